@@ -1,0 +1,35 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.ready
+
+.PHONY: test lint types lit pytest format demo clean
+
+test: lint types lit pytest
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+
+types: $(READY)
+	$(BIN)/pyright
+
+lit: $(READY)
+	PATH="$(CURDIR)/$(BIN):$$PATH" lit --succinct --verbose tests/filecheck
+
+pytest: $(READY)
+	PATH="$(CURDIR)/$(BIN):$$PATH" pytest --quiet --numprocesses=auto
+
+format: $(READY)
+	$(BIN)/ruff check --fix .
+	$(BIN)/ruff format .
+
+demo: $(READY)
+	$(BIN)/python examples/demo.py
+
+clean:
+	rm -rf .venv build *.egg-info
+
+$(READY): pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@
