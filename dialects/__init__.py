@@ -1,0 +1,23 @@
+"""The dialects: `ms`, which models are rewritten in, and `kernel`, which C is printed from."""
+
+from collections.abc import Callable
+
+from xdsl.ir import Dialect
+
+__all__ = ["get_all_dialects"]
+
+
+def get_all_dialects() -> dict[str, Callable[[], Dialect]]:
+    """Lazy factories by name, as `Context.register_dialect` takes them."""
+
+    def ms() -> Dialect:
+        from .ms import Ms
+
+        return Ms
+
+    def kernel() -> Dialect:
+        from .kernel import Kernel
+
+        return Kernel
+
+    return {"kernel": kernel, "ms": ms}

@@ -2,4 +2,6 @@
 
 from xdsl.universe import Universe
 
-UNIVERSE = Universe()
+from ..dialects import get_all_dialects
+
+UNIVERSE = Universe(all_dialects=get_all_dialects())

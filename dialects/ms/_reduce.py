@@ -1,0 +1,118 @@
+"""Ops that combine the elements along some axes."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+import numpy as np
+from xdsl.ir import Attribute, SSAValue
+from xdsl.irdl import irdl_op_definition, operand_def
+
+from ._base import PrimitiveOp, common_dtype
+from ._settings import AXES, AXIS, FLAG, setting
+from ._types import ALL_DTYPES, FLOATS, NUMBERS, Array, DType, Shape, shape_of, tensor
+
+
+class ReduceOp(PrimitiveOp):
+    """Removes `axes`, or with `keep_dims` leaves them at size 1. No axes means no change."""
+
+    input = operand_def()
+    axes = setting(AXES, positional=True)
+    keep_dims = setting(FLAG, False)
+    DTYPES: ClassVar[frozenset[DType]] = NUMBERS
+
+    def __init__(self, input: SSAValue, axes: Sequence[int], keep_dims: bool = False) -> None:
+        super().__init__(input, axes=axes, keep_dims=keep_dims)
+
+    def infer(self) -> Attribute:
+        axes = self.axes
+        shape = [
+            1 if axis in axes else size
+            for axis, size in enumerate(shape_of(self.input))
+            if self.keep_dims or axis not in axes
+        ]
+        return tensor(shape, common_dtype(self.DTYPES, self.input))
+
+
+def value_range(dtype: DType) -> tuple[float, float]:
+    if dtype.kind == "b":
+        return False, True
+    return (-np.inf, np.inf) if dtype.kind == "f" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+
+
+@irdl_op_definition
+class ReduceSumOp(ReduceOp):
+    """The sum, in any order."""
+
+    name = "ms.reduce_sum"
+
+    @staticmethod
+    def compute(x: Array, axes: Shape, keep_dims: bool) -> Array:
+        return np.sum(x, axes, x.dtype, keepdims=keep_dims)
+
+
+@irdl_op_definition
+class ReduceMeanOp(ReduceOp):
+    """The mean."""
+
+    name = "ms.reduce_mean"
+    DTYPES: ClassVar = FLOATS
+
+    @staticmethod
+    def compute(x: Array, axes: Shape, keep_dims: bool) -> Array:
+        count = np.prod([x.shape[axis] for axis in axes], dtype=x.dtype)
+        return np.sum(x, axes, keepdims=keep_dims) / count
+
+
+@irdl_op_definition
+class ReduceProdOp(ReduceOp):
+    """The product, in any order."""
+
+    name = "ms.reduce_prod"
+
+    @staticmethod
+    def compute(x: Array, axes: Shape, keep_dims: bool) -> Array:
+        return np.prod(x, axes, x.dtype, keepdims=keep_dims)
+
+
+@irdl_op_definition
+class ReduceMaxOp(ReduceOp):
+    """The largest element, or NaN if any is. Of booleans, whether any is true."""
+
+    name = "ms.reduce_max"
+    DTYPES: ClassVar = ALL_DTYPES
+
+    @staticmethod
+    def compute(x: Array, axes: Shape, keep_dims: bool) -> Array:
+        return np.max(x, axes, keepdims=keep_dims, initial=value_range(x.dtype)[0])
+
+
+@irdl_op_definition
+class ReduceMinOp(ReduceOp):
+    """The smallest element, or NaN if any is. Of booleans, whether all are true."""
+
+    name = "ms.reduce_min"
+    DTYPES: ClassVar = ALL_DTYPES
+
+    @staticmethod
+    def compute(x: Array, axes: Shape, keep_dims: bool) -> Array:
+        return np.min(x, axes, keepdims=keep_dims, initial=value_range(x.dtype)[1])
+
+
+@irdl_op_definition
+class SoftmaxOp(PrimitiveOp):
+    """exp(x) / sum(exp(x)) along one axis. Where every element is -inf, the result is NaN."""
+
+    name = "ms.softmax"
+    input = operand_def()
+    axis = setting(AXIS)
+
+    def __init__(self, input: SSAValue, axis: int) -> None:
+        super().__init__(input, axis=axis)
+
+    def infer(self) -> Attribute:
+        return tensor(shape_of(self.input), common_dtype(FLOATS, self.input))
+
+    @staticmethod
+    def compute(x: Array, axis: int) -> Array:
+        weights = np.exp(x - np.max(x, axis, keepdims=True, initial=-np.inf))
+        return weights / np.sum(weights, axis, keepdims=True)

@@ -1,0 +1,143 @@
+"""An op's settings: builtin attributes in the IR, plain values in Python and in custom syntax."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Generic, TypeVar, cast, get_args
+
+import numpy as np
+from xdsl.dialects.builtin import (
+    BoolAttr,
+    DenseArrayBase,
+    FloatAttr,
+    IntegerAttr,
+    StringAttr,
+    f32,
+    i64,
+)
+from xdsl.ir import Attribute, Operation
+from xdsl.irdl import AnyAttr, opt_prop_def
+from xdsl.parser import AttrParser
+from xdsl.utils.exceptions import VerifyException
+from xdsl.utils.hints import isa
+
+from ._literals import format_float, parse_number
+from ._types import DType, element_type, numpy_dtype
+
+T = TypeVar("T")
+
+_INT_ARRAY = DenseArrayBase.constr(i64)
+
+
+@dataclass(frozen=True)
+class Kind(Generic[T]):
+    """How one kind of setting is stored, written and read."""
+
+    description: str
+    encode: Callable[[T], Attribute]
+    decode: Callable[[Attribute], T | None]
+    """Gives None for an attribute of another kind."""
+    format: Callable[[T], str]
+    parse: Callable[[AttrParser], T]
+
+
+def _in_i64(value: int) -> int:
+    if not -(2**63) <= value < 2**63:
+        raise VerifyException(f"{value} does not fit in 64 bits")
+    return int(value)
+
+
+def _parse_int(parser: AttrParser) -> int:
+    return parser.parse_integer(allow_boolean=False)
+
+
+def _round_to_f32(value: float) -> float:
+    with np.errstate(over="ignore"):
+        return float(np.float32(value))
+
+
+INT = Kind[int](
+    "an integer",
+    lambda value: IntegerAttr(_in_i64(value), i64),
+    lambda attr: attr.value.data if isa(attr, IntegerAttr) else None,
+    str,
+    _parse_int,
+)
+INTS = Kind[tuple[int, ...]](
+    "a list of integers",
+    lambda values: DenseArrayBase.from_list(i64, [_in_i64(value) for value in values]),
+    lambda attr: attr.get_values() if _INT_ARRAY.verifies(attr) else None,
+    lambda values: str(list(values)),
+    lambda parser: tuple(
+        parser.parse_comma_separated_list(parser.Delimiter.SQUARE, lambda: _parse_int(parser))
+    ),
+)
+FLOAT = Kind[float](
+    "a float",
+    lambda value: FloatAttr(_round_to_f32(value), f32),
+    lambda attr: attr.value.data if isa(attr, FloatAttr) else None,
+    lambda value: format_float(np.float32(value)),
+    lambda parser: float(parse_number(parser)),
+)
+FLAG = Kind[bool](
+    "true or false",
+    lambda value: BoolAttr.from_bool(bool(value)),
+    lambda attr: bool(attr.value.data) if isa(attr, IntegerAttr) else None,
+    lambda value: str(value).lower(),
+    lambda parser: parser.parse_boolean(),
+)
+ELEMENT_TYPE = Kind[DType](
+    "an element type",
+    element_type,
+    numpy_dtype,
+    lambda dtype: str(element_type(dtype)),
+    lambda parser: numpy_dtype(parser.parse_type()),
+)
+
+# Axes of the first operand. Constructors and the parser count negative ones from the end.
+AXIS = replace(INT, description="an axis")
+AXES = replace(INTS, description="a list of axes")
+
+
+def choice(literal: Any) -> Kind[Any]:
+    """One of the words of a `Literal` type."""
+    words: Sequence[str] = get_args(literal)
+    return Kind[str](
+        "one of " + ", ".join(words),
+        StringAttr,
+        lambda attr: attr.data if isinstance(attr, StringAttr) and attr.data in words else None,
+        str,
+        lambda parser: parser.parse_keyword_in(words),
+    )
+
+
+class Setting(property):
+    """Reads one property of an op as a Python value. A default is never stored."""
+
+    def __init__(self, kind: Kind[Any], default: Any, positional: bool) -> None:
+        super().__init__(self.read)
+        self.kind, self.positional, self.name = kind, positional, ""
+        self.default = None if default is None else kind.decode(kind.encode(default))
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+        setattr(owner, f"_{name}_property", opt_prop_def(AnyAttr(), prop_name=name))
+
+    def read(self, op: Operation) -> Any:
+        attr = op.properties.get(self.name)
+        value = self.default if attr is None else self.kind.decode(attr)
+        if value is None:
+            found = "it is missing" if attr is None else f"got {attr}"
+            raise VerifyException(f"{self.name} must be {self.kind.description}, but {found}")
+        return value
+
+    def write(self, properties: dict[str, Attribute], value: Any) -> None:
+        attr = self.kind.encode(value)
+        if self.default is not None and attr == self.kind.encode(self.default):
+            properties.pop(self.name, None)
+        else:
+            properties[self.name] = attr
+
+
+def setting(kind: Kind[T], default: T | None = None, *, positional: bool = False) -> T:
+    """Declares a setting. A positional one is a list, written without its name."""
+    return cast(T, Setting(kind, default, positional))

@@ -1,0 +1,158 @@
+"""The files that hold a module's large constants. They are mapped, never copied."""
+
+import hashlib
+import json
+import mmap
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from math import prod
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from xdsl.dialects.builtin import ArrayAttr, ModuleOp
+from xdsl.ir import Data, Operation
+from xdsl.irdl import irdl_attr_definition
+from xdsl.parser import AttrParser
+from xdsl.printer import Printer
+from xdsl.utils.hints import isa
+
+from ..diagnostics import MsOptError
+from ._literals import parse_bytes
+from ._types import BF16, BOOL, Array, DType, Shape, show
+
+_ATTRIBUTE = "ms.weights"
+
+
+def safetensors_dtype(dtype: DType) -> str:
+    """The name of an element type in a safetensors header."""
+    special = {BOOL: "BOOL", BF16: "BF16"}
+    return special.get(dtype, f"{dtype.kind.upper()}{8 * dtype.itemsize}")
+
+
+class _Mapping:
+    """The content of one version of a file."""
+
+    def __init__(self, path: Path) -> None:
+        with path.open("rb") as file:
+            empty = os.fstat(file.fileno()).st_size == 0
+            self.bytes = b"" if empty else mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+            self.fingerprint = hashlib.file_digest(file, "sha256").hexdigest()[:32]
+
+    @cached_property
+    def entries(self) -> dict[str, tuple[str, Shape, int]]:
+        """The element type, shape and offset of each tensor of a safetensors file."""
+        start = 8 + int.from_bytes(self.bytes[:8], "little")
+        header: dict[str, Any] = json.loads(self.bytes[8:start])
+        return {
+            name: (entry["dtype"], tuple(entry["shape"]), start + entry["data_offsets"][0])
+            for name, entry in header.items()
+            if name != "__metadata__"
+        }
+
+
+@lru_cache(maxsize=256)
+def _map_version(path: Path, *version: int) -> _Mapping:
+    return _Mapping(path)
+
+
+def _map(path: Path) -> _Mapping:
+    try:
+        status = path.stat()
+        return _map_version(path, status.st_ino, status.st_size, status.st_mtime_ns)
+    except OSError as error:
+        raise MsOptError(f"cannot read the weights in {path}: {error.strerror}") from error
+
+
+@dataclass(frozen=True)
+class WeightsFile:
+    """A safetensors file, or an imported model's own file."""
+
+    path: Path
+    fingerprint: str | None = None
+    """The start of the content's SHA-256. Without one, any content is accepted."""
+
+    @staticmethod
+    def at(path: Path) -> "WeightsFile":
+        """The file as it is now."""
+        path = path.absolute()
+        return WeightsFile(path, _map(path).fingerprint)
+
+    def content(self) -> bytes | mmap.mmap:
+        return self._mapping().bytes
+
+    def read(self, name: str, offset: int | None, shape: Shape, dtype: DType) -> Array:
+        """A read-only view of the tensor at `offset`, or else of the safetensors entry `name`."""
+        content, count = self.content(), prod(shape)
+        if offset is None:
+            offset = self._find(name, shape, dtype)
+        if not 0 <= offset <= len(content) - count * dtype.itemsize:
+            raise MsOptError(f'{self.path} is too short to hold the weight "{name}"')
+        return np.frombuffer(content, dtype, count, offset).reshape(shape)
+
+    def _mapping(self) -> _Mapping:
+        mapping = _map(self.path)
+        if self.fingerprint not in (None, mapping.fingerprint):
+            raise MsOptError(
+                f"the weights in {self.path} do not belong to this module: their fingerprint "
+                f"is {mapping.fingerprint}, not {self.fingerprint}"
+            )
+        return mapping
+
+    def _find(self, name: str, shape: Shape, dtype: DType) -> int:
+        try:
+            entry = self._mapping().entries.get(name)
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            raise MsOptError(f"{self.path} is not a safetensors file") from error
+        if entry is None:
+            raise MsOptError(f'{self.path} has no weight "{name}"')
+        found_dtype, found_shape, offset = entry
+        if (found_dtype, found_shape) != (safetensors_dtype(dtype), shape):
+            raise MsOptError(
+                f'the weight "{name}" in {self.path} is {found_dtype}{show(found_shape)}, '
+                f"not {safetensors_dtype(dtype)}{show(shape)}"
+            )
+        return offset
+
+
+@irdl_attr_definition
+class WeightsAttr(Data[WeightsFile]):
+    """`#ms.weights<"path", "fingerprint">`. A relative path starts at the folder of the text."""
+
+    name = "ms.weights"
+
+    @classmethod
+    def parse_parameter(cls, parser: AttrParser) -> WeightsFile:
+        with parser.in_angle_brackets():
+            path = os.fsdecode(parse_bytes(parser))
+            has_fingerprint = parser.parse_optional_punctuation(",")
+            fingerprint = parser.parse_str_literal() if has_fingerprint else None
+        text = Path(parser.lexer.input.name)
+        folder = text.resolve().parent if text.is_file() else Path.cwd()
+        return WeightsFile(folder / path, fingerprint)
+
+    def print_parameter(self, printer: Printer) -> None:
+        with printer.in_angle_brackets():
+            printer.print_bytes_literal(os.fsencode(self.data.path))
+            if self.data.fingerprint is not None:
+                printer.print_string(", ")
+                printer.print_string_literal(self.data.fingerprint)
+
+
+def weights_files(op: Operation) -> tuple[WeightsFile, ...]:
+    """The files of the module that holds `op`, or that is `op`."""
+    scope: Operation | None = op
+    while scope is not None:
+        if isa(files := scope.attributes.get(_ATTRIBUTE), ArrayAttr[WeightsAttr]):
+            return tuple(file.data for file in files)
+        scope = scope.parent_op()
+    return ()
+
+
+def set_weights_files(module: ModuleOp, files: Sequence[WeightsFile]) -> None:
+    if files:
+        module.attributes[_ATTRIBUTE] = ArrayAttr(map(WeightsAttr, files))
+    else:
+        module.attributes.pop(_ATTRIBUTE, None)
