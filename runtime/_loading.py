@@ -1,0 +1,56 @@
+"""From a file of any supported kind to a verified module."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from xdsl.dialects.builtin import ModuleOp
+
+from .. import importers
+from ..dialects import ms
+from ..dialects.diagnostics import MsOptError, verify_module
+from ._files import naming, read_bytes
+from ._inputs import inputs_of
+from ._pipeline import new_context
+from ._text import decode, parse
+
+InputShapes = Mapping[str, Sequence[int]]
+"""Shapes by the name of an input, or by `input0`, `input1` and so on."""
+
+
+def load_module(path: str | os.PathLike[str], input_shapes: InputShapes | None = None) -> ModuleOp:
+    """Reads a `.mlir` file or imports a model, and verifies it."""
+    path = Path(path)
+    with naming(path):
+        if is_text(path):
+            module = parse(new_context(), decode(read_bytes(path), str(path)), str(path))
+            verify_module(module)
+            set_input_shapes(module, input_shapes)
+        else:
+            module = importers.import_model(path, input_shapes)
+            verify_module(module)
+    return module
+
+
+def is_text(path: Path) -> bool:
+    """Whether this names IR, and not a model to import."""
+    suffix = path.suffix.lower()
+    if suffix != ".mlir" and suffix not in importers.EXTENSIONS:
+        known = ", ".join([".mlir", *importers.EXTENSIONS])
+        if not path.exists():
+            raise MsOptError(f"cannot read {path}: No such file or directory")
+        raise MsOptError(f"cannot tell the format of {path}: its name must end in one of {known}")
+    return suffix == ".mlir"
+
+
+def set_input_shapes(module: ModuleOp, input_shapes: InputShapes | None) -> None:
+    """Gives inputs these shapes, and infers all types again."""
+    if not input_shapes:
+        return
+    from ..importers._shapes import resolve_input_shapes
+    from ..transforms.specialize import specialize
+
+    names = [spec.name for spec in inputs_of(module)]
+    declared = [ms.shape_of(value) for value in ms.entry_function(module).args]
+    specialize(module, resolve_input_shapes(names, declared, input_shapes))
+    verify_module(module)

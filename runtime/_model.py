@@ -1,0 +1,117 @@
+"""A model as a Python callable, compiled for each shape that it is called with."""
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from numbers import Integral
+from pathlib import Path
+from typing import Protocol
+
+from numpy.typing import ArrayLike
+from xdsl.dialects.builtin import ModuleOp
+
+from .. import transforms
+from ..dialects.diagnostics import MsOptError, verify_module
+from ..dialects.ms import Array, Shape
+from ..lowering.numpy._support import check_inputs
+from ._files import naming
+from ._inputs import Input, inputs_of
+from ._loading import InputShapes, load_module, set_input_shapes
+from ._numpy_backend import NumpyBackend
+from ._pipeline import apply_passes
+
+BACKENDS = ("c", "numpy")
+
+Runner = Callable[[Sequence[Array]], tuple[Array, ...]]
+"""Takes contiguous arrays of the right shapes and types, and returns new arrays."""
+
+
+class Backend(Protocol):
+    """Holds what the shapes of one model share."""
+
+    def load(self, module: ModuleOp, /) -> Runner:
+        """Compiles a module with static shapes, which it may consume."""
+        ...
+
+
+def compile_model(
+    model: str | os.PathLike[str] | ModuleOp,
+    backend: str = "c",
+    threads: int | None = None,
+    *,
+    optimize: bool = True,
+    input_shapes: InputShapes | None = None,
+) -> "CompiledModel":
+    """Compiles a model file, or a module, which is not modified.
+
+    `backend` is "c" or "numpy", and `threads` is for the C. `optimize` applies the passes of `-O`.
+    A model with dynamic shapes is compiled when it is called, once for each set of shapes.
+    """
+    engine = _backend(backend, threads)
+    if isinstance(model, ModuleOp):
+        verify_module(model)
+        module, path = model.clone(), None
+        set_input_shapes(module, input_shapes)
+    else:
+        module, path = load_module(model, input_shapes), Path(model)
+    return CompiledModel(module, engine, optimize, path)
+
+
+def _backend(name: str, threads: object) -> Backend:
+    if name not in BACKENDS:
+        raise MsOptError(f"the back end must be {' or '.join(BACKENDS)}, not {name!r}")
+    if threads is not None and (not isinstance(threads, Integral) or int(threads) < 1):
+        raise MsOptError(f"the number of threads must be a positive integer, not {threads!r}")
+    if name == "numpy":
+        return NumpyBackend()
+    from ._c_backend import CBackend
+
+    return CBackend(None if threads is None else int(threads))
+
+
+class CompiledModel:
+    """What `compile_model` returns. It may be called from several threads at once."""
+
+    inputs: tuple[Input, ...]
+    """The name, shape and element type of each input, in the order of a call's arguments."""
+
+    def __init__(
+        self, module: ModuleOp, backend: Backend, optimize: bool, path: Path | None
+    ) -> None:
+        self._module, self._backend, self._optimize, self._path = module, backend, optimize, path
+        self._runners: dict[tuple[Shape, ...], Runner] = {}
+        self._compiling = threading.Lock()
+        with naming(path):
+            self.inputs = inputs_of(module)
+            if all(None not in spec.shape for spec in self.inputs):
+                self._runner(tuple(tuple(n or 0 for n in spec.shape) for spec in self.inputs))
+
+    def __call__(self, *arrays: ArrayLike) -> tuple[Array, ...]:
+        """Takes one array for each input, and returns arrays that the caller owns.
+
+        Floats are rounded to the input's type, and integers of any width are accepted if they fit.
+        """
+        with naming(self._path):
+            try:
+                checked = check_inputs(self.inputs, arrays)
+            except ValueError as error:
+                raise MsOptError(str(error)) from None
+            return self._runner(tuple(array.shape for array in checked))(checked)
+
+    def _runner(self, shapes: tuple[Shape, ...]) -> Runner:
+        if shapes not in self._runners:
+            with self._compiling:
+                if shapes not in self._runners:
+                    self._runners[shapes] = self._compile(shapes)
+        return self._runners[shapes]
+
+    def _compile(self, shapes: tuple[Shape, ...]) -> Runner:
+        module = self._module.clone()
+        if shapes != tuple(spec.shape for spec in self.inputs):
+            from ..transforms.specialize import specialize
+
+            specialize(module, shapes)
+            verify_module(module)
+        if self._optimize:
+            apply_passes(module, transforms.standard_pipeline())
+        return self._backend.load(module)

@@ -1,0 +1,33 @@
+"""Running passes, with the module verified after each."""
+
+from collections.abc import Iterable
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
+from xdsl.universe import XDSL_UNIVERSE
+
+from ..dialects import get_all_dialects
+from ..dialects.diagnostics import MsOptError, verify_module
+
+
+def new_context() -> Context:
+    """A context that knows xDSL's dialects and ours."""
+    ctx = Context()
+    for name, factory in (XDSL_UNIVERSE.all_dialects | get_all_dialects()).items():
+        ctx.register_dialect(name, factory)
+    return ctx
+
+
+def verify_after(applied: ModulePass, module: ModuleOp) -> None:
+    try:
+        verify_module(module)
+    except MsOptError as error:
+        raise MsOptError(f"after the pass {applied.name}: {error}") from None
+
+
+def apply_passes(module: ModuleOp, passes: Iterable[ModulePass]) -> None:
+    ctx = new_context()
+    for step in passes:
+        step.apply(ctx, module)
+        verify_after(step, module)
