@@ -1,0 +1,87 @@
+"""What the three tools share: arguments, and how they end."""
+
+import argparse
+import os
+import re
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from xdsl.utils.exceptions import DiagnosticException
+
+from ..runtime._model import BACKENDS
+
+_CLOSED_PIPE, _INTERRUPTED = 141, 130
+"""What a shell reports for SIGPIPE and for SIGINT."""
+
+
+def exit_status(tool: str, action: Callable[[], None]) -> int:
+    """Runs `action`, and turns a user's mistake into one message on standard error."""
+    try:
+        action()
+        sys.stdout.flush()
+    except BrokenPipeError:
+        _discard_stdout()
+        return _CLOSED_PIPE
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except DiagnosticException as error:
+        message = str(error)
+    except MemoryError as error:
+        message = f"out of memory: {error}".removesuffix(": ")
+    except OSError as error:
+        message = f"{error.filename or 'standard output'}: {error.strerror or error}"
+        if error.filename is None:
+            _discard_stdout()
+    else:
+        return 0
+    print(f"{tool}: error: {message}", file=sys.stderr)
+    return 1
+
+
+def _discard_stdout() -> None:
+    """Python flushes standard output as it exits, and would complain again."""
+    if sys.stdout is sys.__stdout__:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def model_parser(tool: str, usage: str, description: str | None) -> argparse.ArgumentParser:
+    """The arguments of a tool that compiles a model."""
+    parser = argparse.ArgumentParser(tool, f"{tool} {usage}", description, allow_abbrev=False)
+    parser.add_argument("model", metavar="MODEL", help="a .mlir file, or a model to import")
+    parser.add_argument("--backend", choices=BACKENDS, default="c", help="default: c")
+    parser.add_argument(
+        "-O", dest="optimize", action="store_true", help="apply the standard passes (the default)"
+    )
+    parser.add_argument("-O0", dest="optimize", action="store_false", help="apply no passes")
+    parser.set_defaults(optimize=True)
+    add_input_shape_argument(parser)
+    return parser
+
+
+def add_input_shape_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--input-shape",
+        dest="input_shapes",
+        action=_AddInputShape,
+        default={},
+        metavar="NAME=1x3x224x224",
+        help="fix the shape of an input, by its name or as input0, input1...; may be repeated",
+    )
+
+
+class _AddInputShape(argparse.Action):
+    def __call__(
+        self,
+        parser: argparse.ArgumentParser,
+        namespace: argparse.Namespace,
+        values: str | Sequence[Any] | None,
+        option_string: str | None = None,
+    ) -> None:
+        if not (match := re.fullmatch(r"(.+)=(\d{1,18}(x\d{1,18})*)?", str(values))):
+            raise argparse.ArgumentError(self, f"expected NAME=1x3x224x224, got '{values}'")
+        name, shapes = match[1], getattr(namespace, self.dest)
+        if name in shapes:
+            raise argparse.ArgumentError(self, f"the shape of '{name}' is given twice")
+        shape = tuple(map(int, match[2].split("x"))) if match[2] else ()
+        setattr(namespace, self.dest, {**shapes, name: shape})

@@ -1,0 +1,66 @@
+"""A model's inputs and outputs as `.npz` files."""
+
+import zlib
+from collections.abc import Mapping, Sequence
+from io import BytesIO
+from pathlib import Path
+from tokenize import TokenError
+from zipfile import BadZipFile, ZipFile
+
+import numpy as np
+
+from ..dialects.diagnostics import MsOptError
+from ..dialects.ms import Array
+from ..dialects.ms._types import BF16, F32
+from ..runtime._files import is_stream, read_bytes, staged_file
+
+
+def read_arrays(path: Path) -> dict[str, Array]:
+    """The arrays by name. Nothing is unpickled."""
+    arrays: dict[str, Array] = {}
+    try:
+        with ZipFile(BytesIO(read_bytes(path))) as archive:
+            for member in archive.namelist():
+                with archive.open(member) as file:
+                    arrays[member.removesuffix(".npy")] = np.lib.format.read_array(file)
+    except (BadZipFile, EOFError, RuntimeError, TokenError, ValueError, zlib.error) as error:
+        raise MsOptError(f"{path} is not an .npz file of numbers: {error}") from None
+    return arrays
+
+
+def in_order(arrays: Mapping[str, Array], names: Sequence[str], path: Path) -> list[Array]:
+    """The array for each input: the one of its name, or else the one of its position."""
+    keys = [
+        name if name in arrays or f"input{index}" in names else f"input{index}"
+        for index, name in enumerate(names)
+    ]
+    problems = [
+        f'no array for the input "{name}"'
+        for name, key in zip(names, keys, strict=True)
+        if key not in arrays
+    ]
+    problems += (f'an array "{key}" that no input takes' for key in arrays if key not in keys)
+    if problems:
+        raise MsOptError(
+            f"{path} has {', and '.join(problems)}; "
+            f"the inputs are {', '.join(names) or 'none'} (or input0, input1... by position)"
+        )
+    return [arrays[key] for key in keys]
+
+
+def without_bf16(array: Array) -> Array:
+    return array.astype(F32) if array.dtype == BF16 else array
+
+
+def write_outputs(path: Path, outputs: Sequence[Array]) -> None:
+    def write(target: Path) -> None:
+        with target.open("wb") as file, ZipFile(file, "w") as archive:
+            for index, array in enumerate(outputs):
+                with archive.open(f"output{index}.npy", "w", force_zip64=True) as member:
+                    np.lib.format.write_array(member, without_bf16(array))
+
+    if is_stream(path):
+        write(path)
+    else:
+        with staged_file(path) as staged:
+            write(staged)

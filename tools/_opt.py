@@ -1,0 +1,194 @@
+"""`ms-opt`: `xdsl-opt`, with importers, weights files and errors of one line."""
+
+import argparse
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from io import BytesIO
+from pathlib import Path
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import PassPipeline
+from xdsl.utils.arg_spec import parse_spec
+from xdsl.utils.exceptions import ArgSpecParseError, DiagnosticException, ShrinkException
+from xdsl.xdsl_opt_main import xDSLOptMain
+
+from .. import importers
+from ..dialects.diagnostics import MsOptError, verify_module
+from ..runtime._files import is_stream, naming, read_bytes, staged_file
+from ..runtime._loading import is_text, set_input_shapes
+from ..runtime._pipeline import verify_after
+from ..runtime._saving import save_modules
+from ..runtime._text import MalformedText, decode, parse
+from ..transforms._rewriting import MsPass
+from ._cli import add_input_shape_argument, exit_status
+from ._passes import STANDARD, requested_passes, spec_problem
+
+_SEPARATOR = "// -----"
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    def run() -> None:
+        try:
+            MsOptMain("Applies passes to a model, and prints or saves its IR.", argv).run()
+        except ArgSpecParseError as error:
+            raise MsOptError(f"cannot read --target or --frontend: {spec_problem(error)}") from None
+
+    return exit_status("ms-opt", run)
+
+
+class MsOptMain(xDSLOptMain):
+    def register_all_arguments(self, arg_parser: argparse.ArgumentParser) -> None:
+        super().register_all_arguments(arg_parser)
+        arg_parser.prog = "ms-opt"
+        arg_parser.usage = (
+            "ms-opt [--pass NAME]... [-O] [--explain] [INPUT] [-o OUT.mlir] [options]"
+        )
+        add_input_shape_argument(arg_parser)
+        group = arg_parser.add_argument_group(
+            "passes", "They run in the order given.", conflict_handler="resolve"
+        )
+        group.add_argument(
+            "-p",
+            "--pass",
+            "--passes",
+            dest="requests",
+            action="append",
+            default=[],
+            metavar="NAME",
+            help=f"a pass, or several with commas between: {', '.join(self.available_passes)}",
+        )
+        group.add_argument(
+            "-O", dest="requests", action="append_const", const=STANDARD, help="the standard passes"
+        )
+        group.add_argument(
+            "--explain",
+            action="store_true",
+            help="say on standard error what did not fuse, and why",
+        )
+
+    def setup_pipeline(self) -> None:
+        passes = requested_passes(self.args.requests, self.available_passes)
+        self.pipeline = PassPipeline(tuple(passes))
+
+    def get_input_name(self) -> str:
+        return "<stdin>" if self._input_path is None else self.args.input_file
+
+    @property
+    def _input_path(self) -> Path | None:
+        return None if self.args.input_file in (None, "-") else Path(self.args.input_file)
+
+    def run(self) -> None:
+        try:
+            self._process()
+        except ShrinkException:
+            print("Success, can shrink")
+            return
+        if self.args.shrink:
+            print("Failure, can't shrink")
+            sys.exit(1)
+
+    def _process(self) -> None:
+        to_stdout = self.args.output_file in (None, "-")
+        finished: list[ModuleOp] = []
+        for index, read in enumerate(self._chunks()):
+            if to_stdout and index:
+                print(_SEPARATOR)
+            try:
+                with naming(self.get_input_name()):
+                    self.apply_passes(module := read())
+                    if to_stdout:
+                        print(self._render([module]), end="", flush=True)
+                    else:
+                        finished.append(module)
+            except DiagnosticException as error:
+                flag = "parsing" if isinstance(error, MalformedText) else "verify"
+                if not getattr(self.args, f"{flag}_diagnostics"):
+                    raise
+                print(error)
+        if finished:
+            self._write(finished, Path(self.args.output_file))
+
+    def _chunks(self) -> Iterator[Callable[[], ModuleOp]]:
+        """For each module of the input, a function that reads it."""
+        path, frontend = self._input_path, self._frontend()
+        if frontend != "mlir" and f".{frontend}" in importers.EXTENSIONS:
+            if path is None:
+                raise MsOptError(f"a .{frontend} model must be a file, not standard input")
+            yield lambda: self._verified(importers.import_model(path, self.args.input_shapes))
+            return
+        content = sys.stdin.buffer.read() if path is None else read_bytes(path)
+        if frontend != "mlir":
+            yield lambda: self._verified(
+                self.parse_chunk(BytesIO(content), frontend) or ModuleOp([])
+            )
+            return
+        text, lines = decode(content, self.get_input_name()), 0
+        for chunk in text.split(_SEPARATOR) if self.args.split_input_file else [text]:
+            yield partial(self._parse, "\n" * lines + chunk)
+            lines += chunk.count("\n")
+
+    def _frontend(self) -> str:
+        if self.args.frontend:
+            return parse_spec(self.args.frontend).name
+        if (path := self._input_path) is None or is_stream(path):
+            return "mlir"
+        extension = path.suffix.lower().removeprefix(".")
+        return extension if extension in self.available_frontends or not is_text(path) else "mlir"
+
+    def _parse(self, text: str) -> ModuleOp:
+        implicit = not self.args.no_implicit_module
+        module = parse(self.ctx, text, self.get_input_name(), implicit_module=implicit)
+        set_input_shapes(self._verified(module), self.args.input_shapes)
+        return module
+
+    def _verified(self, module: ModuleOp) -> ModuleOp:
+        if not self.args.disable_verify:
+            verify_module(module)
+        return module
+
+    def apply_passes(self, prog: ModuleOp) -> None:
+        passes = self.pipeline.passes
+        for count, step in enumerate(passes, 1):
+            start = time.perf_counter()
+            try:
+                step.apply(self.ctx, prog)
+            except MsOptError:
+                raise
+            except DiagnosticException as error:
+                raise MsOptError(f"the pass {step.name} failed: {error}") from None
+            if self.args.time_passes:
+                print(f"Pass {step.name} took {time.perf_counter() - start} seconds")
+            if not self.args.disable_verify:
+                verify_after(step, prog)
+            if self.args.print_between_passes and count < len(passes):
+                print(f"IR after {step.name}:\n{prog}\n\n\n")
+        if self.args.explain:
+            self._explain(prog)
+
+    def _explain(self, module: ModuleOp) -> None:
+        ours = [step for step in self.pipeline.passes if isinstance(step, MsPass)]
+        lines = dict.fromkeys(line for step in ours for line in step.explain(module))
+        reason = "the passes left nothing undone" if ours else "no pass of ms-opt ran; try -O"
+        print("\n".join(lines) or f"nothing to explain: {reason}", file=sys.stderr)
+
+    def _render(self, modules: Sequence[ModuleOp]) -> str:
+        try:
+            return f"{_SEPARATOR}\n".join(map(self.output_resulting_program, modules))
+        except ValueError as error:
+            raise MsOptError(f"cannot print as {self.args.target}: {error}") from None
+
+    def _write(self, modules: Sequence[ModuleOp], path: Path) -> None:
+        if is_stream(path):
+            path.write_text(self._render(modules), encoding="utf-8")
+        elif path.suffix != ".mlir" and path.suffix.lower() in (
+            *importers.EXTENSIONS,
+            ".safetensors",
+        ):
+            raise MsOptError(f"cannot write {path}: the output is text, so name it NAME.mlir")
+        elif parse_spec(self.args.target).name == "mlir":
+            save_modules(modules, path, self._render)
+        else:
+            with staged_file(path) as staged:
+                staged.write_text(self._render(modules), encoding="utf-8")

@@ -1,0 +1,77 @@
+"""Compiles a model and runs it once."""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from ..dialects.diagnostics import MsOptError
+from ..dialects.ms import Array
+from ..lowering.numpy._support import check_inputs
+from ..runtime import compile_model, load_module
+from ..runtime._files import naming
+from ..runtime._inputs import Input, inputs_of
+from ..runtime._random_inputs import random_inputs
+from ._cli import exit_status, model_parser
+from ._npz import in_order, read_arrays, without_bf16, write_outputs
+
+_USAGE = "MODEL [--backend c|numpy] [-O0] [--threads N] [--inputs IN.npz] [--output OUT.npz]"
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = model_parser("ms-run", _USAGE, __doc__)
+    parser.add_argument("--threads", type=int, metavar="N", help="for the C back end")
+    parser.add_argument(
+        "--inputs",
+        type=Path,
+        metavar="IN.npz",
+        help="arrays named like the inputs, or input0, input1...; default: seeded random ones",
+    )
+    parser.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        metavar="OUT.npz",
+        help="where to save output0, output1...; default: print a summary of each",
+    )
+    args = parser.parse_args(argv)
+    return exit_status(parser.prog, lambda: _run(args))
+
+
+def _run(args: argparse.Namespace) -> None:
+    module = load_module(args.model, args.input_shapes)
+    with naming(args.model):
+        inputs = inputs_of(module)
+        arrays = random_inputs(module) if args.inputs is None else _read(args.inputs, inputs)
+        model = compile_model(module, args.backend, args.threads, optimize=args.optimize)
+        outputs = model(*arrays)
+    if args.output is not None:
+        write_outputs(args.output, outputs)
+    else:
+        for index, array in enumerate(outputs):
+            print(f"output{index}: {_summary(array)}")
+
+
+def _read(path: Path, inputs: Sequence[Input]) -> list[Array]:
+    arrays = in_order(read_arrays(path), [spec.name for spec in inputs], path)
+    try:
+        return check_inputs(inputs, arrays)
+    except ValueError as error:
+        raise MsOptError(f"{path}: {error}") from None
+
+
+def _summary(array: Array) -> str:
+    parts = [f"{array.dtype.name}{list(array.shape)}"]
+    values = without_bf16(array).ravel()
+    finite = values[np.isfinite(values)].astype(np.float64)
+    if values.size <= 4:
+        parts.append(f"values [{', '.join(map(str, values))}]")
+    else:
+        if finite.size:
+            parts.append(
+                f"min {finite.min():.6g}, mean {finite.mean():.6g}, max {finite.max():.6g}"
+            )
+        if finite.size < values.size:
+            parts.append(f"{values.size - finite.size} not finite")
+    return ", ".join(parts)
