@@ -1,0 +1,38 @@
+"""Passes from `ms` to `ms`. Each needs only a `Context` and a module."""
+
+from collections.abc import Callable
+from functools import partial
+from importlib import import_module
+
+from xdsl.passes import ModulePass, PassPipeline
+
+__all__ = ["get_all_passes", "standard_pipeline"]
+
+_PASSES = {
+    "activation-fusion": "activation_fusion.ActivationFusionPass",
+    "attention-fusion": "attention_fusion.AttentionFusionPass",
+    "decoder-fusion": "layer_fusion.DecoderFusionPass",
+    "encoder-fusion": "layer_fusion.EncoderFusionPass",
+    "feed-forward-fusion": "feed_forward_fusion.FeedForwardFusionPass",
+    "ms-decompose": "decompose.DecomposePass",
+    "ms-fold-constants": "fold_constants.FoldConstantsPass",
+    "ms-simplify": "simplify.SimplifyPass",
+    "norm-fusion": "norm_fusion.NormFusionPass",
+}
+
+_STANDARD_PIPELINE = "ms-simplify,decoder-fusion,encoder-fusion"
+
+
+def _load(path: str) -> type[ModulePass]:
+    module, name = path.split(".")
+    return getattr(import_module(f"{__name__}.{module}"), name)
+
+
+def get_all_passes() -> dict[str, Callable[[], type[ModulePass]]]:
+    """Lazy factories by name, as xDSL's drivers take them."""
+    return {name: partial(_load, path) for name, path in _PASSES.items()}
+
+
+def standard_pipeline() -> tuple[ModulePass, ...]:
+    """The passes of `-O`. They may reassociate, but remove no rounding that the model has."""
+    return PassPipeline.parse_spec(get_all_passes(), _STANDARD_PIPELINE).passes

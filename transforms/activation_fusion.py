@@ -1,0 +1,113 @@
+"""`activation-fusion`: spelled-out activations become one op. Products may be regrouped."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation, SSAValue
+from xdsl.pattern_rewriter import PatternRewriter
+
+from ..dialects import ms
+from ._fusion import Fusion, FusionPass, need, need_f32, need_same_type
+from ._match import Capture, Miss, Op, Pattern, match
+from ._rewriting import MsPass, apply_patterns, builder_at, replace, sole_user
+from .simplify import SimplifyPass
+
+__all__ = ["ActivationFusionPass", "FuseActivation"]
+
+_X = Capture("x")
+_SLOPE, _CUBIC = math.sqrt(2 / math.pi), 0.044715
+
+
+def _gelu(odd: Pattern) -> Pattern:
+    return 0.5 * _X * (1 + odd) | _X * (0.5 + 0.5 * odd)
+
+
+class _Spelling(NamedTuple):
+    core: type[Operation]
+    """An op that the spelling cannot do without, near its root."""
+    pattern: Pattern
+    build: Callable[[SSAValue], Operation]
+
+
+_SPELLINGS = [
+    _Spelling(ms.ErfOp, _gelu(Op(ms.ErfOp, _X / math.sqrt(2))), ms.GeluOp),
+    _Spelling(
+        ms.TanhOp,
+        _gelu(
+            Op(
+                ms.TanhOp,
+                _SLOPE * (_X + _CUBIC * _X * _X * _X)
+                | _SLOPE * _X * (1 + _CUBIC * _X * _X)
+                | (_SLOPE * _X + _SLOPE * _CUBIC * _X * _X * _X),
+            )
+        ),
+        partial(ms.GeluOp, approximate=True),
+    ),
+    _Spelling(ms.SigmoidOp, _X * Op(ms.SigmoidOp, _X), ms.SiluOp),
+    _Spelling(ms.SigmoidOp, _X * Op(ms.SigmoidOp, 1.702 * _X), ms.QuickGeluOp),
+    _Spelling(ms.MaximumOp, Op(ms.MaximumOp, _X, 0), ms.ReluOp),
+    _Spelling(ms.ReluOp, Op(ms.MinimumOp, Op(ms.ReluOp, _X), 6), ms.Relu6Op),
+]
+
+
+def _nearby_ops(op: Operation, depth: int = 4) -> set[type[Operation]]:
+    """The types of the elementwise ops that `op` is computed by."""
+    found: set[type[Operation]] = {type(op)}
+    if depth and isinstance(op, ms.BinaryOp):
+        for operand in op.operands:
+            if isinstance(operand.owner, ms.ElementwiseOp):
+                found |= _nearby_ops(operand.owner, depth - 1)
+    return found
+
+
+class FuseActivation(Fusion[ms.BinaryOp, tuple[_Spelling, SSAValue]]):
+    """Both GELUs, SiLU, QuickGELU, ReLU and ReLU6, from their formulas."""
+
+    root = ms.BinaryOp
+    failure = "is not fused into a GELU"
+
+    def match(self, op: ms.BinaryOp) -> tuple[_Spelling, SSAValue]:
+        need(isinstance(op, ms.MulOp | ms.DivOp | ms.MaximumOp | ms.MinimumOp), op, "is no root")
+        nearby, misses = _nearby_ops(op), list[Miss]()
+        for spelling in (spelling for spelling in _SPELLINGS if spelling.core in nearby):
+            try:
+                x = match(spelling.pattern, op.result)["x"]
+            except Miss as miss:
+                misses.append(miss)
+                continue
+            need_same_type(op.result, x)
+            if isinstance(op, ms.MulOp | ms.DivOp):
+                need_f32(x)
+            return spelling, x
+        raise misses[0] if misses else Miss(op, "is no activation")
+
+    def is_candidate(self, op: ms.BinaryOp) -> bool:
+        """The last of the products that an erf leads to."""
+        is_last = not isinstance(sole_user(op.result), ms.MulOp)
+        return isinstance(op, ms.MulOp) and is_last and ms.ErfOp in _nearby_ops(op)
+
+    def rewrite(
+        self, op: ms.BinaryOp, found: tuple[_Spelling, SSAValue], rewriter: PatternRewriter
+    ) -> None:
+        spelling, x = found
+        replace(op, builder_at(op, rewriter)(spelling.build(x)), rewriter)
+
+
+@dataclass(frozen=True)
+class ActivationFusionPass(FusionPass):
+    """Fuses the activations that exporters spell out."""
+
+    name = "activation-fusion"
+
+    def builds_on(self) -> Sequence[MsPass]:
+        return [SimplifyPass()]
+
+    def fuse(self, module: ModuleOp) -> None:
+        apply_patterns(module, [FuseActivation()])
+
+    def explain_own(self, module: ModuleOp) -> Iterator[str]:
+        return FuseActivation().explain(module)

@@ -1,0 +1,49 @@
+"""`attention-fusion`: spelled-out attention becomes `ms.attention`.
+
+The core fuses first. It then takes in the scales of Q and K, and, where they come straight from
+linear layers, the projections. Scales and mask terms may be regrouped.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from xdsl.dialects.builtin import ModuleOp
+
+from ._attention_core import FuseAttentionCore
+from ._attention_operands import AbsorbScale, ShareKeyHeads
+from ._attention_projections import FuseProjections, MakeSequenceFirst
+from ._fusion import FusionPass
+from ._rewriting import MsPass, apply_patterns
+from .simplify import SimplifyPass, simplify
+
+__all__ = [
+    "AbsorbScale",
+    "AttentionFusionPass",
+    "FuseAttentionCore",
+    "FuseProjections",
+    "MakeSequenceFirst",
+    "ShareKeyHeads",
+]
+
+
+@dataclass(frozen=True)
+class AttentionFusionPass(FusionPass):
+    """Fuses multi-head attention, with its projections where it can."""
+
+    name = "attention-fusion"
+
+    def builds_on(self) -> Sequence[MsPass]:
+        return [SimplifyPass()]
+
+    def fuse(self, module: ModuleOp) -> None:
+        for patterns in (
+            [FuseAttentionCore(), AbsorbScale(), ShareKeyHeads()],
+            [FuseProjections()],
+            [MakeSequenceFirst()],
+        ):
+            if apply_patterns(module, patterns):
+                simplify(module)
+
+    def explain_own(self, module: ModuleOp) -> Iterator[str]:
+        yield from FuseAttentionCore().explain(module)
+        yield from FuseProjections().explain(module)

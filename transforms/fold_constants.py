@@ -1,0 +1,31 @@
+"""`ms-fold-constants`: ops on constants become constants."""
+
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
+
+from ..dialects import ms
+from ._rewriting import MsPass, apply_patterns, builder_at, replace
+
+__all__ = ["FoldConstants", "FoldConstantsPass"]
+
+
+class FoldConstants(RewritePattern):
+    """op(constants) -> constant. A large result is a lazy view: no weight is read or written."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: ms.PrimitiveOp, rewriter: PatternRewriter, /) -> None:
+        if (data := ms.fold(op)) is not None:
+            replace(op, builder_at(op, rewriter)(ms.ConstantOp(data)), rewriter)
+
+
+@dataclass(frozen=True)
+class FoldConstantsPass(MsPass):
+    """Folds ops on constants, unless that would make the model much larger."""
+
+    name = "ms-fold-constants"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        apply_patterns(op, [FoldConstants()])

@@ -1,0 +1,63 @@
+"""`decoder-fusion` and `encoder-fusion`: each transformer layer becomes one op.
+
+The last step is exact: a layer op decomposes into the ops that it replaced.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from xdsl.dialects.builtin import ModuleOp
+
+from ..dialects import ms
+from ._fusion import FusionPass
+from ._layer import LayerFusion
+from ._rewriting import MsPass, apply_patterns
+from .feed_forward_fusion import FeedForwardFusionPass
+from .norm_fusion import NormFusionPass
+from .simplify import simplify
+
+__all__ = ["DecoderFusionPass", "EncoderFusionPass", "FuseDecoderLayer", "FuseEncoderLayer"]
+
+
+class FuseDecoderLayer(LayerFusion):
+    """Self-attention, cross-attention and a feed-forward -> `ms.decoder_layer`."""
+
+    fused = ms.DecoderLayerOp
+
+
+class FuseEncoderLayer(LayerFusion):
+    """Self-attention and a feed-forward -> `ms.encoder_layer`."""
+
+    fused = ms.EncoderLayerOp
+
+
+@dataclass(frozen=True)
+class _LayerFusionPass(FusionPass):
+    pattern: ClassVar[LayerFusion]
+
+    def builds_on(self) -> Sequence[MsPass]:
+        return [NormFusionPass(), FeedForwardFusionPass()]
+
+    def fuse(self, module: ModuleOp) -> None:
+        if apply_patterns(module, [self.pattern], users_first=True):
+            simplify(module)
+
+    def explain_own(self, module: ModuleOp) -> Iterator[str]:
+        return self.pattern.explain(module)
+
+
+@dataclass(frozen=True)
+class DecoderFusionPass(_LayerFusionPass):
+    """Fuses layers with self- and cross-attention, after the smaller fusions."""
+
+    name = "decoder-fusion"
+    pattern = FuseDecoderLayer()
+
+
+@dataclass(frozen=True)
+class EncoderFusionPass(_LayerFusionPass):
+    """Fuses layers with self-attention alone, after the smaller fusions."""
+
+    name = "encoder-fusion"
+    pattern = FuseEncoderLayer()
