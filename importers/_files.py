@@ -1,0 +1,88 @@
+"""A model's own file and its external data files, and the constants that lie in them."""
+
+import os
+import stat
+from dataclasses import dataclass
+from math import prod
+from pathlib import Path
+
+from ..dialects import ms
+from ..dialects.diagnostics import MsOptError
+from ..dialects.ms._data import INLINE_LIMIT, has_one_value
+from ._errors import place, require
+
+_MAX_RANK = 32
+
+_UNUSABLE = {
+    b"version https://git-lfs": "the file is a Git LFS pointer; fetch it with `git lfs pull`",
+    **{
+        bytes([first, 0x5E, 0x3A, 0x7F]): f"the file is encrypted with {cipher}; export it "
+        "without a key"
+        for first, cipher in ((0xD8, "AES-GCM"), (0xD9, "AES-CBC"), (0xDA, "SM4-CBC"))
+    },
+}
+
+
+@dataclass(frozen=True)
+class Span:
+    """Where the elements of a tensor lie. A length of None is as many bytes as they need."""
+
+    file: ms.WeightsFile
+    offset: int
+    length: int | None
+
+
+def check_constant_shape(shape: ms.Shape) -> None:
+    require(len(shape) <= _MAX_RANK, f"rank {len(shape)} is above the limit of {_MAX_RANK}")
+    require(
+        min(shape, default=0) >= 0 and prod(filter(None, shape)) < 2**56,
+        f"a constant cannot have the shape {list(shape)}",
+    )
+
+
+class ModelFiles:
+    """Maps the files of one model, and numbers those that its constants refer to."""
+
+    def __init__(self, path: Path) -> None:
+        self.model = _open(path)
+        self.used: list[ms.WeightsFile] = []
+        self._folder = path.parent.resolve()
+        self._external: dict[str, ms.WeightsFile] = {}
+
+    def external(self, location: str) -> ms.WeightsFile:
+        """The data file at `location`, which must be in the model's folder or below it."""
+        if location not in self._external:
+            with place(f'external data "{location}"'):
+                require("\0" not in location, "this is not a file name")
+                path = Path(os.path.realpath(self._folder / location))
+                require(path.is_relative_to(self._folder), "it is outside the model's folder")
+                self._external[location] = _open(path)
+        return self._external[location]
+
+    def constant(self, name: str, shape: ms.Shape, dtype: ms.DType, span: Span) -> ms.TensorData:
+        """The tensor in `span`: inline if it is small or has one value, and else by reference."""
+        check_constant_shape(shape)
+        needed = prod(shape) * dtype.itemsize
+        require(
+            span.length in (None, needed),
+            f"{ms.tensor(shape, dtype)} takes {needed} bytes, but has {span.length}",
+        )
+        array = span.file.read(name, span.offset, shape, dtype)
+        if array.size <= INLINE_LIMIT or has_one_value(array):
+            return ms.Inline.of(array)
+        if span.file not in self.used:
+            self.used.append(span.file)
+        return ms.Stored(shape, dtype, name, self.used.index(span.file), span.offset)
+
+
+def _open(path: Path) -> ms.WeightsFile:
+    try:
+        require(stat.S_ISREG(path.stat().st_mode), "this is not a regular file")
+    except OSError as error:
+        raise MsOptError(f"cannot read the file: {error.strerror}") from None
+    file = ms.WeightsFile.at(path)
+    content = file.content()
+    require(len(content) > 0, "the file is empty")
+    for start, reason in _UNUSABLE.items():
+        require(content[: len(start)] != start, reason)
+    return file

@@ -1,0 +1,159 @@
+"""The function that an importer builds, and the source model's names for its values."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from xdsl.builder import Builder
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp, ReturnOp
+from xdsl.ir import Block, Region, SSAValue
+from xdsl.rewriter import InsertPoint
+from xdsl.transforms.dead_code_elimination import is_trivially_dead
+
+from ..dialects import ms
+from ..dialects.diagnostics import MsOptError, named_location
+from ..dialects.ms._types import element_type, may_equal, show
+from ._errors import place, require
+from ._files import ModelFiles
+from ._shapes import resolve_input_shapes
+
+EVALUATION_LIMIT = 1 << 24
+"""The most elements that a tensor may have if the importer is to compute it."""
+
+_HINT_LENGTH = 40
+
+
+@dataclass(frozen=True)
+class Opaque:
+    """A value that may be passed around, but not computed with."""
+
+    description: str
+
+
+Value: TypeAlias = "SSAValue | ms.TensorData | float | str | tuple[Value, ...] | Opaque | None"
+"""What a name, an operand or an attribute of the source model stands for."""
+
+
+@dataclass(frozen=True)
+class Declared:
+    """A tensor type that a file records. A shape of None is an unknown rank."""
+
+    shape: ms.Shape | None
+    dtype: ms.DType
+
+    def check(self, value: SSAValue) -> None:
+        """Refuses a value of another type, which would mean that a node was misunderstood."""
+        fits = self.shape is None or may_equal(self.shape, ms.shape_of(value))
+        if not fits or self.dtype != ms.dtype_of(value):
+            found = Declared(ms.shape_of(value), ms.dtype_of(value))
+            raise MsOptError(f"the result is {found}, but the file records {self}")
+
+    def __str__(self) -> str:
+        return f"{element_type(self.dtype)}{'' if self.shape is None else show(self.shape)}"
+
+
+@dataclass(frozen=True)
+class Input:
+    key: str
+    """What the model's nodes call it."""
+    name: str
+    """What its users call it."""
+    type: Declared
+
+
+class Graph:
+    """The state of one import, whatever the format."""
+
+    def __init__(
+        self,
+        files: ModelFiles,
+        inputs: Sequence[Input],
+        input_shapes: Mapping[str, Sequence[int]] | None,
+    ) -> None:
+        self.files = files
+        self._names = [each.name for each in inputs]
+        self._values: dict[str, Value] = {}
+        self._weights: dict[str, tuple[str, Callable[[], ms.TensorData]]] = {}
+        self._arrays: dict[SSAValue, ms.Array] = {}
+        self._block = Block()
+        self._builder = Builder(InsertPoint.at_end(self._block))
+        shapes = resolve_input_shapes(self._names, [i.type.shape for i in inputs], input_shapes)
+        for index, (each, shape) in enumerate(zip(inputs, shapes, strict=True)):
+            argument = self._block.insert_arg(ms.tensor(shape, each.type.dtype), index)
+            self.define(each.key, argument, each.name)
+
+    def builder(self, name: str) -> ms.GraphBuilder:
+        """Appends ops that come from the node `name`."""
+        return ms.GraphBuilder(self._builder, named_location(name))
+
+    def define(self, key: str, value: Value, hint: str = "") -> None:
+        self._require_new(key)
+        self._values[key] = value
+        for each in value if isinstance(value, tuple) else (value,):
+            if isinstance(each, SSAValue) and each.name_hint is None:
+                each.name_hint = _name_hint(hint)
+
+    def define_weight(self, key: str, name: str, load: Callable[[], ms.TensorData]) -> None:
+        """Declares a constant, which is loaded and placed at its first use."""
+        self._require_new(key)
+        self._weights[key] = name, load
+
+    def value(self, key: str) -> Value:
+        if key in self._weights:
+            name, load = self._weights.pop(key)
+            with place(f'weight "{name}"'):
+                self.define(key, self.builder(name)(ms.ConstantOp(load())), name)
+        require(key in self._values, f'"{key}" is not defined before its use')
+        return self._values[key]
+
+    def evaluate(self, value: SSAValue) -> ms.Array | None:
+        """The elements of `value`, unless they depend on the model's inputs."""
+        arrays, pending = self._arrays, [value]
+        while pending:
+            if (current := pending.pop()) in arrays:
+                continue
+            if not isinstance(op := current.owner, ms.ConstantOp | ms.PrimitiveOp):
+                return None
+            require(
+                ms.size_of(current) <= EVALUATION_LIMIT,
+                f"a setting is computed from {current.type}, which is too large",
+            )
+            if isinstance(op, ms.ConstantOp):
+                arrays[current] = op.data.array(self.files.used)
+            elif missing := [operand for operand in op.operands if operand not in arrays]:
+                pending += [current, *missing]
+            else:
+                try:
+                    results = op.evaluate(*(arrays[operand] for operand in op.operands))
+                except IndexError as error:
+                    raise MsOptError(f"{op.name} of constants: {error}") from None
+                arrays.update(zip(op.results, results, strict=True))
+        return arrays[value]
+
+    def finish(self, outputs: Iterable[SSAValue]) -> ModuleOp:
+        """The module, without what the outputs do not need."""
+        block = self._block
+        block.add_op(end := ReturnOp(*outputs))
+        for op in list(reversed(block.ops)):
+            if is_trivially_dead(op):
+                block.erase_op(op)
+        function = FuncOp("main", (block.arg_types, end.operand_types), Region(block))
+        ms.set_input_names(function, self._names)
+        module = ModuleOp([function])
+        ms.set_weights_files(module, self.files.used)
+        return module
+
+    def _require_new(self, key: str) -> None:
+        require(key not in self._values and key not in self._weights, f'"{key}" is defined twice')
+
+
+def _name_hint(name: str) -> str | None:
+    """The end of `name`, as far as it makes a short SSA name."""
+    hint = re.sub(r"[^A-Za-z0-9.]+", "_", name)
+    if len(hint) > _HINT_LENGTH:
+        hint = re.sub(r"^[^._]*[._]", "", hint[-_HINT_LENGTH:])
+    # The printer tells equal names apart by such a suffix, so none may be there already.
+    hint = re.sub(r"(_\d+)+$", "", hint.strip("._"))
+    return f"v{hint}" if hint[:1].isdigit() else hint or None

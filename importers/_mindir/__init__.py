@@ -1,0 +1,5 @@
+"""The MindIR importer."""
+
+from ._model import read_model
+
+__all__ = ["read_model"]

@@ -1,0 +1,88 @@
+"""MindIR's elementwise ops."""
+
+from functools import partial
+
+from xdsl.ir import SSAValue
+
+from ...dialects import ms
+from ...dialects.ms._types import FLOATS
+from .. import _spellings as spell
+from .._errors import require
+from .._node import Node, Table
+from .._rows import binary, select, unary, variadic
+from ._values import dtype_setting
+
+ROWS = Table(
+    Abs=unary(ms.AbsOp),
+    Add=binary(ms.AddOp),
+    AddN=variadic(ms.AddOp),
+    Ceil=unary(ms.CeilOp),
+    Cos=unary(ms.CosOp),
+    Equal=binary(ms.EqualOp),
+    Erf=unary(ms.ErfOp),
+    Exp=unary(ms.ExpOp),
+    Floor=unary(ms.FloorOp),
+    FloorDiv=binary(ms.FloorDivOp),
+    FloorMod=binary(ms.FloorModOp),
+    GeLU=unary(partial(ms.GeluOp, approximate=True)),
+    Greater=binary(ms.GreaterOp),
+    GreaterEqual=binary(ms.GreaterEqualOp),
+    IsNan=unary(ms.IsNanOp),
+    Less=binary(ms.LessOp),
+    LessEqual=binary(ms.LessEqualOp),
+    Log=unary(ms.LogOp),
+    LogicalAnd=binary(ms.LogicalAndOp),
+    LogicalNot=unary(ms.LogicalNotOp),
+    LogicalOr=binary(ms.LogicalOrOp),
+    Maximum=binary(ms.MaximumOp),
+    Minimum=binary(ms.MinimumOp),
+    Mod=binary(ms.ModOp),
+    Mul=binary(ms.MulOp),
+    Neg=unary(ms.NegOp),
+    NotEqual=binary(ms.NotEqualOp),
+    Pow=binary(ms.PowOp),
+    ReLU=unary(ms.ReluOp),
+    ReLU6=unary(ms.Relu6Op),
+    Reciprocal=unary(ms.ReciprocalOp),
+    Rsqrt=unary(ms.RsqrtOp),
+    Select=select,
+    SiLU=unary(ms.SiluOp),
+    Sigmoid=unary(ms.SigmoidOp),
+    Sin=unary(ms.SinOp),
+    Sqrt=unary(ms.SqrtOp),
+    Square=unary(ms.SquareOp),
+    Sub=binary(ms.SubOp),
+    Tanh=unary(ms.TanhOp),
+)
+
+
+@ROWS.row("Div", "RealDiv")
+def divide(node: Node) -> SSAValue:
+    x = node.tensor(0)
+    require(ms.dtype_of(x) in FLOATS, f"true division of {x.type} is not supported")
+    return node.b(ms.DivOp(x, node.tensor(1)))
+
+
+@ROWS.row("Cast")
+def cast(node: Node) -> SSAValue:
+    return node.b.cast(node.tensor(0), dtype_setting(node, 1))
+
+
+@ROWS.row("Muls")
+def multiply_by_scalar(node: Node) -> SSAValue:
+    return spell.scaled(node.b, node.tensor(0), node.number("other", at=1))
+
+
+@ROWS.row("MaskedFill")
+def masked_fill(node: Node) -> SSAValue:
+    return node.b(ms.SelectOp(node.tensor(1), node.tensor(2), node.tensor(0)))
+
+
+@ROWS.row("HSigmoid")
+def hard_sigmoid(node: Node) -> SSAValue:
+    return spell.hard_sigmoid(node.b, node.tensor(0), 1 / 6, 0.5)
+
+
+@ROWS.row("HSwish")
+def hard_swish(node: Node) -> SSAValue:
+    return spell.hard_swish(node.b, node.tensor(0))

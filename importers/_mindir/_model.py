@@ -1,0 +1,125 @@
+"""Walks a MindIR graph, and hands each node to its row."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import SSAValue
+
+from ...dialects.diagnostics import MsOptError
+from .._errors import place, require
+from .._files import ModelFiles
+from .._graph import Graph, Input, Value
+from .._node import Node, require_supported
+from .._protobuf import parse_skeleton
+from . import _elementwise, _layers, _movement, _reductions, _structure
+from ._schema import model_class
+from ._values import attribute_value, check_result, declared_type, tensor_data
+
+ROWS = {
+    **_elementwise.ROWS,
+    **_layers.ROWS,
+    **_movement.ROWS,
+    **_reductions.ROWS,
+    **_structure.ROWS,
+}
+
+# Attributes that any primitive may have, and that say nothing about its result.
+_BOOKKEEPING = ("input_names", "output_names", "primitive_target")
+
+
+def read_model(path: Path, input_shapes: Mapping[str, Sequence[int]] | None) -> ModuleOp:
+    files = ModelFiles(path)
+    model = parse_skeleton(model_class()(), files.model, "MindIR")
+    source = model.graph
+    _check_header(model)
+    primitives = {f"REF::{primitive.name}": primitive for primitive in model.primitives}
+    nodes = [node for each in (source, *model.functions) for node in each.node]
+    require_supported(ROWS, ((_op(node, primitives), _name(node)) for node in nodes))
+
+    graph = Graph(files, _inputs(source), input_shapes)
+    for weight in source.parameter:
+        name = _short_name(weight.name)
+        graph.define_weight(weight.name, name, partial(tensor_data, files, weight, name))
+    for node in source.node:
+        op = _op(node, primitives)
+        with place(f'{op} (node "{_name(node)}")'):
+            _convert(graph, node, op, primitives.get(node.op_type))
+    with place("the model's output"):
+        outputs = tuple(graph.value(info.name) for info in source.output)
+        return graph.finish(list(_leaves(outputs)))
+
+
+def _check_header(model: Any) -> None:
+    require(bool(model.graph.output), "the file has no MindIR graph with outputs")
+    require(
+        not model.ir_version.startswith("0."),
+        f"MindIR {model.ir_version} is not supported; export the model with MindSpore 2",
+    )
+    require(
+        model.little_endian or not model.HasField("little_endian"),
+        "big-endian files are not supported",
+    )
+    require(
+        bool(model.primitives) or all(node.op_type == "Constant" for node in model.graph.node),
+        "the file is truncated: its nodes refer to primitives, but it has none",
+    )
+
+
+def _op(node: Any, primitives: Mapping[str, Any]) -> str:
+    if node.op_type in primitives:
+        return primitives[node.op_type].op_type
+    return "function call" if node.op_type.startswith("REF::") else node.op_type
+
+
+def _name(node: Any) -> str:
+    """A node's scope, which is what MindSpore's own messages show."""
+    return node.domain or node.name
+
+
+def _short_name(name: str) -> str:
+    """A parameter's name without that of its graph."""
+    return name.split(":", 1)[-1]
+
+
+def _inputs(source: Any) -> list[Input]:
+    names = [_short_name(info.name) for info in source.input]
+    inputs: list[Input] = []
+    for index, (info, name) in enumerate(zip(source.input, names, strict=True)):
+        with place(f'input "{name}"'):
+            require(len(info.tensor) == 1, "only tensors are supported")
+            name = name if names.count(name) == 1 else f"input{index}"
+            inputs.append(Input(info.name, name, declared_type(info.tensor[0])))
+    return inputs
+
+
+def _convert(graph: Graph, source: Any, op: str, primitive: Any) -> None:
+    require(len(source.output) == 1, f"a node must have one output, not {len(source.output)}")
+    name = _name(source)
+    own = [each for each in source.attribute if each.name != "shape"]
+    attributes = {
+        each.name: attribute_value(graph.files, each, name)
+        for each in (*(primitive.attribute if primitive else ()), *own)
+        if each.name not in _BOOKKEEPING
+    }
+    node = Node(graph, name, [graph.value(key) for key in source.input], attributes)
+    result = node.convert(ROWS[op])
+    for each in source.attribute:
+        if each.name == "shape":
+            check_result(result, each)
+    # Of a scope such as Default/norm1-LayerNorm/LayerNorm-op0, the cell's name says the most.
+    cell, is_cell, _ = name.split("/")[-2:][0].partition("-")
+    graph.define(source.output[0], result, cell if is_cell and cell[:1].isalpha() else op.lower())
+
+
+def _leaves(value: Value) -> Iterator[SSAValue]:
+    pending = [value]
+    while pending:
+        if isinstance(item := pending.pop(), tuple):
+            pending += reversed(item)
+        elif isinstance(item, SSAValue):
+            yield item
+        else:
+            raise MsOptError("it must be a tensor, or a tuple of tensors")

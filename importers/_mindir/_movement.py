@@ -1,0 +1,133 @@
+"""MindIR ops that rearrange or pick elements."""
+
+from xdsl.ir import SSAValue
+
+from ...dialects import ms
+from .. import _spellings as spell
+from .._errors import require
+from .._node import Node, Table
+
+ROWS = Table()
+
+_END = 2**63 - 1
+
+
+@ROWS.row("Reshape")
+def reshape(node: Node) -> SSAValue:
+    return node.b.reshape(node.tensor(0), node.integers("shape", at=1))
+
+
+@ROWS.row("Flatten")
+def flatten(node: Node) -> SSAValue:
+    return spell.flatten(node.b, node.tensor(0), 1)
+
+
+@ROWS.row("Squeeze")
+def squeeze(node: Node) -> SSAValue:
+    return spell.squeeze(node.b, node.tensor(0), node.integers("axis", (), at=1) or None)
+
+
+@ROWS.row("ExpandDims")
+def expand_dims(node: Node) -> SSAValue:
+    return spell.unsqueeze(node.b, node.tensor(0), [node.integer("axis", at=1)])
+
+
+@ROWS.row("Transpose")
+def transpose(node: Node) -> SSAValue:
+    return node.b.transpose(node.tensor(0), node.integers("perm", at=1))
+
+
+@ROWS.row("BroadcastTo")
+def broadcast_to(node: Node) -> SSAValue:
+    """A size of -1 keeps that of the input."""
+    x, shape = node.tensor(0), node.integers("shape", at=1)
+    sizes = enumerate(shape, start=-len(shape))
+    shape = [spell.size_along(x, axis) if size == -1 else size for axis, size in sizes]
+    return spell.broadcast(node.b, x, shape)
+
+
+@ROWS.row("Tile")
+def tile(node: Node) -> SSAValue:
+    """The shorter of the shape and the repeats gets leading ones."""
+    b, x, repeats = node.b, node.tensor(0), node.integers("dims", at=1)
+    extra = len(repeats) - ms.rank_of(x)
+    return spell.tile(b, spell.unsqueeze(b, x, range(extra)), [1] * -extra + repeats)
+
+
+@ROWS.row("Concat")
+def concat(node: Node) -> SSAValue:
+    return node.b(ms.ConcatOp(node.tensors(), node.integer("axis", at=1)))
+
+
+@ROWS.row("Stack", "StackExt")
+def stack(node: Node) -> SSAValue:
+    node.ignore("num")
+    b, axis = node.b, node.integer("axis", at=1)
+    return b(ms.ConcatOp([spell.unsqueeze(b, x, [axis]) for x in node.tensors()], axis))
+
+
+@ROWS.row("Split")
+def split(node: Node) -> tuple[SSAValue, ...]:
+    x, axis, count = node.tensor(0), node.integer("axis", at=1), node.integer("output_num", at=2)
+    total = spell.size_along(x, axis)
+    require(0 < count <= total, f"cannot split {total} elements into {count} parts")
+    return spell.split(node.b, x, axis, [total // count] * count)
+
+
+@ROWS.row("Gather")
+def gather(node: Node) -> SSAValue:
+    node.choice("batch_dims", {0: None}, 0, at=3)
+    return node.b(ms.GatherOp(node.tensor(0), node.tensor(1), node.integer("axis", at=2)))
+
+
+@ROWS.row("GatherD")
+def gather_elements(node: Node) -> SSAValue:
+    return node.b(ms.GatherElementsOp(node.tensor(0), node.tensor(2), node.integer("dim", at=1)))
+
+
+@ROWS.row("GatherNd")
+def gather_nd(node: Node) -> SSAValue:
+    return node.b(ms.GatherNdOp(node.tensor(0), node.tensor(1)))
+
+
+@ROWS.row("StridedSlice")
+def strided_slice(node: Node) -> SSAValue:
+    """NumPy's basic indexing. Bit i of each mask says what kind of index entry i is."""
+    b, x = node.b, node.tensor(0)
+    begin, end, strides = (
+        node.integers(name, at=at) for at, name in enumerate(("begin", "end", "strides"), 1)
+    )
+    require(
+        len(begin) == len(end) == len(strides),
+        f"begin {begin}, end {end} and strides {strides} differ in length",
+    )
+    no_begin, no_end, ellipsis, new_axis, shrink = (
+        _bits(node.integer(f"{name}_mask", 0, at=at), len(begin))
+        for at, name in enumerate(("begin", "end", "ellipsis", "new_axis", "shrink_axis"), 4)
+    )
+    skipped = ms.rank_of(x) - len(set(range(len(begin))) - ellipsis - new_axis)
+    require(len(ellipsis) <= 1 and skipped >= 0, f"the indices do not fit {x.type}")
+
+    axis = 0
+    dropped: list[int] = []
+    for entry, (start, stop, step) in enumerate(zip(begin, end, strides, strict=True)):
+        if entry in ellipsis:
+            axis += skipped
+            continue
+        if entry in new_axis:
+            x = spell.unsqueeze(b, x, [axis])
+        elif entry in shrink:
+            size = spell.size_along(x, axis)
+            require(-size <= start < size, f"an axis of size {size} has no index {start}")
+            x = b(ms.SliceOp(x, axis, start % size, start % size + 1))
+            dropped.append(axis)
+        elif entry not in no_begin & no_end or step != 1:
+            first, last = (0, _END) if step > 0 else (-1, -_END)
+            start, stop = first if entry in no_begin else start, last if entry in no_end else stop
+            x = b(ms.SliceOp(x, axis, start, stop, step))
+        axis += 1
+    return spell.squeeze(b, x, dropped)
+
+
+def _bits(mask: int, count: int) -> set[int]:
+    return {bit for bit in range(count) if mask >> bit & 1}

@@ -1,0 +1,68 @@
+"""MindIR ops that build and take apart constants and tuples, or that only order others.
+
+No row writes a parameter, so a `Load` is its weight and the order of loads does not matter.
+"""
+
+from ...dialects import ms
+from ...dialects.diagnostics import MsOptError
+from .. import _spellings as spell
+from .._errors import require
+from .._graph import Opaque, Value
+from .._node import Node, Row, Table
+from .._rows import identity
+from ._values import dtype_setting
+
+ROWS = Table(Identity=identity, StopGradient=identity, TensorMove=identity)
+
+
+@ROWS.row("Constant")
+def constant(node: Node) -> Value:
+    def placed(value: Value) -> Value:
+        if isinstance(value, tuple):
+            return tuple(map(placed, value))
+        return node.as_tensor(value, "value") if isinstance(value, ms.TensorData) else value
+
+    return placed(node.setting("value"))
+
+
+@ROWS.row("Load", "Depend")
+def first_operand(node: Node) -> Value:
+    node.ignore(1, "side_effect_propagate")
+    return node.operand(0)
+
+
+@ROWS.row("UpdateState")
+def update_state(node: Node) -> Value:
+    node.ignore(*range(len(node.operands)))
+    return Opaque("a state token")
+
+
+@ROWS.row("MakeTuple", "make_list")
+def make_tuple(node: Node) -> Value:
+    return tuple(map(node.operand, range(len(node.operands))))
+
+
+@ROWS.row("TupleGetItem", "list_getitem")
+def get_item(node: Node) -> Value:
+    items, index = node.operand(0), node.integer("index", at=1)
+    if not isinstance(items, tuple):
+        raise MsOptError("operand 0 must be a tuple")
+    require(-len(items) <= index < len(items), f"a tuple of {len(items)} has no item {index}")
+    return items[index]
+
+
+@ROWS.row("Shape")
+def shape(node: Node) -> Value:
+    return spell.static(ms.shape_of(node.tensor(0)))
+
+
+def filled_like(value: int) -> Row:
+    def row(node: Node) -> Value:
+        x = node.tensor(0)
+        return spell.filled(node.b, value, ms.shape_of(x), dtype_setting(node, 1, ms.dtype_of(x)))
+
+    return row
+
+
+ROWS.row("ZerosLike", "ZerosLikeExt")(filled_like(0))
+ROWS.row("OnesLike", "OnesLikeExt")(filled_like(1))

@@ -1,0 +1,106 @@
+"""MindIR's types, tensors and attributes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from xdsl.ir import SSAValue
+
+from ...dialects import ms
+from ...dialects.ms._types import BF16
+from .._errors import require
+from .._files import ModelFiles, Span
+from .._graph import Declared, Opaque, Value
+from .._node import Node
+from .._protobuf import embedded_span
+from .._shapes import declared_shape
+
+# Each element type, its code in tensors and attributes, and its TypeId in operands.
+_ELEMENT_TYPES: list[tuple[ms.DType, int, int]] = [
+    (np.dtype("bool"), 9, 30),
+    (np.dtype("int8"), 3, 32),
+    (np.dtype("int16"), 5, 33),
+    (np.dtype("int32"), 6, 34),
+    (np.dtype("int64"), 7, 35),
+    (np.dtype("uint8"), 2, 37),
+    (np.dtype("uint16"), 4, 38),
+    (np.dtype("uint32"), 12, 39),
+    (np.dtype("uint64"), 13, 40),
+    (np.dtype("float16"), 10, 42),
+    (np.dtype("float32"), 1, 43),
+    (np.dtype("float64"), 11, 44),
+    (np.dtype("float64"), 17, 44),
+    (BF16, 16, 45),
+]
+_BY_CODE = {code: dtype for dtype, code, _ in _ELEMENT_TYPES}
+_BY_TYPE_ID = {type_id: dtype for dtype, _, type_id in _ELEMENT_TYPES}
+
+# The other kinds of attribute.
+_STRING, _TENSORS, _TUPLE, _LIST, _NONE = 8, 19, 20, 21, 25
+
+_UNKNOWN_RANK = [-2]
+
+
+def _dtype(code: int) -> ms.DType:
+    require(code in _BY_CODE, f"the element type with code {code} is not supported")
+    return _BY_CODE[code]
+
+
+def dtype_setting(node: Node, at: int, default: ms.DType | None = None) -> ms.DType:
+    """The element type that an operand names by its TypeId."""
+    if default is not None and not node.has("dtype", at):
+        return default
+    type_id = node.integer("dtype", at=at)
+    require(type_id in _BY_TYPE_ID, f"the element type with TypeId {type_id} is not supported")
+    return _BY_TYPE_ID[type_id]
+
+
+def declared_type(tensor: Any) -> Declared:
+    shape = None if tensor.dims == _UNKNOWN_RANK else declared_shape(tensor.dims)
+    return Declared(shape, _dtype(tensor.data_type))
+
+
+def check_result(result: Value, recorded: Any) -> None:
+    """Checks the tensors in a node's result against its `shape` attribute."""
+    if isinstance(result, SSAValue) and recorded.type == _TENSORS and recorded.tensors:
+        declared_type(recorded.tensors[0]).check(result)
+    elif isinstance(result, tuple) and recorded.type in (_TUPLE, _LIST):
+        # A tuple of unknown length records just one item.
+        for item, item_type in zip(result, recorded.values, strict=False):
+            check_result(item, item_type)
+
+
+def tensor_data(files: ModelFiles, tensor: Any, name: str) -> ms.TensorData:
+    require(not tensor.compression_type, "compressed weights are not supported")
+    require(not tensor.quant_params, "quantised weights are not supported")
+    if tensor.HasField("external_data"):
+        external = tensor.external_data
+        span = Span(files.external(external.location), external.offset, external.length)
+        require(span.file.content()[0] == 1, f'"{external.location}" is not little-endian')
+    else:
+        span = embedded_span(files.model, tensor.raw_data)
+    return files.constant(name, tuple(tensor.dims), _dtype(tensor.data_type), span)
+
+
+def attribute_value(files: ModelFiles, attribute: Any, node_name: str) -> Value:
+    kind: int = attribute.type
+    if kind == _NONE:
+        return None
+    if kind in (_TUPLE, _LIST):
+        return tuple(attribute_value(files, item, node_name) for item in attribute.values)
+    if kind == _TENSORS and len(attribute.tensors) == 1:
+        return tensor_data(files, attribute.tensors[0], node_name)
+    if kind == _STRING:
+        return _first(attribute.strings, attribute.s).decode(errors="replace")
+    if (dtype := _BY_CODE.get(kind)) is not None:
+        if dtype.kind in "biu":
+            number = _first(attribute.ints, attribute.i)
+            return bool(number) if dtype.kind == "b" else number
+        lone = attribute.d if attribute.HasField("d") else attribute.f
+        return _first(attribute.doubles or attribute.floats, lone)
+    return Opaque(f"a value of kind {kind}")
+
+
+def _first(items: Sequence[Any], lone: Any) -> Any:
+    """A scalar has a field of its own, but inside a tuple it is a list of one."""
+    return items[0] if items else lone

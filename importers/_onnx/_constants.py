@@ -1,0 +1,60 @@
+"""ONNX ops whose results are known once the shapes are."""
+
+from math import ceil, isfinite, prod
+
+import numpy as np
+from xdsl.ir import SSAValue
+
+from ...dialects import ms
+from ...dialects.ms._types import F32, I64
+from .. import _spellings as spell
+from .._errors import require
+from .._graph import EVALUATION_LIMIT
+from .._node import Node, Table
+
+ROWS = Table()
+
+_LITERALS = {"value_int": I64, "value_ints": I64, "value_float": F32, "value_floats": F32}
+
+
+@ROWS.row("Constant")
+def constant(node: Node) -> SSAValue:
+    for name, dtype in _LITERALS.items():
+        if node.has(name):
+            shape = [-1] if name.endswith("s") else []
+            kinds = "iu" if dtype == I64 else "f"
+            elements = node.elements(name, None, kinds, f"of type {dtype}")
+            require(bool(shape) or elements.size == 1, f"{name} must be one number")
+            return node.b.constant(elements.astype(dtype).reshape(shape))
+    return node.as_tensor(node.setting("value"), "value")
+
+
+@ROWS.row("ConstantOfShape")
+def constant_of_shape(node: Node) -> SSAValue:
+    dtype = (
+        ms.dtype_of(node.as_tensor(node.setting("value"), "value")) if node.has("value") else F32
+    )
+    return spell.filled(node.b, node.number("value", 0), node.integers("shape", at=0), dtype)
+
+
+@ROWS.row("Shape")
+def shape(node: Node) -> SSAValue:
+    sizes = ms.shape_of(node.tensor(0))
+    sizes = sizes[node.integer("start", 0) : node.integer("end", len(sizes))]
+    return node.b.constant(np.array(spell.static(sizes), I64))
+
+
+@ROWS.row("Size")
+def size(node: Node) -> SSAValue:
+    return spell.filled(node.b, prod(spell.static(ms.shape_of(node.tensor(0)))), (), I64)
+
+
+@ROWS.row("Range")
+def arange(node: Node) -> SSAValue:
+    names = ("start", "limit", "delta")
+    start, limit, delta = (node.number(name, at=at) for at, name in enumerate(names))
+    require(delta != 0, "delta must not be 0")
+    count = (limit - start) / delta
+    require(isfinite(count) and count <= EVALUATION_LIMIT, f"{count:g} elements are too many")
+    elements = start + np.arange(max(ceil(count), 0)) * delta
+    return node.b.constant(elements.astype(ms.dtype_of(node.tensor(0))))

@@ -1,0 +1,149 @@
+"""ONNX's elementwise ops."""
+
+from xdsl.ir import SSAValue
+
+from ...dialects import ms
+from ...dialects.ms._types import BOOL, F32, F64, I64, INTEGERS
+from .. import _spellings as spell
+from .._errors import require
+from .._node import Node, Table
+from .._rows import binary, identity, select, unary, variadic
+from ._values import dtype_from
+
+ROWS = Table(
+    Abs=unary(ms.AbsOp),
+    Add=binary(ms.AddOp),
+    And=binary(ms.LogicalAndOp),
+    Ceil=unary(ms.CeilOp),
+    Cos=unary(ms.CosOp),
+    Div=binary(ms.DivOp),
+    Equal=binary(ms.EqualOp),
+    Erf=unary(ms.ErfOp),
+    Exp=unary(ms.ExpOp),
+    Floor=unary(ms.FloorOp),
+    Greater=binary(ms.GreaterOp),
+    GreaterOrEqual=binary(ms.GreaterEqualOp),
+    Identity=identity,
+    IsNaN=unary(ms.IsNanOp),
+    Less=binary(ms.LessOp),
+    LessOrEqual=binary(ms.LessEqualOp),
+    Log=unary(ms.LogOp),
+    Max=variadic(ms.MaximumOp),
+    Min=variadic(ms.MinimumOp),
+    Mul=binary(ms.MulOp),
+    Neg=unary(ms.NegOp),
+    Not=unary(ms.LogicalNotOp),
+    Or=binary(ms.LogicalOrOp),
+    Reciprocal=unary(ms.ReciprocalOp),
+    Relu=unary(ms.ReluOp),
+    Round=unary(ms.RoundOp),
+    Sigmoid=unary(ms.SigmoidOp),
+    Sin=unary(ms.SinOp),
+    Sqrt=unary(ms.SqrtOp),
+    Sub=binary(ms.SubOp),
+    Sum=variadic(ms.AddOp),
+    Tanh=unary(ms.TanhOp),
+    Where=select,
+    Xor=binary(ms.NotEqualOp),
+)
+
+# These only bear on 8-bit floats, which are refused as types.
+_FLOAT8_ATTRIBUTES = ("saturate", "round_mode")
+
+
+@ROWS.row("Cast")
+def cast(node: Node) -> SSAValue:
+    node.ignore(*_FLOAT8_ATTRIBUTES)
+    return node.b.cast(node.tensor(0), dtype_from(node.integer("to")))
+
+
+@ROWS.row("CastLike")
+def cast_like(node: Node) -> SSAValue:
+    node.ignore(*_FLOAT8_ATTRIBUTES)
+    return node.b.cast(node.tensor(0), ms.dtype_of(node.tensor(1)))
+
+
+@ROWS.row("Mean")
+def mean(node: Node) -> SSAValue:
+    total = variadic(ms.AddOp)(node)
+    return node.b(ms.DivOp(total, spell.scalar(node.b, len(node.operands), total)))
+
+
+@ROWS.row("Mod")
+def mod(node: Node) -> SSAValue:
+    op = ms.ModOp if node.flag("fmod") else ms.FloorModOp
+    return node.b(op(node.tensor(0), node.tensor(1)))
+
+
+@ROWS.row("Pow")
+def power(node: Node) -> SSAValue:
+    """The exponent may have a type of its own. Then the power is taken in one that holds both."""
+    b, base, exponent = node.b, node.tensor(0), node.tensor(1)
+    dtype = ms.dtype_of(base)
+    both = {dtype, ms.dtype_of(exponent)}
+    if len(both) == 1:
+        wide = dtype
+    elif both <= INTEGERS:
+        wide = I64
+    else:
+        wide = F64 if dtype in INTEGERS or F64 in both else F32
+    return b.cast(b(ms.PowOp(b.cast(base, wide), b.cast(exponent, wide))), dtype)
+
+
+@ROWS.row("Clip")
+def clip(node: Node) -> SSAValue:
+    x = node.tensor(0)
+    if node.version >= 11:
+        return spell.clip(node.b, x, node.optional_tensor(1), node.optional_tensor(2))
+    low, high = (
+        spell.scalar(node.b, node.number(name), x) if node.has(name) else None
+        for name in ("min", "max")
+    )
+    return spell.clip(node.b, x, low, high)
+
+
+@ROWS.row("Dropout")
+def dropout(node: Node) -> tuple[SSAValue, ...]:
+    require(not node.flag("training_mode", at=2), "training mode is not supported")
+    node.ignore(1, "ratio", "seed")
+    b, x = node.b, node.tensor(0)
+    if node.result_count == 1:
+        return (x,)
+    mask_type = BOOL if node.version >= 10 else ms.dtype_of(x)
+    return x, spell.filled(b, 1, ms.shape_of(x), mask_type)
+
+
+@ROWS.row("Gelu")
+def gelu(node: Node) -> SSAValue:
+    approximate = node.choice("approximate", {"none": False, "tanh": True}, "none")
+    return node.b(ms.GeluOp(node.tensor(0), approximate))
+
+
+@ROWS.row("Swish")
+def swish(node: Node) -> SSAValue:
+    b, x, alpha = node.b, node.tensor(0), node.number("alpha", 1)
+    return b(
+        ms.SiluOp(x) if alpha == 1 else ms.MulOp(x, b(ms.SigmoidOp(spell.scaled(b, x, alpha))))
+    )
+
+
+@ROWS.row("HardSigmoid")
+def hard_sigmoid(node: Node) -> SSAValue:
+    alpha, beta = node.number("alpha", 0.2), node.number("beta", 0.5)
+    return spell.hard_sigmoid(node.b, node.tensor(0), alpha, beta)
+
+
+@ROWS.row("HardSwish")
+def hard_swish(node: Node) -> SSAValue:
+    return spell.hard_swish(node.b, node.tensor(0))
+
+
+@ROWS.row("LeakyRelu")
+def leaky_relu(node: Node) -> SSAValue:
+    x = node.tensor(0)
+    return spell.leaky_relu(node.b, x, spell.scalar(node.b, node.number("alpha", 0.01), x))
+
+
+@ROWS.row("PRelu")
+def prelu(node: Node) -> SSAValue:
+    return spell.leaky_relu(node.b, node.tensor(0), node.tensor(1))

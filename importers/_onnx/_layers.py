@@ -1,0 +1,71 @@
+"""ONNX's matrix products, norms and softmaxes."""
+
+from collections.abc import Callable
+
+from onnx import TensorProto
+from xdsl.ir import SSAValue
+
+from ...dialects import ms
+from ...dialects.ms._types import F32
+from .. import _spellings as spell
+from .._errors import require
+from .._node import Node, Table
+
+ROWS = Table()
+
+
+@ROWS.row("MatMul")
+def matmul(node: Node) -> SSAValue:
+    return spell.matmul(node.b, node.tensor(0), node.tensor(1))
+
+
+@ROWS.row("Gemm")
+def gemm(node: Node) -> SSAValue:
+    b, x, y, bias = node.b, node.tensor(0), node.tensor(1), node.optional_tensor(2)
+    require(ms.rank_of(x) == ms.rank_of(y) == 2, f"{x.type} and {y.type} must be matrices")
+    product = spell.matmul(b, x, y, node.flag("transA"), node.flag("transB"))
+    product, beta = spell.scaled(b, product, node.number("alpha", 1)), node.number("beta", 1)
+    if bias is None or beta == 0:
+        return product
+    return spell.add_bias(b, product, spell.scaled(b, bias, beta))
+
+
+def _norm_settings(node: Node) -> tuple[int, float]:
+    # Norms of narrow floats are always computed in f32.
+    node.choice("stash_type", {TensorProto.FLOAT: F32}, TensorProto.FLOAT)
+    return node.integer("axis", -1), node.number("epsilon", 1e-5)
+
+
+@ROWS.row("LayerNormalization")
+def layer_norm(node: Node) -> tuple[SSAValue, ...]:
+    b, x, (axis, epsilon) = node.b, node.tensor(0), _norm_settings(node)
+    y = spell.norm(b, ms.LayerNormOp, x, node.tensor(1), node.optional_tensor(2), axis, epsilon)
+    if node.result_count == 1:
+        return (y,)
+    mean, variance = spell.moments(b, b.cast(x, F32), axis)
+    return y, mean, b(ms.RsqrtOp(b(ms.AddOp(variance, b.scalar(epsilon, variance)))))
+
+
+@ROWS.row("RMSNormalization")
+def rms_norm(node: Node) -> SSAValue:
+    x, gamma = node.tensor(0), node.tensor(1)
+    return spell.norm(node.b, ms.RmsNormOp, x, gamma, None, *_norm_settings(node))
+
+
+def _along_axis(node: Node, apply: Callable[[SSAValue, int], SSAValue]) -> SSAValue:
+    """Before opset 13, a softmax is over all the axes from `axis` on."""
+    b, x = node.b, node.tensor(0)
+    axis = spell.from_start(node.integer("axis", -1 if node.version >= 13 else 1), ms.rank_of(x))
+    if node.version >= 13 or axis == ms.rank_of(x) - 1:
+        return apply(x, axis)
+    return b.reshape(apply(spell.flatten(b, x, axis), 1), ms.shape_of(x))
+
+
+@ROWS.row("Softmax")
+def softmax(node: Node) -> SSAValue:
+    return _along_axis(node, lambda x, axis: node.b(ms.SoftmaxOp(x, axis)))
+
+
+@ROWS.row("LogSoftmax")
+def log_softmax(node: Node) -> SSAValue:
+    return _along_axis(node, lambda x, axis: spell.log_softmax(node.b, x, axis))

@@ -1,0 +1,30 @@
+"""Rows, and makers of rows, that serve more than one format."""
+
+from collections.abc import Callable
+from functools import reduce
+
+from xdsl.ir import Operation, SSAValue
+
+from ..dialects import ms
+from ._node import Node, Row
+
+
+def unary(op: Callable[[SSAValue], Operation]) -> Row:
+    return lambda node: node.b(op(node.tensor(0)))
+
+
+def binary(op: Callable[[SSAValue, SSAValue], Operation]) -> Row:
+    return lambda node: node.b(op(node.tensor(0), node.tensor(1)))
+
+
+def variadic(op: Callable[[SSAValue, SSAValue], Operation]) -> Callable[[Node], SSAValue]:
+    """Combines any number of tensors from left to right."""
+    return lambda node: reduce(lambda x, y: node.b(op(x, y)), node.tensors())
+
+
+def identity(node: Node) -> SSAValue:
+    return node.tensor(0)
+
+
+def select(node: Node) -> SSAValue:
+    return node.b(ms.SelectOp(node.tensor(0), node.tensor(1), node.tensor(2)))
