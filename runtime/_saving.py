@@ -12,7 +12,7 @@ from ..dialects.diagnostics import MsOptError, verify_module
 from ..dialects.ms._data import INLINE_LIMIT
 from ..lowering._safetensors import WeightTable, was_written_by_us, write_safetensors
 from ._files import staged_file
-from ._text import VERSION, VERSION_ATTRIBUTE
+from ._text import VERSION, VERSION_ATTRIBUTE, module_text
 
 
 def save_module(module: ModuleOp, path: str | os.PathLike[str]) -> None:
@@ -22,7 +22,7 @@ def save_module(module: ModuleOp, path: str | os.PathLike[str]) -> None:
     the very file that its weights were in: then it is pointed at the new one.
     """
     verify_module(module)
-    save_modules([module], Path(path), lambda saved: f"{saved[0]}\n")
+    save_modules([module], Path(path), lambda saved: module_text(saved[0]))
 
 
 def save_modules(

@@ -1,9 +1,10 @@
-"""Reading IR from text, with a location on every op and one line for every error."""
+"""IR as text. Reading gives every op a location, and every error one line."""
 
 import codecs
 import re
 from bisect import bisect_right
 from contextlib import suppress
+from io import StringIO
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import (
@@ -16,6 +17,7 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.ir import Operation
 from xdsl.parser import Parser
+from xdsl.printer import Printer
 from xdsl.utils.exceptions import DiagnosticException, ParseError
 from xdsl.utils.hints import isa
 from xdsl.utils.mlir_lexer import MLIRTokenKind, StringLiteral
@@ -65,6 +67,12 @@ def parse(ctx: Context, text: str, name: str, *, implicit_module: bool = True) -
             raise MalformedText(f"{name}: {VERSION_ATTRIBUTE} must be an integer, not {version}")
         _check_version(version.value.data, name)
     return module
+
+
+def module_text(module: ModuleOp) -> str:
+    text = StringIO()
+    Printer(text).print_op(module)
+    return f"{text.getvalue()}\n"
 
 
 def _check_version(version: int, name: str) -> None:

@@ -20,7 +20,7 @@ from ..runtime._files import is_stream, naming, read_bytes, staged_file
 from ..runtime._loading import is_text, set_input_shapes
 from ..runtime._pipeline import verify_after
 from ..runtime._saving import save_modules
-from ..runtime._text import MalformedText, decode, parse
+from ..runtime._text import MalformedText, decode, module_text, parse
 from ..transforms._rewriting import MsPass
 from ._cli import add_input_shape_argument, exit_status
 from ._passes import STANDARD, requested_passes, spec_problem
@@ -113,7 +113,7 @@ class MsOptMain(xDSLOptMain):
     def _chunks(self) -> Iterator[Callable[[], ModuleOp]]:
         """For each module of the input, a function that reads it."""
         path, frontend = self._input_path, self._frontend()
-        if frontend != "mlir" and f".{frontend}" in importers.EXTENSIONS:
+        if f".{frontend}" in importers.EXTENSIONS:
             if path is None:
                 raise MsOptError(f"a .{frontend} model must be a file, not standard input")
             yield lambda: self._verified(importers.import_model(path, self.args.input_shapes))
@@ -163,7 +163,7 @@ class MsOptMain(xDSLOptMain):
             if not self.args.disable_verify:
                 verify_after(step, prog)
             if self.args.print_between_passes and count < len(passes):
-                print(f"IR after {step.name}:\n{prog}\n\n\n")
+                print(f"IR after {step.name}:\n{module_text(prog)}\n\n\n")
         if self.args.explain:
             self._explain(prog)
 
@@ -182,7 +182,7 @@ class MsOptMain(xDSLOptMain):
     def _write(self, modules: Sequence[ModuleOp], path: Path) -> None:
         if is_stream(path):
             path.write_text(self._render(modules), encoding="utf-8")
-        elif path.suffix != ".mlir" and path.suffix.lower() in (
+        elif path.suffix.lower() in (
             *importers.EXTENSIONS,
             ".safetensors",
         ):
