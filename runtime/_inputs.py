@@ -23,12 +23,16 @@ def inputs_of(module: ModuleOp) -> tuple[Input, ...]:
     for name, value in zip(ms.input_names(function), function.args, strict=True):
         if not ms.is_tensor(value):
             raise MsOptError(f'input "{name}" must be a tensor of numbers, but is {value.type}')
-        shape = tuple(None if size == ms.DYNAMIC else size for size in ms.shape_of(value))
-        inputs.append(Input(name, shape, ms.dtype_of(value)))
+        inputs.append(Input(name, with_none(ms.shape_of(value)), ms.dtype_of(value)))
     return tuple(inputs)
 
 
-def require_static(inputs: Sequence[Input]) -> None:
+def with_none(shape: ms.Shape) -> tuple[int | None, ...]:
+    return tuple(None if size == ms.DYNAMIC else size for size in shape)
+
+
+def static_shapes(inputs: Sequence[Input]) -> tuple[ms.Shape, ...]:
+    """The shapes of the inputs, none of which may be dynamic."""
     for name, shape, _ in inputs:
         if None in shape:
             sizes = "x".join("?" if size is None else str(size) for size in shape)
@@ -36,3 +40,4 @@ def require_static(inputs: Sequence[Input]) -> None:
                 f'input "{name}" has the dynamic shape {sizes}: '
                 f"give its sizes with --input-shape {name}={sizes.replace('?', 'N')}"
             )
+    return tuple(tuple(size for size in spec.shape if size is not None) for spec in inputs)

@@ -9,6 +9,8 @@ from xdsl.dialects.builtin import ModuleOp
 from .. import importers
 from ..dialects import ms
 from ..dialects.diagnostics import MsOptError, verify_module
+from ..importers._shapes import resolve_input_shapes
+from ..transforms.specialize import specialize
 from ._files import naming, read_bytes
 from ._inputs import inputs_of
 from ._pipeline import new_context
@@ -47,9 +49,6 @@ def set_input_shapes(module: ModuleOp, input_shapes: InputShapes | None) -> None
     """Gives inputs these shapes, and infers all types again."""
     if not input_shapes:
         return
-    from ..importers._shapes import resolve_input_shapes
-    from ..transforms.specialize import specialize
-
     names = [spec.name for spec in inputs_of(module)]
     declared = [ms.shape_of(value) for value in ms.entry_function(module).args]
     specialize(module, resolve_input_shapes(names, declared, input_shapes))

@@ -4,21 +4,21 @@ import os
 import threading
 from collections.abc import Callable, Sequence
 from numbers import Integral
-from pathlib import Path
 from typing import Protocol
 
 from numpy.typing import ArrayLike
 from xdsl.dialects.builtin import ModuleOp
 
 from .. import transforms
-from ..dialects.diagnostics import MsOptError, verify_module
+from ..dialects.diagnostics import MsOptError
 from ..dialects.ms import Array, Shape
 from ..lowering.numpy._support import check_inputs
 from ._files import naming
-from ._inputs import Input, inputs_of
-from ._loading import InputShapes, load_module, set_input_shapes
+from ._inputs import Input, static_shapes
+from ._loading import InputShapes
 from ._numpy_backend import NumpyBackend
 from ._pipeline import apply_passes
+from ._source import Source, open_source
 
 BACKENDS = ("c", "numpy")
 
@@ -47,17 +47,10 @@ def compile_model(
     `backend` is "c" or "numpy", and `threads` is for the C. `optimize` applies the passes of `-O`.
     A model with dynamic shapes is compiled when it is called, once for each set of shapes.
     """
-    engine = _backend(backend, threads)
-    if isinstance(model, ModuleOp):
-        verify_module(model)
-        module, path = model.clone(), None
-        set_input_shapes(module, input_shapes)
-    else:
-        module, path = load_module(model, input_shapes), Path(model)
-    return CompiledModel(module, engine, optimize, path)
+    return CompiledModel(open_source(model, input_shapes), new_backend(backend, threads), optimize)
 
 
-def _backend(name: str, threads: object) -> Backend:
+def new_backend(name: str, threads: object) -> Backend:
     if name not in BACKENDS:
         raise MsOptError(f"the back end must be {' or '.join(BACKENDS)}, not {name!r}")
     if threads is not None and (not isinstance(threads, Integral) or int(threads) < 1):
@@ -75,23 +68,21 @@ class CompiledModel:
     inputs: tuple[Input, ...]
     """The name, shape and element type of each input, in the order of a call's arguments."""
 
-    def __init__(
-        self, module: ModuleOp, backend: Backend, optimize: bool, path: Path | None
-    ) -> None:
-        self._module, self._backend, self._optimize, self._path = module, backend, optimize, path
+    def __init__(self, source: Source, backend: Backend, optimize: bool) -> None:
+        self.inputs = source.inputs
+        self._source, self._backend, self._optimize = source, backend, optimize
         self._runners: dict[tuple[Shape, ...], Runner] = {}
         self._compiling = threading.Lock()
-        with naming(path):
-            self.inputs = inputs_of(module)
-            if all(None not in spec.shape for spec in self.inputs):
-                self._runner(tuple(tuple(n or 0 for n in spec.shape) for spec in self.inputs))
+        if all(None not in spec.shape for spec in self.inputs):
+            with naming(source.path):
+                self._runner(static_shapes(self.inputs))
 
     def __call__(self, *arrays: ArrayLike) -> tuple[Array, ...]:
         """Takes one array for each input, and returns arrays that the caller owns.
 
         Floats are rounded to the input's type, and integers of any width are accepted if they fit.
         """
-        with naming(self._path):
+        with naming(self._source.path):
             try:
                 checked = check_inputs(self.inputs, arrays)
             except ValueError as error:
@@ -106,12 +97,7 @@ class CompiledModel:
         return self._runners[shapes]
 
     def _compile(self, shapes: tuple[Shape, ...]) -> Runner:
-        module = self._module.clone()
-        if shapes != tuple(spec.shape for spec in self.inputs):
-            from ..transforms.specialize import specialize
-
-            specialize(module, shapes)
-            verify_module(module)
+        module = self._source.module(shapes)
         if self._optimize:
             apply_passes(module, transforms.standard_pipeline())
         return self._backend.load(module)

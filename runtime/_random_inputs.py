@@ -9,7 +9,7 @@ from xdsl.ir import SSAValue, Use
 
 from ..dialects import ms
 from ..transforms.decompose import DecomposePass
-from ._inputs import inputs_of, require_static
+from ._inputs import inputs_of
 
 _COPIES = (ms.ViewOp, ms.CastOp, ms.ConcatOp)
 
@@ -21,7 +21,6 @@ def random_inputs(module: ModuleOp, seed: int = 0) -> list[ms.Array]:
     treated like a mask, as 1 is the likeliest to be valid. Other floats are normally distributed.
     """
     inputs = inputs_of(module)
-    require_static(inputs)
     module = module.clone()
     DecomposePass().apply(Context(), module)
     generator = np.random.default_rng(seed)
@@ -66,10 +65,10 @@ def _index_bound(value: SSAValue) -> int | None:
 
 def _extent(op: ms.IndexingOp) -> int:
     """The least size of the axes that the indices address."""
-    shape, settings = ms.shape_of(op.input), op.settings()
+    shape = ms.shape_of(op.input)
     if isinstance(op, ms.GatherNdOp):
         return min(shape[op.batch_dims :][: ms.shape_of(op.indices)[-1]])
-    return shape[settings["axis"]]
+    return shape[int(op.settings()["axis"])]
 
 
 def _is_used_as_mask(value: SSAValue) -> bool:

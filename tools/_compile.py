@@ -6,10 +6,10 @@ from pathlib import Path
 
 from .. import transforms
 from ..lowering.numpy import write_numpy
-from ..runtime import load_module
 from ..runtime._files import naming, staged_folder
-from ..runtime._inputs import inputs_of, require_static
+from ..runtime._inputs import static_shapes
 from ..runtime._pipeline import apply_passes
+from ..runtime._source import open_source
 from ._cli import exit_status, model_parser
 
 
@@ -23,9 +23,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _compile(args: argparse.Namespace) -> None:
-    module = load_module(args.model, args.input_shapes)
-    with staged_folder(args.output) as folder, naming(args.model):
-        require_static(inputs_of(module))
+    source = open_source(args.model, args.input_shapes)
+    with staged_folder(args.output) as folder, naming(source.path):
+        module = source.module(static_shapes(source.inputs))
         if args.optimize:
             apply_passes(module, transforms.standard_pipeline())
         if args.backend == "numpy":

@@ -182,10 +182,7 @@ class MsOptMain(xDSLOptMain):
     def _write(self, modules: Sequence[ModuleOp], path: Path) -> None:
         if is_stream(path):
             path.write_text(self._render(modules), encoding="utf-8")
-        elif path.suffix.lower() in (
-            *importers.EXTENSIONS,
-            ".safetensors",
-        ):
+        elif path.suffix.lower() in (*importers.EXTENSIONS, ".safetensors"):
             raise MsOptError(f"cannot write {path}: the output is text, so name it NAME.mlir")
         elif parse_spec(self.args.target).name == "mlir":
             save_modules(modules, path, self._render)

@@ -22,10 +22,10 @@ def requested_passes(
 ) -> Iterator[ModulePass]:
     """Each request is `STANDARD`, or a list of passes as `-p` takes it."""
     for request in requests:
-        if request is STANDARD:
-            yield from transforms.standard_pipeline()
-        else:
+        if isinstance(request, str):
             yield from (_instantiate(spec, available) for spec in _parse(request))
+        else:
+            yield from transforms.standard_pipeline()
 
 
 def _parse(request: str) -> list[ArgSpec]:

@@ -28,13 +28,12 @@ def _importer(extension: str) -> type[Frontend]:
 
 
 def _frontends() -> dict[str, Callable[[], type[Frontend]]]:
-    names = (extension.removeprefix(".") for extension in getattr(importers, "EXTENSIONS", ()))
+    names = (extension.removeprefix(".") for extension in importers.EXTENSIONS)
     return {name: partial(_importer, name) for name in names}
 
 
 UNIVERSE = Universe(
     all_dialects=get_all_dialects(),
-    all_passes=getattr(transforms, "get_all_passes", dict)()
-    | getattr(lowering, "get_all_passes", dict)(),
+    all_passes=transforms.get_all_passes() | getattr(lowering, "get_all_passes", dict)(),
     all_frontends=_frontends(),
 )

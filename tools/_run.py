@@ -9,10 +9,11 @@ import numpy as np
 from ..dialects.diagnostics import MsOptError
 from ..dialects.ms import Array
 from ..lowering.numpy._support import check_inputs
-from ..runtime import compile_model, load_module
 from ..runtime._files import naming
-from ..runtime._inputs import Input, inputs_of
+from ..runtime._inputs import Input, static_shapes
+from ..runtime._model import CompiledModel, new_backend
 from ..runtime._random_inputs import random_inputs
+from ..runtime._source import open_source
 from ._cli import exit_status, model_parser
 from ._npz import in_order, read_arrays, without_bf16, write_outputs
 
@@ -40,11 +41,13 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(args: argparse.Namespace) -> None:
-    module = load_module(args.model, args.input_shapes)
-    with naming(args.model):
-        inputs = inputs_of(module)
-        arrays = random_inputs(module) if args.inputs is None else _read(args.inputs, inputs)
-        model = compile_model(module, args.backend, args.threads, optimize=args.optimize)
+    source = open_source(args.model, args.input_shapes)
+    with naming(source.path):
+        if args.inputs is None:
+            arrays = random_inputs(source.module(static_shapes(source.inputs)))
+        else:
+            arrays = _read(args.inputs, source.inputs)
+        model = CompiledModel(source, new_backend(args.backend, args.threads), args.optimize)
         outputs = model(*arrays)
     if args.output is not None:
         write_outputs(args.output, outputs)

@@ -1,0 +1,85 @@
+"""Where a model's module comes from, for any shapes of its inputs."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from xdsl.dialects.builtin import ModuleOp
+
+from ..dialects import ms
+from ..dialects.diagnostics import MsOptError, verify_module
+from ..importers._shapes import FIX_SHAPES, resolve_input_shapes
+from ..importers._signature import declared_inputs
+from ..transforms.specialize import specialize
+from ._files import naming
+from ._inputs import Input, inputs_of, with_none
+from ._loading import InputShapes, is_text, load_module, set_input_shapes
+
+
+class Source(Protocol):
+    inputs: tuple[Input, ...]
+    path: Path | None
+
+    def module(self, shapes: Sequence[ms.Shape]) -> ModuleOp:
+        """A new module whose inputs have these shapes."""
+        ...
+
+
+def open_source(
+    model: str | os.PathLike[str] | ModuleOp, input_shapes: InputShapes | None
+) -> Source:
+    if isinstance(model, ModuleOp):
+        verify_module(model)
+        set_input_shapes(module := model.clone(), input_shapes)
+        return _Loaded(inputs_of(module), None, module)
+    path = Path(model)
+    try:
+        module = load_module(path, input_shapes)
+    except MsOptError as error:
+        if is_text(path) or FIX_SHAPES not in str(error):
+            raise
+        return _ImportedPerShape(path, input_shapes)
+    with naming(path):
+        return _Loaded(inputs_of(module), path, module)
+
+
+@dataclass
+class _Loaded:
+    inputs: tuple[Input, ...]
+    path: Path | None
+    template: ModuleOp
+
+    def module(self, shapes: Sequence[ms.Shape]) -> ModuleOp:
+        module = self.template.clone()
+        if list(shapes) != [spec.shape for spec in self.inputs]:
+            specialize(module, shapes)
+            verify_module(module)
+        return module
+
+
+class _ImportedPerShape:
+    """A model that computes with its shapes, which an importer must therefore know."""
+
+    def __init__(self, path: Path, input_shapes: InputShapes | None) -> None:
+        declared = declared_inputs(path)
+        names, shapes = [each.name for each in declared], [each.type.shape for each in declared]
+        with naming(path):
+            shapes = resolve_input_shapes(names, shapes, input_shapes)
+        self.inputs = tuple(
+            Input(each.name, with_none(shape), each.type.dtype)
+            for each, shape in zip(declared, shapes, strict=True)
+        )
+        self.path: Path | None = path
+        self._file = ms.WeightsFile.at(path)
+        self._files = {self._file}
+
+    def module(self, shapes: Sequence[ms.Shape]) -> ModuleOp:
+        for file in self._files:
+            if ms.WeightsFile.at(file.path) != file:
+                raise MsOptError(f"{file.path} has changed since the model was compiled")
+        by_name = {spec.name: shape for spec, shape in zip(self.inputs, shapes, strict=True)}
+        module = load_module(self._file.path, by_name)
+        self._files.update(ms.weights_files(module))
+        return module
