@@ -50,7 +50,7 @@ class Node:
             raise MsOptError(f"{error}; {FIX_SHAPES}" if dynamic else str(error)) from None
         unread = [f"operand {i}" for i in range(len(self.operands)) if self._is_unread(i)]
         unread += [f'attribute "{name}"' for name in self.attributes if name not in self._read]
-        require(not unread, f"{' and '.join(unread)} {'are' if unread[1:] else 'is'} not supported")
+        require(not unread, f"{', '.join(unread)} {'are' if unread[1:] else 'is'} not supported")
         return result
 
     def ignore(self, *keys: int | str) -> None:
@@ -107,6 +107,11 @@ class Node:
         if default is not None and not self.has(name, at):
             return list(default)
         return self.elements(name, at, "iu", "a list of integers").tolist()
+
+    def expect(self, name: str, only: int, *, at: int | None = None) -> None:
+        """Accepts a setting that is left out or has the one value that the row handles."""
+        found = self.number(name, only, at=at)
+        require(found == only, f"{name} must be {only}, but is {found}")
 
     def choice(
         self,

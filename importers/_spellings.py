@@ -7,7 +7,7 @@ import numpy as np
 from xdsl.ir import SSAValue
 
 from ..dialects import ms
-from ..dialects.ms._types import INTEGERS, broadcasts_to, product, show
+from ..dialects.ms._types import F32, INTEGERS, NARROW_FLOATS, broadcasts_to, product, show
 from ._errors import require
 from ._files import check_constant_shape
 from ._shapes import FIX_SHAPES
@@ -50,6 +50,11 @@ def filled(b: ms.GraphBuilder, value: float, shape: Sequence[int], dtype: ms.DTy
     return b.splat(value, shape, dtype)
 
 
+def widened(b: ms.GraphBuilder, x: SSAValue) -> SSAValue:
+    """A narrow float as f32, for steps whose rounding would spoil the one result that they make."""
+    return b.cast(x, F32) if ms.dtype_of(x) in NARROW_FLOATS else x
+
+
 def scaled(b: ms.GraphBuilder, x: SSAValue, factor: float) -> SSAValue:
     return x if factor == 1 else b(ms.MulOp(x, scalar(b, factor, x)))
 
@@ -73,9 +78,10 @@ def leaky_relu(b: ms.GraphBuilder, x: SSAValue, slope: SSAValue) -> SSAValue:
 
 
 def log_softmax(b: ms.GraphBuilder, x: SSAValue, axis: int) -> SSAValue:
-    shifted = b(ms.SubOp(x, b(ms.ReduceMaxOp(x, [axis], keep_dims=True))))
+    wide = widened(b, x)
+    shifted = b(ms.SubOp(wide, b(ms.ReduceMaxOp(wide, [axis], keep_dims=True))))
     total = b(ms.ReduceSumOp(b(ms.ExpOp(shifted)), [axis], keep_dims=True))
-    return b(ms.SubOp(shifted, b(ms.LogOp(total))))
+    return b.cast(b(ms.SubOp(shifted, b(ms.LogOp(total)))), ms.dtype_of(x))
 
 
 def squeeze(b: ms.GraphBuilder, x: SSAValue, axes: Sequence[int] | None) -> SSAValue:

@@ -8,9 +8,22 @@ from ...dialects import ms
 from ...dialects.ms._types import FLOATS
 from .. import _spellings as spell
 from .._errors import require
-from .._node import Node, Table
+from .._node import Node, Row, Table
 from .._rows import binary, select, unary, variadic
 from ._values import dtype_setting
+
+
+def natural(op: type[ms.UnaryOp]) -> Row:
+    """Exp and Log may state their base, where -1 is e, and a scale and shift of the operand."""
+
+    def row(node: Node) -> SSAValue:
+        node.expect("base", -1)
+        node.expect("scale", 1)
+        node.expect("shift", 0)
+        return node.b(op(node.tensor(0)))
+
+    return row
+
 
 ROWS = Table(
     Abs=unary(ms.AbsOp),
@@ -20,7 +33,7 @@ ROWS = Table(
     Cos=unary(ms.CosOp),
     Equal=binary(ms.EqualOp),
     Erf=unary(ms.ErfOp),
-    Exp=unary(ms.ExpOp),
+    Exp=natural(ms.ExpOp),
     Floor=unary(ms.FloorOp),
     FloorDiv=binary(ms.FloorDivOp),
     FloorMod=binary(ms.FloorModOp),
@@ -30,7 +43,7 @@ ROWS = Table(
     IsNan=unary(ms.IsNanOp),
     Less=binary(ms.LessOp),
     LessEqual=binary(ms.LessEqualOp),
-    Log=unary(ms.LogOp),
+    Log=natural(ms.LogOp),
     LogicalAnd=binary(ms.LogicalAndOp),
     LogicalNot=unary(ms.LogicalNotOp),
     LogicalOr=binary(ms.LogicalOrOp),
@@ -44,6 +57,7 @@ ROWS = Table(
     ReLU=unary(ms.ReluOp),
     ReLU6=unary(ms.Relu6Op),
     Reciprocal=unary(ms.ReciprocalOp),
+    RemainderTensorTensor=binary(ms.FloorModOp),
     Rsqrt=unary(ms.RsqrtOp),
     Select=select,
     SiLU=unary(ms.SiluOp),

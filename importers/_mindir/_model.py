@@ -27,7 +27,7 @@ ROWS = {
 }
 
 # Attributes that any primitive may have, and that say nothing about its result.
-_BOOKKEEPING = ("input_names", "output_names", "primitive_target")
+_BOOKKEEPING = ("cust_aicpu", "input_names", "output_names", "primitive_target")
 
 
 def read_model(path: Path, input_shapes: Mapping[str, Sequence[int]] | None) -> ModuleOp:
@@ -37,6 +37,7 @@ def read_model(path: Path, input_shapes: Mapping[str, Sequence[int]] | None) -> 
     _check_header(model)
     primitives = {f"REF::{primitive.name}": primitive for primitive in model.primitives}
     nodes = [node for each in (source, *model.functions) for node in each.node]
+    _check_references(model, nodes)
     require_supported(ROWS, ((_op(node, primitives), _name(node)) for node in nodes))
 
     graph = Graph(files, _inputs(source), input_shapes)
@@ -62,10 +63,20 @@ def _check_header(model: Any) -> None:
         model.little_endian or not model.HasField("little_endian"),
         "big-endian files are not supported",
     )
-    require(
-        bool(model.primitives) or all(node.op_type == "Constant" for node in model.graph.node),
-        "the file is truncated: its nodes refer to primitives, but it has none",
-    )
+
+
+def _check_references(model: Any, nodes: Sequence[Any]) -> None:
+    """A node refers to a primitive, or calls a function or the closure that another node gives."""
+    known = {each.name for each in (*model.primitives, *model.functions)}
+    known.update(key for node in nodes for key in node.output)
+    known.update(info.name for function in model.functions for info in function.input)
+    for node in nodes:
+        target = node.op_type.removeprefix("REF::")
+        require(
+            target == node.op_type or target in known,
+            f'the file is truncated or damaged: node "{_name(node)}" refers to "{target}", '
+            "which it does not define",
+        )
 
 
 def _op(node: Any, primitives: Mapping[str, Any]) -> str:

@@ -61,7 +61,7 @@ def concat(node: Node) -> SSAValue:
 
 @ROWS.row("Stack", "StackExt")
 def stack(node: Node) -> SSAValue:
-    node.ignore("num")
+    node.ignore("num", "N")  # The length of the tuple.
     b, axis = node.b, node.integer("axis", at=1)
     return b(ms.ConcatOp([spell.unsqueeze(b, x, [axis]) for x in node.tensors()], axis))
 
@@ -76,7 +76,7 @@ def split(node: Node) -> tuple[SSAValue, ...]:
 
 @ROWS.row("Gather")
 def gather(node: Node) -> SSAValue:
-    node.choice("batch_dims", {0: None}, 0, at=3)
+    node.expect("batch_dims", 0, at=3)
     return node.b(ms.GatherOp(node.tensor(0), node.tensor(1), node.integer("axis", at=2)))
 
 
@@ -114,16 +114,17 @@ def strided_slice(node: Node) -> SSAValue:
         if entry in ellipsis:
             axis += skipped
             continue
+        first, last = (0, _END) if step > 0 else (-1, -_END)
+        start, stop = first if entry in no_begin else start, last if entry in no_end else stop
         if entry in new_axis:
             x = spell.unsqueeze(b, x, [axis])
         elif entry in shrink:
+            require(step > 0, f"a single index cannot have the stride {step}")
             size = spell.size_along(x, axis)
             require(-size <= start < size, f"an axis of size {size} has no index {start}")
             x = b(ms.SliceOp(x, axis, start % size, start % size + 1))
             dropped.append(axis)
         elif entry not in no_begin & no_end or step != 1:
-            first, last = (0, _END) if step > 0 else (-1, -_END)
-            start, stop = first if entry in no_begin else start, last if entry in no_end else stop
             x = b(ms.SliceOp(x, axis, start, stop, step))
         axis += 1
     return spell.squeeze(b, x, dropped)

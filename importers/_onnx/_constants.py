@@ -3,6 +3,7 @@
 from math import ceil, isfinite, prod
 
 import numpy as np
+from onnx import TensorProto
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
@@ -51,6 +52,7 @@ def size(node: Node) -> SSAValue:
 
 @ROWS.row("Range")
 def arange(node: Node) -> SSAValue:
+    node.expect("stash_type", TensorProto.FLOAT)
     names = ("start", "limit", "delta")
     start, limit, delta = (node.number(name, at=at) for at, name in enumerate(names))
     require(delta != 0, "delta must not be 0")

@@ -22,8 +22,8 @@ def matmul(node: Node) -> SSAValue:
 @ROWS.row("Gemm")
 def gemm(node: Node) -> SSAValue:
     b, x, y, bias = node.b, node.tensor(0), node.tensor(1), node.optional_tensor(2)
-    require(ms.rank_of(x) == ms.rank_of(y) == 2, f"{x.type} and {y.type} must be matrices")
-    product = spell.matmul(b, x, y, node.flag("transA"), node.flag("transB"))
+    require(ms.rank_of(y) == 2, f"operand 1 must be a matrix, but is {y.type}")
+    product = spell.matmul(b, x, y, node.flag("transA") and ms.rank_of(x) > 1, node.flag("transB"))
     product, beta = spell.scaled(b, product, node.number("alpha", 1)), node.number("beta", 1)
     if bias is None or beta == 0:
         return product
@@ -32,7 +32,7 @@ def gemm(node: Node) -> SSAValue:
 
 def _norm_settings(node: Node) -> tuple[int, float]:
     # Norms of narrow floats are always computed in f32.
-    node.choice("stash_type", {TensorProto.FLOAT: F32}, TensorProto.FLOAT)
+    node.expect("stash_type", TensorProto.FLOAT)
     return node.integer("axis", -1), node.number("epsilon", 1e-5)
 
 

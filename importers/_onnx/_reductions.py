@@ -3,6 +3,7 @@
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
+from .. import _spellings as spell
 from .._node import Node, Row, Table
 
 
@@ -17,9 +18,10 @@ def reduction(
         b, x, axes = node.b, node.tensor(0), node.integers("axes", (), at=1)
         if not node.flag("noop_with_empty_axes") and not axes:
             axes = range(ms.rank_of(x))
-        x = x if before is None else b(before(x))
-        x = b(op(x, axes, node.flag("keepdims", True)))
-        return x if after is None else b(after(x))
+        y = spell.widened(b, x) if before or after else x
+        y = y if before is None else b(before(y))
+        y = b(op(y, axes, node.flag("keepdims", True)))
+        return b.cast(y if after is None else b(after(y)), ms.dtype_of(x))
 
     return row
 

@@ -1,0 +1,201 @@
+"""Each ONNX row against ONNX's reference evaluator."""
+
+import numpy as np
+import pytest
+from importers.model_files import Const, assert_same, floats, ints, onnx_op, run, save
+from onnx import TensorProto, numpy_helper
+from onnx.reference import ReferenceEvaluator
+
+from ms_opt.dialects.diagnostics import MsOptError
+from ms_opt.importers import import_model
+from ms_opt.importers._onnx._model import ROWS
+
+X, Y, CUBE = floats(2, 3, 4), floats(3, 1), floats(3, 3, 3)
+WHOLE, P, Q = np.round(X), X > 0, Y > 0
+N, M = ints(7, -7, 7, -7, 0), ints(2, 2, -3, -3, 5)
+ONES = floats(1, 3, 1, 2)
+
+
+def f32(value):
+    return Const(np.float32(value))
+
+
+def case(op, *operands, **settings):
+    return pytest.param(op, operands, settings, id=op)
+
+
+UNARY = "Abs Ceil Cos Erf Exp Floor Gelu HardSigmoid HardSwish Identity LeakyRelu Neg Reciprocal"
+UNARY += " Relu Round Sigmoid Sin Swish Tanh Dropout Shape Size Transpose Flatten Softmax Trilu"
+COMPARISONS = "Equal Greater GreaterOrEqual Less LessOrEqual"
+REDUCTIONS = [op for op in ROWS if op.startswith("Reduce")]
+
+CASES = [
+    *(case(op, X) for op in UNARY.split()),
+    *(case(op, abs(X)) for op in ("Log", "Sqrt")),
+    *(case(op, X, Y) for op in ("Add", "Sub", "Mul", "Div", "PRelu")),
+    *(case(op, WHOLE, np.round(Y)) for op in COMPARISONS.split()),
+    *(case(op, P, Q) for op in ("And", "Or", "Xor")),
+    *(case(op, X, Y, floats(4)) for op in ("Max", "Min", "Sum", "Mean")),
+    *(case(op, abs(X) if "Log" in op else X, [-1, 0]) for op in REDUCTIONS),
+    *(case(op, abs(X), keepdims=0) for op in REDUCTIONS),
+    case("ReduceMean", X, axes=[1], keepdims=0, opset=13),
+    case("ReduceSum", X, [], noop_with_empty_axes=1),
+    case("ReduceSum", X, []),
+    case("Not", P),
+    case("IsNaN", np.where(P, X, np.nan)),
+    case("Where", Q, X, floats(4)),
+    case("Div", N, M),
+    case("Mod", N, M),
+    case("Mod", N, M, fmod=1),
+    case("Pow", abs(X), Y),
+    case("Pow", X, [3]),
+    case("Pow", ints(4, 10, 2), np.float32([0.5, 1.5, 3])),
+    case("Pow", N.astype(np.int32), abs(M)),
+    case("Cast", X, to=TensorProto.INT32),
+    case("CastLike", X, N),
+    case("Clip", X, f32(-1), f32(0.5)),
+    case("Clip", X, None, f32(0.5)),
+    case("Clip", X, min=-1.0, opset=9),
+    case("Dropout", X, f32(0.3), Const(False), results=2),
+    case("Gelu", X, approximate="tanh"),
+    case("Swish", X, alpha=1.5),
+    case("HardSigmoid", X, alpha=0.3, beta=0.4),
+    case("LeakyRelu", X, alpha=1.5),
+    case("Constant", value=numpy_helper.from_array(floats(9, 9))),
+    case("Constant", value_int=3),
+    case("Constant", value_ints=[3]),
+    case("Constant", value_float=0.5),
+    case("Constant", value_floats=[0.5, 2.0]),
+    case("ConstantOfShape", [2, 3]),
+    case("ConstantOfShape", [2, 0], value=numpy_helper.from_array(np.float32([2]))),
+    case("ConstantOfShape", [2], value=numpy_helper.from_array(ints(2**62 + 1))),
+    case("Shape", X, start=1, end=-1),
+    case("Range", Const(10), Const(3), Const(-3)),
+    case("Range", f32(1), f32(2.1), f32(0.25)),
+    case("Range", Const(5), Const(3), Const(1)),
+    case("MatMul", X, floats(5, 1, 4, 2)),
+    case("MatMul", X, floats(4)),
+    case("MatMul", floats(3), X),
+    case("MatMul", floats(3), floats(3)),
+    case("Gemm", floats(2, 3), floats(3, 4)),
+    case("Gemm", floats(3, 3), floats(3, 3), floats(3), transA=1),
+    case("Gemm", floats(2, 3), floats(4, 3), floats(2, 1), transB=1, alpha=0.5, beta=3.0),
+    case("Gemm", X, floats(3, 5), floats(5), transA=1, opset=29),
+    case("Gemm", floats(3), floats(3, 5), transA=1, opset=29),
+    case("LayerNormalization", X, floats(4)),
+    case("LayerNormalization", X, floats(3, 4), floats(3, 4), axis=1, epsilon=0.5, results=3),
+    case("LayerNormalization", CUBE, floats(3), floats(3, 1), axis=-2),
+    case("RMSNormalization", X, floats(4), epsilon=0.5),
+    case("RMSNormalization", X, floats(2, 3, 4), axis=0),
+    case("Softmax", CUBE, axis=1),
+    case("LogSoftmax", X, axis=0),
+    case("Reshape", X, [0, -1, 2]),
+    case("Reshape", floats(2, 0), [0, 5], allowzero=1),
+    case("Flatten", X, axis=-1),
+    case("Flatten", X, axis=0),
+    case("Flatten", X, axis=3),
+    case("Squeeze", ONES),
+    case("Squeeze", ONES, [-2]),
+    case("Squeeze", ONES, axes=[0], opset=11),
+    case("Unsqueeze", X, [-1, 1]),
+    case("Unsqueeze", X, axes=[0, 2], opset=11),
+    case("Transpose", CUBE, perm=[1, 2, 0]),
+    case("Expand", ONES, [2, 1, 1, 4, 1]),
+    case("Tile", ONES, [2, 2, 1, 3]),
+    case("Tile", X, [1, 0, 2]),
+    case("Concat", X, floats(2, 1, 4), axis=-2),
+    case("Split", X, [1, 3], axis=-1, results=2),
+    case("Split", floats(7), num_outputs=3, results=3),
+    case("Split", X, axis=2, results=2, opset=13),
+    case("Split", X, axis=1, split=[2, 1], results=2, opset=11),
+    case("Slice", X, [1, -2], [2**63 - 1, 9]),
+    case("Slice", X, [-1, 0], [-(2**63), 3], [-1, 1], [-2, 2]),
+    case("Slice", X, starts=[1], ends=[-1], axes=[2], opset=9),
+    case("Gather", X, ints([0, -1], [2, 1]), axis=1),
+    case("Gather", X, Const(1)),
+    case("GatherElements", floats(2, 3), ints([2, 0], [1, 1]), axis=1),
+    case("GatherND", X, ints([1, 2], [0, 0])),
+    case("GatherND", X, ints([2], [0]), batch_dims=1),
+    case("Trilu", X, Const(1)),
+    case("Trilu", X, Const(-1), upper=0),
+]
+
+
+def test_every_row_has_a_case():
+    assert {each.id for each in CASES} == set(ROWS)
+
+
+@pytest.mark.parametrize(("op", "operands", "settings"), CASES)
+def test_row(op, operands, settings, tmp_path):
+    model, feeds = onnx_op(op, *operands, **settings)
+    expected = ReferenceEvaluator(model).run(None, feeds)
+    assert_same(run(save(model, tmp_path), *feeds.values()), expected)
+
+
+# The reference evaluator departs from the specification in the next two.
+
+
+def test_old_softmax_is_over_all_later_axes(tmp_path):
+    model, _ = onnx_op("Softmax", X, opset=11)
+    assert_same(run(save(model, tmp_path), X), [np.exp(X) / np.exp(X).sum((1, 2), keepdims=True)])
+
+
+def test_backward_slice_clamps_its_start_to_the_first_element(tmp_path):
+    model, _ = onnx_op("Slice", X, [-9], [-9], [1], [-1])
+    assert_same(run(save(model, tmp_path), X), [X[:, :1]])
+
+
+@pytest.mark.parametrize(
+    ("op", "x", "expected"),
+    [("ReduceL2", [300, 400], [500]), ("LogSoftmax", [0, -8], [-0.0003354, -8])],
+)
+def test_steps_of_one_op_are_not_rounded_to_f16(op, x, expected, tmp_path):
+    (y,) = run(save(onnx_op(op, np.float16(x))[0], tmp_path), np.float16(x))
+    assert y.dtype == np.float16
+    np.testing.assert_allclose(y, expected, rtol=1e-3)
+
+
+def refusal(message, op, *operands, **settings):
+    return pytest.param(message, op, operands, settings, id=message)
+
+
+@pytest.mark.parametrize(
+    ("message", "op", "operands", "settings"),
+    [
+        refusal('attribute "alpha" is not supported', "Relu", X, alpha=1.0),
+        refusal("operand 1 is not supported", "Relu", X, X),
+        refusal("result 1 is not supported", "Relu", X, results=2),
+        refusal('attribute "axes" is not supported', "Squeeze", ONES, [0], axes=[2]),
+        refusal("operand 1 must be a tensor, but is missing", "Add", X),
+        refusal("[2, 3, 4] and [5] do not broadcast", "Add", X, floats(5)),
+        refusal("axis must be an integer, but is missing", "Concat", X),
+        refusal("axis must be an integer, but is 1.5", "Concat", X, axis=1.5),
+        refusal("axis must be an integer, but has 2 elements", "Concat", X, axis=[0, 1]),
+        refusal("shape must be constant", "Reshape", X, ints(24)),
+        refusal("shape must be a list of integers", "Reshape", X, f32(24)),
+        refusal("copies an axis", "Reshape", X, [2, 3, 4, 0]),
+        refusal("the element type STRING is not supported", "Cast", X, to=TensorProto.STRING),
+        refusal("must be 'none' or 'tanh', but is 'x'", "Gelu", X, approximate="x"),
+        refusal("stash_type must be 1", "LayerNormalization", X, floats(4), stash_type=11),
+        refusal("cannot broadcast [2, 3, 4] to [4]", "LayerNormalization", floats(4), X),
+        refusal("training mode", "Dropout", X, None, Const(True)),
+        refusal("must be a matrix", "Gemm", floats(2, 3), X),
+        refusal("0.5 is not a value of int64", "Gemm", ints([1]), ints([2]), alpha=0.5),
+        refusal("rank 3 has no axis 3", "Softmax", X, axis=3),
+        refusal("does not have size 1", "Squeeze", X, [0]),
+        refusal("repeats an axis", "Unsqueeze", X, [0, -5]),
+        refusal("cannot repeat", "Tile", X, [2]),
+        refusal("cannot split 3 elements", "Split", X, axis=1, results=2, opset=13),
+        refusal("3 parts do not make 2 results", "Split", X, num_outputs=3, results=2),
+        refusal("differ in length", "Slice", X, [0], [1, 1]),
+        refusal("delta must not be 0", "Range", Const(0), Const(1), Const(0)),
+        refusal("too many", "Range", Const(0), Const(2**40), Const(1)),
+        refusal("cannot have the shape [-2]", "ConstantOfShape", [-2]),
+    ],
+)
+def test_refusal(message, op, operands, settings, tmp_path):
+    path = save(onnx_op(op, *operands, **settings)[0], tmp_path)
+    with pytest.raises(MsOptError) as error:
+        import_model(path)
+    assert str(error.value).startswith(f'{path}: {op} (node "it"): ')
+    assert message in str(error.value)
