@@ -37,6 +37,8 @@ def is_stream(path: Path) -> bool:
 def staged_file(path: Path) -> Generator[Path]:
     """Where to write `path`. It, and any file written beside it, arrives whole or not at all."""
     target = Path(os.path.realpath(path))
+    if os.path.isdir(target):
+        raise MsOptError(f"cannot write {path}: it is a folder")
     with _writing(path), _staged(target.parent) as stage:
         yield stage / target.name
 

@@ -32,9 +32,9 @@ def save_modules(
     copies = [module.clone() for module in modules]
     table = WeightTable()
     have_weights = [_externalise(copy, table) for copy in copies]
-    target = _weights_path(Path(os.path.realpath(path)))
     files: list[ms.WeightsFile] = []
     with staged_file(path) as text:
+        target = _weights_path(Path(os.path.realpath(path)))
         if table.weights:
             if target.is_file() and not was_written_by_us(target):
                 raise MsOptError(

@@ -11,7 +11,6 @@ from xdsl.dialects.builtin import ModuleOp
 from ..dialects import ms
 from ..dialects.diagnostics import MsOptError, verify_module
 from ..importers._shapes import FIX_SHAPES, resolve_input_shapes
-from ..importers._signature import declared_inputs
 from ..transforms.specialize import specialize
 from ._files import naming
 from ._inputs import Input, inputs_of, with_none
@@ -63,6 +62,8 @@ class _ImportedPerShape:
     """A model that computes with its shapes, which an importer must therefore know."""
 
     def __init__(self, path: Path, input_shapes: InputShapes | None) -> None:
+        from ..importers._signature import declared_inputs  # It loads protobuf, which is slow.
+
         declared = declared_inputs(path)
         names, shapes = [each.name for each in declared], [each.type.shape for each in declared]
         with naming(path):

@@ -27,6 +27,9 @@ from ._passes import STANDARD, requested_passes, spec_problem
 
 _SEPARATOR = "// -----"
 
+_REFUSALS = (DiagnosticException, AssertionError, NotImplementedError, ValueError)
+"""How xDSL's own passes and targets turn down a module."""
+
 
 def main(argv: Sequence[str] | None = None) -> int:
     def run() -> None:
@@ -90,7 +93,7 @@ class MsOptMain(xDSLOptMain):
             sys.exit(1)
 
     def _process(self) -> None:
-        to_stdout = self.args.output_file in (None, "-")
+        to_stdout = self.args.output_file in (None, "-", "/dev/stdout")
         finished: list[ModuleOp] = []
         for index, read in enumerate(self._chunks()):
             if to_stdout and index:
@@ -156,8 +159,10 @@ class MsOptMain(xDSLOptMain):
                 step.apply(self.ctx, prog)
             except MsOptError:
                 raise
-            except DiagnosticException as error:
-                raise MsOptError(f"the pass {step.name} failed: {error}") from None
+            except _REFUSALS as error:
+                if isinstance(step, MsPass) and not isinstance(error, DiagnosticException):
+                    raise  # A fault of ours, which needs its traceback.
+                raise MsOptError(f"the pass {step.name} failed: {_cause(error)}") from None
             if self.args.time_passes:
                 print(f"Pass {step.name} took {time.perf_counter() - start} seconds")
             if not self.args.disable_verify:
@@ -170,14 +175,14 @@ class MsOptMain(xDSLOptMain):
     def _explain(self, module: ModuleOp) -> None:
         ours = [step for step in self.pipeline.passes if isinstance(step, MsPass)]
         lines = dict.fromkeys(line for step in ours for line in step.explain(module))
-        reason = "the passes left nothing undone" if ours else "no pass of ms-opt ran; try -O"
+        reason = "no pass reports a missed rewrite" if ours else "no pass of ms-opt ran; try -O"
         print("\n".join(lines) or f"nothing to explain: {reason}", file=sys.stderr)
 
     def _render(self, modules: Sequence[ModuleOp]) -> str:
         try:
             return f"{_SEPARATOR}\n".join(map(self.output_resulting_program, modules))
-        except ValueError as error:
-            raise MsOptError(f"cannot print as {self.args.target}: {error}") from None
+        except _REFUSALS as error:
+            raise MsOptError(f"cannot print as {self.args.target}: {_cause(error)}") from None
 
     def _write(self, modules: Sequence[ModuleOp], path: Path) -> None:
         if is_stream(path):
@@ -189,3 +194,7 @@ class MsOptMain(xDSLOptMain):
         else:
             with staged_file(path) as staged:
                 staged.write_text(self._render(modules), encoding="utf-8")
+
+
+def _cause(error: Exception) -> str:
+    return str(error).partition("\n")[0] or "it does not support this module"

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..dialects.diagnostics import MsOptError
 from ..dialects.ms import Array
+from ..importers import EXTENSIONS
 from ..lowering.numpy._support import check_inputs
 from ..runtime._files import naming
 from ..runtime._inputs import Input, static_shapes
@@ -41,6 +42,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(args: argparse.Namespace) -> None:
+    if args.output and args.output.suffix.lower() in (".mlir", ".safetensors", *EXTENSIONS):
+        raise MsOptError(f"cannot write {args.output}: the outputs are arrays, so name it NAME.npz")
     source = open_source(args.model, args.input_shapes)
     with naming(source.path):
         if args.inputs is None:

@@ -69,7 +69,10 @@ def assert_recorded_outputs(path, case):
         ("ms-opt a.mlir --pass ms-decompose{", "cannot read the passes 'ms-decompose{'"),
         ("ms-opt a.mlir -t mlir{", "cannot read --target"),
         ("ms-opt a.mlir -o no/b.mlir", "cannot write no/b.mlir: No such file"),
-        ("ms-opt a.mlir -o folder", "cannot write .*folder: it is not a file"),
+        ("ms-opt a.mlir -o folder", "cannot write folder: it is a folder"),
+        ("ms-opt a.mlir -t riscv-asm", "a.mlir: cannot print as riscv-asm"),
+        ("ms-opt a.mlir -p mlir-opt{executable=nope}", "the pass mlir-opt failed: nope is not"),
+        ("ms-run a.mlir --inputs good.npz -o a.mlir", "cannot write a.mlir: .*NAME.npz"),
         ("ms-opt a.mlir -o b.onnx", "cannot write b.onnx: the output is text"),
         ("ms-opt a.mlir --input-shape c=2", 'a.mlir: .*"c"'),
         ("ms-opt a.mlir --input-shape a=2x2", 'a.mlir: .*"a"'),
@@ -200,3 +203,10 @@ def test_the_plugin_takes_none_of_xdsls_names(kind):
 def test_stock_xdsl_opt_imports_and_fuses(capsys):
     xDSLOptMain(args=["-p", "decoder-fusion", str(STACK / "model.mindir")]).run()
     assert capsys.readouterr().out.count("ms.decoder_layer") == 3
+
+
+def test_text_is_handled_without_loading_the_importers_libraries(tool):
+    script = "import sys, ms_opt.tools._opt as opt; opt.main(['a.mlir']); print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert "ms_opt.dialects.ms" in modules
+    assert not {"onnx", "google.protobuf"} & set(modules)
