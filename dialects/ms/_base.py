@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self, TypeVar
 import numpy as np
 from xdsl.dialects.builtin import DenseArrayBase, i32
 from xdsl.ir import Attribute, Operation, OpResult, SSAValue
-from xdsl.irdl import IRDLOperation, traits_def, var_result_def
+from xdsl.irdl import IRDLOperation, OptionalDef, traits_def, var_result_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import Pure
@@ -71,6 +71,11 @@ class InferredOp(IRDLOperation):
     def declared_settings(cls) -> dict[str, Setting]:
         fields = (item for base in reversed(cls.__mro__) for item in vars(base).items())
         return {name: field for name, field in fields if isinstance(field, Setting)}
+
+    @classmethod
+    def has_optionals(cls) -> bool:
+        """Whether an operand may be left out."""
+        return any(isinstance(f, OptionalDef) for _, f in cls.get_irdl_definition().operands)
 
     def settings(self) -> dict[str, Any]:
         """Every setting by name, defaults included."""

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 from xdsl.ir import Attribute, Block, Data, Operation, SSAValue
-from xdsl.irdl import irdl_attr_definition, irdl_op_definition, prop_def
+from xdsl.irdl import VarOperandDef, irdl_attr_definition, irdl_op_definition, prop_def
 from xdsl.parser import AttrParser, Parser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
@@ -148,7 +148,8 @@ def _primitives() -> dict[str, type[PrimitiveOp]]:
     """The ops that data may be derived by, without the dialect's prefix."""
     from . import Ms
 
-    return {op.name.removeprefix("ms."): op for op in Ms.operations if issubclass(op, PrimitiveOp)}
+    ops = (op for op in Ms.operations if issubclass(op, PrimitiveOp) and not op.has_optionals())
+    return {op.name.removeprefix("ms."): op for op in ops}
 
 
 def _from_hex(text: str, shape: Shape, dtype: DType) -> Inline:
@@ -179,10 +180,13 @@ def _parse_derived(parser: AttrParser, op_type: type[PrimitiveOp]) -> Derived:
         parser.Delimiter.PAREN, lambda: _parse_data(parser)
     )
     properties: dict[str, Attribute] = {}
-    fields = op_type.declared_settings()
-    for name, value in syntax.parse_settings(parser, fields).items():
-        fields[name].write(properties, value)
+    declared = op_type.declared_settings()
+    for name, value in syntax.parse_settings(parser, declared).items():
+        declared[name].write(properties, value)
     arguments = Block(arg_types=[data.type for data in operands]).args
-    # Operand counts first: `infer` takes them for granted.
-    op_type.get_irdl_definition().verify(op_type.create(operands=arguments, properties=properties))
+    fields = op_type.get_irdl_definition().operands
+    is_list = any(type(field) is VarOperandDef for _, field in fields)
+    require(
+        is_list or len(fields) == len(arguments), f"{op_type.name} takes {len(fields)} operands"
+    )
     return Derived.of(op_type.inferred(arguments, properties), operands)

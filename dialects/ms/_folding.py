@@ -39,7 +39,8 @@ def fold(op: Operation) -> TensorData | None:
             return None  # It is an error only if the model comes to run this op.
     if (splat := _fold_splats(op, operands)) is not None:
         return splat
-    if size > _GROWTH_BUDGET + sum(map(_stored_size, operands)) or None in op.group(op.operands):
+    # A view lists its operands without names, so it cannot say which optional ones are there.
+    if op.has_optionals() or size > _GROWTH_BUDGET + sum(map(_stored_size, operands)):
         return None
     view = Derived.of(op, operands)
     return view if view.steps <= _STEP_BUDGET else None

@@ -1,0 +1,52 @@
+"""The corners of the primitive ops, against values worked out by hand."""
+
+import numpy as np
+import pytest
+from graphs import build, run
+
+from ms_opt.dialects import ms
+
+INF, NAN = np.inf, np.nan
+
+
+def f32(*values):
+    return np.array(values, np.float32)
+
+
+def i8(*values):
+    return np.array(values, np.int8)
+
+
+@pytest.mark.parametrize(
+    ("make", "operands", "expected"),
+    [
+        (ms.DivOp, [i8(7, -7, 7, -128), i8(2, 2, 0, -1)], i8(3, -3, 0, -128)),
+        (ms.FloorDivOp, [i8(7, -7, 7), i8(2, 2, 0)], i8(3, -4, 0)),
+        (ms.ModOp, [i8(-7, 7, 7), i8(3, -3, 0)], i8(-1, 1, 0)),
+        (ms.FloorModOp, [f32(-7, 7), f32(3, -3)], f32(2, -2)),
+        (ms.PowOp, [i8(2, 2, -1, -1, 1), i8(3, -1, -3, -2, -5)], i8(8, 0, -1, 1, 1)),
+        (ms.RoundOp, [f32(0.5, 1.5, 2.5, -2.5)], f32(0, 2, 2, -2)),
+        (ms.ReluOp, [f32(-1, NAN, INF)], f32(0, NAN, INF)),
+        (ms.SigmoidOp, [f32(-INF, -200, 0, INF)], f32(0, 0, 0.5, 1)),
+        (
+            lambda x: ms.CastOp(x, np.dtype(np.int8)),
+            [f32(-1.9, 1.9, 300, -INF, NAN)],
+            i8(-1, 1, 127, -128, 0),
+        ),
+        (lambda x: ms.ReduceMaxOp(x, [1]), [np.zeros((1, 0), np.float32)], f32(-INF)),
+        (lambda x: ms.ReduceSumOp(x, [0], True), [i8(100, 100)], i8(-56)),
+        (lambda x: ms.SoftmaxOp(x, 0), [f32(1000, 1000, -INF)], f32(0.5, 0.5, 0)),
+        (lambda x: ms.LayerNormOp(x, epsilon=0), [f32(50000, 50002)], f32(-1, 1)),
+        (ms.GatherOp, [f32(10, 20, 30), i8(-1, 0)], f32(30, 10)),
+    ],
+)
+def test_corner(make, operands, expected):
+    (got,) = run(build(lambda b, *values: b(make(*values)), *operands), *operands)
+    np.testing.assert_array_equal(got, expected, strict=True)
+
+
+@pytest.mark.parametrize(("approximate", "expected"), [(False, -0.009361), (True, -0.008888)])
+def test_the_two_gelus_differ(approximate, expected):
+    x = f32(-2.7)
+    (got,) = run(build(lambda b, x: b(ms.GeluOp(x, approximate)), x), x)
+    assert got[0] == pytest.approx(expected, abs=1e-6)
