@@ -1,0 +1,141 @@
+"""The kernels that take any element type."""
+
+from typing import Any, Literal
+
+from xdsl.ir import Region, SSAValue
+from xdsl.irdl import (
+    IRDLOperation,
+    irdl_op_definition,
+    operand_def,
+    region_def,
+    traits_def,
+    var_operand_def,
+)
+from xdsl.traits import IsolatedFromAbove, IsTerminator
+
+from .. import ms
+from ..ms._base import require
+from ..ms._settings import choice, setting
+from ._base import KernelOp, ranked, require_buffer
+from ._buffers import layout_of
+
+MAX_LOOP_INPUTS = 16
+
+Fold = Literal["sum", "prod", "max", "min"]
+
+
+@irdl_op_definition
+class YieldOp(IRDLOperation):
+    """Ends a loop body with its value."""
+
+    name = "kernel.yield"
+    value = operand_def()
+    traits = traits_def(IsTerminator())
+    assembly_format = "$value attr-dict `:` type($value)"
+
+    def __init__(self, value: SSAValue) -> None:
+        super().__init__(operands=[value])
+
+
+class LoopOp(KernelOp):
+    """Its body is elementwise `ms` ops on rank-0 tensors, one argument for each input."""
+
+    inputs = var_operand_def()
+    out = operand_def()
+    body = region_def("single_block")
+    traits = traits_def(IsolatedFromAbove())
+
+    def __init__(self, *operands: Any, body: Region, **fields: Any) -> None:
+        super().__init__(*operands, **fields)
+        self.add_region(body)
+
+    def check_inputs(self) -> ms.Shape:
+        """The shape that they share."""
+        require(
+            1 <= len(self.inputs) <= MAX_LOOP_INPUTS,
+            f"a loop takes 1 to {MAX_LOOP_INPUTS} inputs, not {len(self.inputs)}",
+        )
+        shape = layout_of(self.inputs[0]).shape
+        for index, value in enumerate(self.inputs):
+            require_buffer(f"input {index}", value, shape, layout_of(value).dtype)
+        return shape
+
+    def verify_(self) -> None:
+        super().verify_()
+        *arguments, result = (ms.tensor((), layout_of(value).dtype) for value in self.operands)
+        block = self.body.block
+        require(
+            list(block.arg_types) == arguments,
+            f"the body must take {', '.join(map(str, arguments))}",
+        )
+        require(
+            isinstance(last := block.last_op, YieldOp) and last.value.type == result,
+            f"the body must yield {result}",
+        )
+        for op in list(block.ops)[:-1]:
+            require(
+                isinstance(op, ms.ElementwiseOp | ms.ConstantOp) and not ms.rank_of(op.result),
+                f"{op.name} in the body is not an elementwise op on scalars",
+            )
+
+
+@irdl_op_definition
+class ElementwiseOp(LoopOp):
+    """out[i] = body(inputs[i]...)."""
+
+    name = "kernel.elementwise"
+
+    def check(self) -> None:
+        require_buffer("out", self.out, self.check_inputs(), layout_of(self.out).dtype, dense=True)
+
+
+@irdl_op_definition
+class ReduceOp(LoopOp):
+    """out[i] folds body(inputs[i, j]...) over the trailing axes j, in a 64-bit type."""
+
+    name = "kernel.reduce"
+    fold: Fold = setting(choice(Fold))
+
+    def check(self) -> None:
+        out = layout_of(self.out)
+        require(out.dtype.itemsize == 8, f"out must have a 64-bit type, not {out.dtype}")
+        shape = self.check_inputs()[: len(out.shape)]
+        require_buffer("out", self.out, shape, out.dtype, dense=True)
+
+
+@irdl_op_definition
+class CopyOp(KernelOp):
+    """Copies between any two layouts."""
+
+    name = "kernel.copy"
+    input = operand_def()
+    out = operand_def()
+
+    def check(self) -> None:
+        source = layout_of(self.input)
+        require_buffer("out", self.out, source.shape, source.dtype)
+
+
+@irdl_op_definition
+class GatherOp(KernelOp):
+    """out[b..., r...] = input[b..., indices[b..., :], r...].
+
+    A negative index counts from the end, and one out of range ends the run with an error.
+    """
+
+    name = "kernel.gather"
+    input = operand_def()
+    indices = operand_def()
+    out = operand_def()
+
+    def check(self) -> None:
+        indices = ranked("indices", self.indices, 1)
+        *batch, count = indices.shape
+        require(
+            indices.dtype.name in ("int32", "int64"),
+            f"indices must be i32 or i64, but are {self.indices.type}",
+        )
+        source = ranked("the input", self.input, len(batch) + count)
+        rest = source.shape[len(batch) :]
+        require_buffer("the input", self.input, (*batch, *rest), source.dtype)
+        require_buffer("out", self.out, (*batch, *rest[count:]), source.dtype, dense=True)

@@ -1,0 +1,175 @@
+/* Attention, without ever holding the whole matrix of scores.
+ *
+ * A task is a block of queries of one head. It meets the keys KEYS at a time, and keeps for each
+ * query the greatest score so far, and the sums of weights and of weighted values relative to it. */
+#include "tile.h"
+
+enum { MAX_HEAD = 256, KEYS = 256, QUERIES = 144, LINE = 256 + PANEL, FEW_QUERIES = 2 };
+
+typedef struct {
+  float keys[KEYS * MAX_HEAD], values[KEYS * MAX_HEAD];
+  float sums[QUERIES][LINE], queries[TILE_ROWS][LINE], scores[TILE_ROWS][LINE];
+  float peak[QUERIES], total[QUERIES];
+  float pos[KEYS], mask[KEYS];
+  uint8_t keep[KEYS];
+} attention_scratch;
+_Static_assert(sizeof(attention_scratch) <= MS_SCRATCH, "the scratch memory is too small");
+
+/* An optional [queries, keys] operand of one head. */
+typedef struct {
+  const char *data;
+  int64_t row, column; /* strides */
+} attention_plane;
+
+typedef struct {
+  const float *q, *k, *v;
+  int64_t q_row, k_row, v_row, depth, width;
+  attention_plane pos, keep, mask;
+  float scale, fill;
+} attention_head;
+
+MS_DEFINE_TILE(attention_tile, LINE, CHUNK, LINE)
+
+static attention_plane attention_plane_of(ms_tensor x, int64_t head, int64_t query) {
+  if (!x.layout) return (attention_plane){NULL, 0, 0};
+  int64_t row = ms_axis_at(x, -2).stride;
+  const char *data = (const char *)ms_slice(x, 2, head) + query * row * x.layout->item;
+  return (attention_plane){data, row, ms_axis_at(x, -1).stride};
+}
+
+/* Part of a row, readable in whole vectors: in place if it can be, or else in `buffer`. */
+MS_INLINE const void *attention_span(void *buffer, attention_plane x, int item, int64_t query,
+                                     int64_t key, int64_t n) {
+  if (!x.data) return NULL;
+  const char *from = x.data + (query * x.row + key * x.column) * item;
+  if (x.column == 1 && n % VEC == 0) return from;
+  ms_move(buffer, 1, from, x.column, n, item);
+  return buffer;
+}
+
+/* Turns a query's n products into weights, and brings its earlier sums to the same scale. */
+static void attention_weigh(attention_scratch *s, const attention_head *h, float *scores,
+                            int64_t query, int64_t key, int64_t n) {
+  const float *pos = attention_span(s->pos, h->pos, sizeof(float), query, key, n);
+  const float *mask = attention_span(s->mask, h->mask, sizeof(float), query, key, n);
+  const uint8_t *keep = attention_span(s->keep, h->keep, 1, query, key, n);
+  vec scale = vec_set(h->scale), fill = vec_set(h->fill);
+  for (int64_t j = 0; j < n; j += VEC) {
+    vec score = vec_mul(vec_load(scores + j), scale);
+    if (pos) score = vec_add(score, vec_load(pos + j));
+    if (keep) score = vec_if_byte(keep + j, score, fill);
+    if (mask) score = vec_add(score, vec_load(mask + j));
+    vec_store(scores + j, score);
+  }
+  float before = key ? s->peak[query] : -INFINITY, peak = ms_row_peak(scores, n, before);
+  /* While every score is -inf the weights are 0, not NaN: a later key may still count. */
+  float base = peak == -INFINITY ? 0 : peak, total = ms_row_exp(scores, scores, n, base);
+  if (key) {
+    float shrink = expf(before - base);
+    ms_row_scale(s->sums[query], s->sums[query], h->width, shrink);
+    total += s->total[query] * shrink;
+  }
+  s->peak[query] = peak;
+  s->total[query] = total;
+}
+
+static void attention_tiled(attention_scratch *s, const attention_head *h, int64_t queries,
+                            int64_t key, int64_t n) {
+  ms_pack_panels(s->keys, h->k + key * h->k_row, (ms_axis){h->depth, 1}, (ms_axis){n, h->k_row});
+  ms_pack_panels(s->values, h->v + key * h->v_row, (ms_axis){n, h->v_row}, (ms_axis){h->width, 1});
+  const ms_ahead nothing = {NULL, 0};
+  for (int64_t i = 0, tiles = ms_ceil_div(queries, TILE_ROWS); i < tiles; i++) {
+    ms_range tile = ms_part(queries, tiles, i);
+    int64_t rows = tile.end - tile.begin;
+    for (int64_t row = 0; row < rows; row++)
+      memcpy(s->queries[row], h->q + (tile.begin + row) * h->q_row, h->depth * sizeof(float));
+    for (int64_t j = 0; j < n; j += PANEL)
+      attention_tile(rows, h->depth, s->queries[0], s->keys + j * h->depth, s->scores[0] + j, 0,
+                     nothing);
+    for (int64_t row = 0; row < rows; row++)
+      attention_weigh(s, h, s->scores[row], tile.begin + row, key, n);
+    for (int64_t j = 0; j < h->width; j += PANEL)
+      attention_tile(rows, n, s->scores[0], s->values + j * n, s->sums[tile.begin] + j, key > 0,
+                     nothing);
+  }
+}
+
+/* For very few queries, packing would cost more than it saves. */
+static void attention_direct(attention_scratch *s, const attention_head *h, int64_t query,
+                             int64_t key, int64_t n) {
+  const float *q = h->q + query * h->q_row;
+  float *scores = s->scores[0], *sums = s->sums[query];
+  int64_t depth = h->depth, width = h->width;
+  for (int64_t j = 0; j < n; j++) {
+    const float *k = h->k + (key + j) * h->k_row;
+    vec dot = vec_set(0);
+    for (int64_t d = 0; d < depth; d += VEC)
+      dot = vec_fma(vec_load_upto(q + d, depth - d, 0), vec_load_upto(k + d, depth - d, 0), dot);
+    scores[j] = vec_total(dot);
+  }
+  attention_weigh(s, h, scores, query, key, n);
+  if (!key) memset(sums, 0, sizeof s->sums[0]);
+  for (int64_t j = 0; j < n; j++) {
+    const float *v = h->v + (key + j) * h->v_row;
+    vec weight = vec_set(scores[j]);
+    for (int64_t d = 0; d < width; d += VEC)
+      vec_store(sums + d, vec_fma(weight, vec_load_upto(v + d, width - d, 0), vec_load(sums + d)));
+  }
+}
+
+/* The result when every weight is 0, which is still NaN under a value that is not finite. */
+static void attention_weightless(float *y, const attention_head *h, int64_t keys) {
+  memset(y, 0, h->width * sizeof(float));
+  for (int64_t j = 0; j < keys; j++) {
+    for (int64_t d = 0, left = h->width; left > 0; d += VEC, left -= VEC) {
+      vec value = vec_load_upto(h->v + j * h->v_row + d, left, 0);
+      vec_store_upto(y + d, left, vec_fma(vec_set(0), value, vec_load_upto(y + d, left, 0)));
+    }
+  }
+}
+
+MS_API void ms_attention(ms_thread *t, ms_tensor q, ms_tensor k, ms_tensor v, ms_tensor pos,
+                         ms_tensor keep, ms_tensor mask, ms_tensor out, float scale, float fill,
+                         int nan_to_zero) {
+  attention_scratch *s = t->scratch;
+  ms_axis queries = ms_axis_at(q, -2), keys = ms_axis_at(k, -2);
+  int64_t heads = ms_count(q, 2), sharing = heads / ms_count(k, 2);
+  int64_t blocks = ms_ceil_div(queries.size, QUERIES);
+  while (heads * blocks < t->count && queries.size > blocks * 4 * TILE_ROWS) blocks++;
+
+  for (int64_t task; (task = ms_next_task(t)) < heads * blocks;) {
+    int64_t head = task / blocks;
+    ms_range block = ms_part(queries.size, blocks, task % blocks);
+    int64_t rows = block.end - block.begin;
+    attention_head h = {
+        .q = (const float *)ms_slice(q, 2, head) + block.begin * queries.stride,
+        .k = ms_slice(k, 2, head / sharing),
+        .v = ms_slice(v, 2, head / sharing),
+        .q_row = queries.stride,
+        .k_row = keys.stride,
+        .v_row = ms_axis_at(v, -2).stride,
+        .depth = ms_axis_at(q, -1).size,
+        .width = ms_axis_at(v, -1).size,
+        .pos = attention_plane_of(pos, head, block.begin),
+        .keep = attention_plane_of(keep, head, block.begin),
+        .mask = attention_plane_of(mask, head, block.begin),
+        .scale = scale,
+        .fill = fill,
+    };
+    for (int64_t key = 0; key < keys.size; key += KEYS) {
+      int64_t n = ms_least(KEYS, keys.size - key);
+      if (rows > FEW_QUERIES)
+        attention_tiled(s, &h, rows, key, n);
+      else
+        for (int64_t row = 0; row < rows; row++) attention_direct(s, &h, row, key, n);
+    }
+    float *y = (float *)ms_slice(out, 2, head) + block.begin * ms_axis_at(out, -2).stride;
+    for (int64_t row = 0; row < rows; row++, y += ms_axis_at(out, -2).stride) {
+      /* A total of 0 or NaN makes every probability of the row NaN. */
+      if (nan_to_zero && !(s->total[row] > 0))
+        attention_weightless(y, &h, keys.size);
+      else
+        ms_row_scale(y, s->sums[row], h.width, 1 / s->total[row]);
+    }
+  }
+}

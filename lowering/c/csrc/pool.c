@@ -1,0 +1,202 @@
+/* The team of threads. The caller of ms_pool_run is thread 0; with MS_NO_THREADS it is alone. */
+#include "kernels.h"
+
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#ifndef MS_NO_THREADS
+#include <pthread.h>
+#include <sched.h>
+#include <time.h>
+#include <unistd.h>
+#endif
+
+typedef struct {
+  ms_thread thread;
+#ifndef MS_NO_THREADS
+  pthread_t handle;
+#endif
+} pool_member;
+
+struct ms_pool {
+  _Alignas(MS_ALIGN) atomic_llong next_task;
+  _Alignas(MS_ALIGN) atomic_int arrived;
+  _Alignas(MS_ALIGN) atomic_uint barriers; /* how many have been passed */
+  int failed;                              /* `failing`, as it was at the last barrier */
+  _Alignas(MS_ALIGN) atomic_uint runs;     /* how many have been started */
+  ms_program *program;                     /* NULL tells the workers to leave */
+  const ms_frame *frame;
+  atomic_int failing;
+  char message[512];
+  int wanted, count;
+  pool_member *members;
+  char *scratch;
+#ifndef MS_NO_THREADS
+  pid_t process; /* where the workers live; 0 before they start */
+  atomic_int sleepers;
+  pthread_mutex_t mutex;
+  pthread_cond_t wake;
+#endif
+};
+
+#ifndef MS_NO_THREADS
+
+enum { SPINS = 64, PATIENCE_NS = 500000, MAX_THREADS = 1024 };
+
+static int pool_size(int threads) {
+  if (threads > 0) return threads < MAX_THREADS ? threads : MAX_THREADS;
+#ifdef CPU_COUNT
+  cpu_set_t allowed;
+  if (!sched_getaffinity(0, sizeof allowed, &allowed)) return CPU_COUNT(&allowed);
+#endif
+  long online = sysconf(_SC_NPROCESSORS_ONLN);
+  return online > 0 ? (int)online : 1;
+}
+
+static int64_t pool_now(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+/* Waits for a counter to move on from `seen`: spinning, though giving way to any thread that
+ * needs this core, and then asleep. */
+static void pool_await(ms_pool *pool, atomic_uint *counter, unsigned seen) {
+  for (int64_t deadline = 0;; sched_yield()) {
+    for (int spin = 0; spin < SPINS; spin++) {
+      if (atomic_load(counter) != seen) return;
+#if defined(__x86_64__) || defined(__i386__)
+      __builtin_ia32_pause();
+#elif defined(__aarch64__)
+      __asm__ volatile("yield");
+#endif
+    }
+    if (!deadline)
+      deadline = pool_now() + PATIENCE_NS;
+    else if (pool_now() > deadline)
+      break;
+  }
+  pthread_mutex_lock(&pool->mutex);
+  atomic_fetch_add(&pool->sleepers, 1);
+  while (atomic_load(counter) == seen) pthread_cond_wait(&pool->wake, &pool->mutex);
+  atomic_fetch_sub(&pool->sleepers, 1);
+  pthread_mutex_unlock(&pool->mutex);
+}
+
+static void pool_advance(ms_pool *pool, atomic_uint *counter) {
+  atomic_fetch_add(counter, 1);
+  if (!atomic_load(&pool->sleepers)) return;
+  pthread_mutex_lock(&pool->mutex);
+  pthread_cond_broadcast(&pool->wake);
+  pthread_mutex_unlock(&pool->mutex);
+}
+
+static void *pool_work(void *argument) {
+  ms_thread *t = argument;
+  for (unsigned seen = 0;; seen++) {
+    pool_await(t->pool, &t->pool->runs, seen);
+    if (!t->pool->program) return NULL;
+    t->pool->program(t, t->pool->frame);
+    ms_barrier(t);
+  }
+}
+
+/* Starts the workers on first use, and again in a forked child, which inherits none. If the
+ * system refuses some, the team is smaller. */
+static void pool_start(ms_pool *pool) {
+  if (pool->process == getpid()) return;
+  pool->process = getpid();
+  pool->arrived = pool->sleepers = 0;
+  pool->next_task = 0;
+  pool->runs = 0;
+  pthread_mutex_init(&pool->mutex, NULL);
+  pthread_cond_init(&pool->wake, NULL);
+  int count = 1;
+  for (; count < pool->wanted; count++) {
+    pool_member *member = &pool->members[count];
+    if (pthread_create(&member->handle, NULL, pool_work, &member->thread)) break;
+  }
+  pool->count = count;
+  for (int i = 0; i < count; i++) pool->members[i].thread.count = count;
+}
+
+static void pool_stop(ms_pool *pool) {
+  if (pool->process != getpid()) return;
+  pool->program = NULL;
+  pool_advance(pool, &pool->runs);
+  for (int i = 1; i < pool->count; i++) pthread_join(pool->members[i].handle, NULL);
+  pthread_cond_destroy(&pool->wake);
+  pthread_mutex_destroy(&pool->mutex);
+}
+
+#else
+
+#define pool_size(threads) ((void)(threads), 1)
+#define pool_await(pool, counter, seen) ((void)(seen))
+#define pool_advance(pool, counter) ((void)0)
+#define pool_start(pool) ((void)0)
+#define pool_stop(pool) ((void)0)
+
+#endif
+
+MS_API ms_pool *ms_pool_create(int threads) {
+  ms_pool *pool = aligned_alloc(MS_ALIGN, sizeof *pool);
+  if (!pool) return NULL;
+  memset(pool, 0, sizeof *pool);
+  pool->wanted = pool_size(threads);
+  pool->count = 1;
+  pool->members = calloc(pool->wanted, sizeof *pool->members);
+  pool->scratch = aligned_alloc(MS_ALIGN, (size_t)pool->wanted * MS_SCRATCH);
+  if (!pool->members || !pool->scratch) {
+    ms_pool_destroy(pool);
+    return NULL;
+  }
+  for (int i = 0; i < pool->wanted; i++)
+    pool->members[i].thread = (ms_thread){pool, i, 1, pool->scratch + (size_t)i * MS_SCRATCH};
+  return pool;
+}
+
+MS_API void ms_pool_destroy(ms_pool *pool) {
+  if (!pool) return;
+  pool_stop(pool);
+  free(pool->scratch);
+  free(pool->members);
+  free(pool);
+}
+
+MS_API const char *ms_pool_run(ms_pool *pool, ms_program *program, const ms_frame *frame) {
+  pool_start(pool);
+  pool->program = program;
+  pool->frame = frame;
+  pool->failing = 0;
+  pool_advance(pool, &pool->runs);
+  program(&pool->members[0].thread, frame);
+  return ms_barrier(&pool->members[0].thread) ? pool->message : NULL;
+}
+
+MS_API int ms_barrier(ms_thread *t) {
+  ms_pool *pool = t->pool;
+  unsigned seen = atomic_load(&pool->barriers);
+  if (atomic_fetch_add(&pool->arrived, 1) + 1 < t->count) {
+    pool_await(pool, &pool->barriers, seen);
+  } else {
+    atomic_store_explicit(&pool->arrived, 0, memory_order_relaxed);
+    atomic_store_explicit(&pool->next_task, 0, memory_order_relaxed);
+    pool->failed = atomic_load(&pool->failing);
+    pool_advance(pool, &pool->barriers);
+  }
+  return pool->failed;
+}
+
+MS_API int64_t ms_next_task(ms_thread *t) {
+  return atomic_fetch_add_explicit(&t->pool->next_task, 1, memory_order_relaxed);
+}
+
+MS_API void ms_fail(ms_thread *t, const char *format, ...) {
+  if (atomic_exchange(&t->pool->failing, 1)) return;
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(t->pool->message, sizeof t->pool->message, format, arguments);
+  va_end(arguments);
+}

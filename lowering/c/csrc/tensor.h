@@ -1,0 +1,57 @@
+/* Index arithmetic that the kernels share. */
+#ifndef MS_TENSOR_H
+#define MS_TENSOR_H
+
+#include "kernels.h"
+
+MS_INLINE int64_t ms_least(int64_t a, int64_t b) { return a < b ? a : b; }
+MS_INLINE int64_t ms_ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+/* An axis counted from the end: -1 is the last. */
+MS_INLINE ms_axis ms_axis_at(ms_tensor x, int axis) {
+  return x.layout->axes[x.layout->rank + axis];
+}
+
+/* The number of places in the first `rank` axes. */
+MS_INLINE int64_t ms_count(ms_tensor x, int rank) {
+  int64_t count = 1;
+  for (int axis = 0; axis < rank; axis++) count *= x.layout->axes[axis].size;
+  return count;
+}
+
+/* The offset, in elements, of the index-th place of some axes in row-major order. */
+MS_INLINE int64_t ms_offset(const ms_axis *axes, int rank, int64_t index) {
+  int64_t offset = 0;
+  for (int axis = rank - 1; axis > 0; axis--) {
+    offset += index % axes[axis].size * axes[axis].stride;
+    index /= axes[axis].size;
+  }
+  return rank > 0 ? offset + index * axes[0].stride : 0;
+}
+
+/* The address of the index-th slice made of the last `inner` axes. */
+MS_INLINE void *ms_slice(ms_tensor x, int inner, int64_t index) {
+  const ms_layout *layout = x.layout;
+  return (char *)x.data + ms_offset(layout->axes, layout->rank - inner, index) * layout->item;
+}
+
+typedef struct {
+  int64_t begin, end;
+} ms_range;
+
+/* One of `parts` nearly equal parts of [0, total). */
+MS_INLINE ms_range ms_part(int64_t total, int64_t parts, int64_t part) {
+  return (ms_range){total * part / parts, total * (part + 1) / parts};
+}
+
+MS_INLINE ms_range ms_share(const ms_thread *t, int64_t total) {
+  return ms_part(total, t->count, t->id);
+}
+
+/* Copies n elements of `item` bytes; the strides count elements. */
+MS_API void ms_move(void *to, int64_t to_stride, const void *from, int64_t from_stride,
+                    int64_t n, int item);
+/* Copies elements [start, start + n) of x, in row-major order. */
+MS_API void ms_read(void *to, ms_tensor x, int64_t start, int64_t n);
+
+#endif

@@ -1,0 +1,74 @@
+/* An example of calling the model:
+ *
+ *   cc -O2 -march=native -pthread *.c -lm
+ *   ./a.out [WEIGHTS [INPUT... [OUTPUT...]]]
+ *
+ * Inputs and outputs are files of raw elements. Inputs that are not given are zeros. */
+#include "model.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+static void check(int holds, const char *place, const char *cause) {
+  if (holds) return;
+  fprintf(stderr, "%s: %s\n", place, cause);
+  exit(1);
+}
+
+static void *allocate(const ${prefix}_tensor *tensor) {
+  void *data = calloc(tensor->bytes + 1, 1);
+  check(data != NULL, tensor->name, "out of memory");
+  return data;
+}
+
+static void read_file(const char *path, void *data, size_t bytes) {
+  FILE *file = fopen(path, "rb");
+  check(file != NULL, path, "cannot be read");
+  check(fread(data, 1, bytes, file) == bytes && fgetc(file) == EOF, path, "has the wrong size");
+  fclose(file);
+}
+
+static void write_file(const char *path, const void *data, size_t bytes) {
+  FILE *file = fopen(path, "wb");
+  check(file && fwrite(data, 1, bytes, file) == bytes && !fclose(file), path, "cannot be written");
+}
+
+static void print(const ${prefix}_tensor *tensor, const void *data) {
+  printf("%s [", tensor->name);
+  for (int i = 0; i < tensor->rank; i++) printf("%s%lld", i ? ", " : "", (long long)tensor->shape[i]);
+  printf("]");
+  if (tensor->type == ${PREFIX}_FLOAT32)
+    for (size_t i = 0; i < 4 && i < tensor->bytes / sizeof(float); i++)
+      printf(" %g", ((const float *)data)[i]);
+  printf("\n");
+}
+
+int main(int argc, char **argv) {
+  int next = 1;
+  const char *weights = next < argc ? argv[next++] : "model.weights";
+  ${prefix}_context *context;
+  ${prefix}_status status = ${prefix}_create(&context, weights, 0);
+  check(status == ${PREFIX}_OK, weights, ${prefix}_status_text(status));
+  printf("kernels: %s\n", ${prefix}_vector_layer());
+
+  const void *inputs[${PREFIX}_INPUT_COUNT + 1] = {0};
+  void *outputs[${PREFIX}_OUTPUT_COUNT + 1] = {0};
+  for (int i = 0; i < ${PREFIX}_INPUT_COUNT; i++) {
+    void *data = allocate(${prefix}_input(i));
+    if (next < argc) read_file(argv[next++], data, ${prefix}_input(i)->bytes);
+    inputs[i] = data;
+  }
+  for (int i = 0; i < ${PREFIX}_OUTPUT_COUNT; i++) outputs[i] = allocate(${prefix}_output(i));
+
+  status = ${prefix}_run(context, inputs, outputs);
+  check(status == ${PREFIX}_OK, "error", ${prefix}_last_error(context));
+
+  for (int i = 0; i < ${PREFIX}_OUTPUT_COUNT; i++) {
+    print(${prefix}_output(i), outputs[i]);
+    if (next < argc) write_file(argv[next++], outputs[i], ${prefix}_output(i)->bytes);
+    free(outputs[i]);
+  }
+  for (int i = 0; i < ${PREFIX}_INPUT_COUNT; i++) free((void *)inputs[i]);
+  ${prefix}_destroy(context);
+  return 0;
+}

@@ -1,0 +1,94 @@
+/* A model compiled by ms-opt. Tensors are dense and row-major:
+ *
+$summary
+ *
+ * Build with `cc -O2 -march=native -pthread -c model.c`, and link with -lm. With -DMS_NO_THREADS
+ * it needs no pthreads. Do not use -ffast-math: masks rely on infinities.
+ *
+ * There is no global state. A context runs one call at a time; separate contexts are independent. */
+#ifndef ${PREFIX}_MODEL_H
+#define ${PREFIX}_MODEL_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define ${PREFIX}_INPUT_COUNT $input_count
+#define ${PREFIX}_OUTPUT_COUNT $output_count
+/* The size of model.weights, and of the temporaries that each context holds. */
+#define ${PREFIX}_WEIGHTS_BYTES ${weights_bytes}u
+#define ${PREFIX}_ARENA_BYTES ${arena_bytes}u
+
+typedef enum {
+  ${PREFIX}_OK = 0,
+  ${PREFIX}_ERROR_ARGUMENT = 1, /* a null or misaligned pointer, or a negative thread count */
+  ${PREFIX}_ERROR_MEMORY = 2,
+  ${PREFIX}_ERROR_FILE = 3,    /* the weights cannot be read; errno says why */
+  ${PREFIX}_ERROR_WEIGHTS = 4, /* the weights were not written together with this code */
+  ${PREFIX}_ERROR_INDEX = 5    /* an index, such as a token id, is out of range */
+} ${prefix}_status;
+
+/* A bool is one byte. The 16-bit floats are passed as their bits. */
+typedef enum {
+  ${PREFIX}_BOOL = 0,
+  ${PREFIX}_INT8 = 1,
+  ${PREFIX}_INT16 = 2,
+  ${PREFIX}_INT32 = 3,
+  ${PREFIX}_INT64 = 4,
+  ${PREFIX}_UINT8 = 5,
+  ${PREFIX}_UINT16 = 6,
+  ${PREFIX}_UINT32 = 7,
+  ${PREFIX}_UINT64 = 8,
+  ${PREFIX}_BFLOAT16 = 9,
+  ${PREFIX}_FLOAT16 = 10,
+  ${PREFIX}_FLOAT32 = 11,
+  ${PREFIX}_FLOAT64 = 12
+} ${prefix}_type;
+
+typedef struct {
+  const char *name;
+  ${prefix}_type type;
+  int rank;
+  const int64_t *shape;
+  size_t bytes;
+} ${prefix}_tensor;
+
+/* Describe an input or an output, or give NULL if there is none at `index`. */
+const ${prefix}_tensor *${prefix}_input(int index);
+const ${prefix}_tensor *${prefix}_output(int index);
+
+typedef struct ${prefix}_context ${prefix}_context;
+
+/* Maps the weights file and takes all the memory that runs need. `threads` counts the caller's;
+ * 0 means one for each CPU that the process may use. On failure *context is NULL. */
+${prefix}_status ${prefix}_create(${prefix}_context **context, const char *weights_path, int threads);
+
+/* The same, for the contents of the file in memory. They are not copied, so they must outlive
+ * the context. They must be aligned to 8 bytes; 64 is faster. */
+${prefix}_status ${prefix}_create_from_memory(${prefix}_context **context, const void *weights,
+                                      size_t bytes, int threads);
+
+/* Runs the model. Each buffer is aligned for its type, and no output overlaps another buffer.
+ * After an error the outputs are unspecified, and the context can be used again. */
+${prefix}_status ${prefix}_run(${prefix}_context *context, const void *const inputs[],
+                       void *const outputs[]);
+
+/* Why the last run failed, naming the node, or "" if it did not. Valid until the next run. */
+const char *${prefix}_last_error(const ${prefix}_context *context);
+
+/* Stops the threads and frees the context, which may be NULL. */
+void ${prefix}_destroy(${prefix}_context *context);
+
+const char *${prefix}_status_text(${prefix}_status status);
+
+/* The instructions that the kernels were built for: "avx2", or "plain", which is slower. */
+const char *${prefix}_vector_layer(void);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,88 @@
+"""`convert-ms-to-kernel`: chooses a kernel for each op or group of ops, and a buffer for it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, ModuleOp, UnitAttr
+from xdsl.dialects.func import FuncOp, ReturnOp
+from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.passes import ModulePass
+from xdsl.rewriter import Rewriter
+
+from ...dialects import kernel, ms
+from ...dialects.diagnostics import MsOptError, describe
+from ._buffers import Buffer, Lowering
+from ._legalize import LegalizePass
+from ._loops import group_loops
+from ._matmul import Product
+from ._rules import RULES
+
+
+@dataclass(frozen=True)
+class ConvertMsToKernelPass(ModulePass):
+    """Turns the entry function, whose shapes must be static, into kernels on buffers."""
+
+    name = "convert-ms-to-kernel"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        LegalizePass().apply(ctx, op)
+        function = ms.entry_function(op)
+        Rewriter.replace_op(function, _convert(function))
+
+
+def _convert(function: FuncOp) -> FuncOp:
+    if len(function.body.blocks) != 1 or (end := function.get_return_op()) is None:
+        raise MsOptError(f"@{function.sym_name.data} must be one block that ends in a return")
+    tensors = (*function.args, *end.operands)
+    types = [kernel.Layout.dense(ms.shape_of(x), ms.dtype_of(x)).type for x in tensors]
+    s = Lowering(Block(arg_types=types))
+    inputs, outputs = s.block.args[: len(function.args)], s.block.args[len(function.args) :]
+    for tensor, argument in zip(function.args, inputs, strict=True):
+        argument.name_hint = tensor.name_hint
+        s.buffers[tensor] = Buffer.whole(argument)
+    _choose_outputs(s, end.operands, outputs)
+    _lower_block(function.body.block, s)
+    for tensor, output in zip(end.operands, outputs, strict=True):
+        if ms.size_of(tensor) and s[tensor].root is not output:
+            s.copy(s[tensor], Buffer.whole(output))
+    s.block.add_op(ReturnOp())
+
+    lowered = FuncOp(function.sym_name.data, (types, ()), Region(s.block))
+    ms.set_input_names(lowered, ms.input_names(function))
+    marks = [DictionaryAttr({kernel.OUTPUT: UnitAttr()})] * len(outputs)
+    lowered.arg_attrs = ArrayAttr([*(lowered.arg_attrs or ()), *marks])
+    return lowered
+
+
+def _choose_outputs(s: Lowering, results: Sequence[SSAValue], outputs: Sequence[SSAValue]) -> None:
+    """A result, and whatever it is a reshape of, can be computed in place."""
+    for index, (tensor, output) in enumerate(zip(results, outputs, strict=True)):
+        output.name_hint = f"output{index}"
+        s.outputs.setdefault(tensor, output)
+        while isinstance(tensor.owner, ms.ReshapeOp):
+            tensor = tensor.owner.input
+            s.outputs.setdefault(tensor, output)
+
+
+def _lower_block(block: Block, s: Lowering) -> None:
+    """A group of ops is lowered where its last op stands, when all its operands are ready."""
+    products: dict[Operation, Product] = {}
+    for op in block.ops:
+        if isinstance(op, ms.MatMulOp):
+            product = Product.starting_at(op, products)
+            products |= dict.fromkeys(product.ops, product)
+    loops = group_loops(block, products)
+
+    for op in list(block.ops)[:-1]:
+        s.location = op.location
+        if op in products:
+            if op is products[op].ops[-1]:
+                products[op].lower(s)
+        elif op in loops:
+            if op is loops[op].root:
+                loops[op].lower(s)
+        elif rule := next((RULES[base] for base in type(op).__mro__ if base in RULES), None):
+            rule(op, s)
+        else:
+            raise MsOptError(f"{describe(op)} has no C kernel; try --backend numpy")

@@ -1,0 +1,142 @@
+"""`kernel-legalize`: rewrites `ms` ops into the forms that kernels exist for.
+
+Each rewrite gives ops that are simpler, or that have the element type of their kernel, so it ends.
+"""
+
+from dataclasses import dataclass
+from math import prod
+
+import numpy as np
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation, SSAValue
+from xdsl.passes import ModulePass
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
+
+from ...dialects import kernel, ms
+from ...dialects.diagnostics import MsOptError, describe
+from ...dialects.ms._types import F32, F64, FLOATS, I64, NARROW_FLOATS
+from ...transforms._rewriting import apply_patterns, builder_at, replace
+from ...transforms.decompose import Decompose
+
+_U64: ms.DType = np.dtype(np.uint64)
+
+
+def _has_kernel(op: ms.CompositeOp) -> bool:
+    return (
+        isinstance(op, ms.AttentionOp)
+        and not op.has_projections
+        and (op.mask is None or op.mask_type == "additive")
+        and ms.dtype_of(op.q) == F32
+        and all(map(ms.size_of, op.operands))
+        and max(ms.shape_of(op.q)[-1], ms.shape_of(op.v)[-1]) <= kernel.MAX_HEAD_SIZE
+    )
+
+
+class FoldEmpty(RewritePattern):
+    """An empty result, or one of nothing but empty operands, is a constant."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: ms.PrimitiveOp, rewriter: PatternRewriter, /) -> None:
+        if not ms.size_of(op.result):
+            array = _zeros(op.result)
+        elif not any(map(ms.size_of, op.operands)):
+            (array,) = op.evaluate(*map(_zeros, op.operands))
+        elif isinstance(op, ms.IndexingOp) and not ms.size_of(op.input):
+            raise MsOptError(f"{describe(op)}: every index is out of range for an empty axis")
+        else:
+            return
+        replace(op, builder_at(op, rewriter).constant(array), rewriter)
+
+
+def _zeros(like: SSAValue) -> ms.Array:
+    return np.zeros(ms.shape_of(like), ms.dtype_of(like))
+
+
+class FoldMatrix(RewritePattern):
+    """A slice, transpose or cast of a constant matrix is a constant, which can be packed early."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: ms.MatMulOp, rewriter: PatternRewriter, /) -> None:
+        chain: list[Operation] = []
+        source = op.rhs.owner
+        while isinstance(source, ms.SliceOp | ms.TransposeOp | ms.ReshapeOp | ms.CastOp):
+            chain.append(source)
+            source = source.input.owner
+        for step in reversed(chain):
+            if (data := ms.fold(step)) is None:
+                return
+            replace(step, builder_at(step, rewriter)(ms.ConstantOp(data)), rewriter)
+
+
+class Legalize(RewritePattern):
+    """Widens an op to the type that its kernel computes in, or spells it with loops."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: ms.PrimitiveOp, rewriter: PatternRewriter, /) -> None:
+        b, dtype = builder_at(op, rewriter), ms.dtype_of(op.result)
+        match op:
+            case ms.MatMulOp() | ms.NormOp() | ms.SoftmaxOp() if dtype in NARROW_FLOATS:
+                value = b(op.rebuilt([b.cast(x, F32) for x in op.operands]))
+            case ms.MatMulOp() if dtype != F32:
+                value = _matmul(b, op)
+            case ms.NormOp() if dtype != F32:
+                value = _norm(b, op)
+            case ms.SoftmaxOp() if dtype != F32:
+                value = _softmax(b, op)
+            case ms.ReduceOp() if dtype.itemsize != 8:
+                value = b(op.rebuilt([b.cast(op.input, F64 if dtype in FLOATS else I64)]))
+            case ms.ReduceMeanOp():
+                total = b(ms.ReduceSumOp(op.input, op.axes, op.keep_dims))
+                count = prod(ms.shape_of(op.input)[axis] for axis in op.axes)
+                value = b(ms.DivOp(total, b.scalar(count, total)))
+            case ms.IndexingOp() if ms.dtype_of(op.indices).name not in ("int32", "int64"):
+                value = b(op.rebuilt([op.input, _signed(b, op.indices)]))
+            case _:
+                return
+        replace(op, b.cast(value, dtype), rewriter)
+
+
+def _signed(b: ms.GraphBuilder, indices: SSAValue) -> SSAValue:
+    if ms.dtype_of(indices) == _U64:  # A huge index must not wrap around into range.
+        indices = b(ms.MinimumOp(indices, b.scalar(2**63 - 1, indices)))
+    return b.cast(indices, I64)
+
+
+def _matmul(b: ms.GraphBuilder, op: ms.MatMulOp) -> SSAValue:
+    left, right = ms.shape_of(op.lhs), ms.shape_of(op.rhs)
+    rows, columns = b.reshape(op.lhs, (*left, 1)), b.reshape(op.rhs, (*right[:-2], 1, *right[-2:]))
+    return b(ms.ReduceSumOp(b(ms.MulOp(rows, columns)), [-2]))
+
+
+def _norm(b: ms.GraphBuilder, op: ms.NormOp) -> SSAValue:
+    x = op.input
+    if isinstance(op, ms.LayerNormOp):
+        x = b(ms.SubOp(x, b(ms.ReduceMeanOp(x, [-1], keep_dims=True))))
+    variance = b(ms.ReduceMeanOp(b(ms.SquareOp(x)), [-1], keep_dims=True))
+    y = b(ms.DivOp(x, b(ms.SqrtOp(b(ms.AddOp(variance, b.scalar(op.epsilon, x)))))))
+    y = y if op.gamma is None else b(ms.MulOp(y, op.gamma))
+    return y if op.beta is None else b(ms.AddOp(y, op.beta))
+
+
+def _softmax(b: ms.GraphBuilder, op: ms.SoftmaxOp) -> SSAValue:
+    peak = b(ms.ReduceMaxOp(op.input, [op.axis], keep_dims=True))
+    weights = b(ms.ExpOp(b(ms.SubOp(op.input, peak))))
+    return b(ms.DivOp(weights, b(ms.ReduceSumOp(weights, [op.axis], keep_dims=True))))
+
+
+@dataclass(frozen=True)
+class LegalizePass(ModulePass):
+    """Expands composite ops, removes empty ones, and gives each the types that its kernel has."""
+
+    name = "kernel-legalize"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        function = ms.entry_function(op)
+        for name, value in zip(ms.input_names(function), function.args, strict=True):
+            if not ms.is_tensor(value) or not ms.is_static(value):
+                raise MsOptError(
+                    f'C needs tensors of static shape, but the input "{name}" is {value.type}; '
+                    "fix its sizes with --input-shape"
+                )
+        apply_patterns(op, [Decompose(_has_kernel), FoldEmpty(), FoldMatrix(), Legalize()])

@@ -1,0 +1,135 @@
+"""The ops that are lowered one at a time: a function each, and a row in `RULES`."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from xdsl.ir import Operation, SSAValue
+
+from ...dialects import kernel, ms
+from ...transforms._view import View, merged
+from ._buffers import Buffer, Lowering
+
+
+def _view(op: ms.ViewOp, s: Lowering) -> None:
+    source = s[op.input]
+    view = source.view.through(op)
+    if isinstance(op, ms.ReshapeOp) and view is None:
+        s.copy(source, s.allocate(op.result))
+        return
+    if view is None:
+        source = s.dense(source)
+        view = source.view.through(op)
+    assert view is not None
+    s.buffers[op.result] = Buffer(source.root, view)
+
+
+def _concat(op: ms.ConcatOp, s: Lowering) -> None:
+    out, start = s.allocate(op.result), 0
+    for part in filter(ms.size_of, op.inputs):
+        stop = start + ms.shape_of(part)[op.axis]
+        view = out.view.sliced(op.axis, range(start, stop))
+        assert view is not None
+        s.copy(s[part], Buffer(out.root, view))
+        start = stop
+
+
+def _inverse(perm: Sequence[int]) -> list[int]:
+    return np.argsort(perm).tolist()
+
+
+def _attention(op: ms.AttentionOp, s: Lowering) -> None:
+    def term(tensor: SSAValue | None) -> SSAValue | None:
+        if tensor is None:
+            return None
+        buffer = s.strided(s[tensor])
+        # A term may be read again for each head, so scattered rows are made dense first.
+        is_scattered = any(run.stride not in (0, 1) for run in sum(buffer.view.axes[-1:], ()))
+        return s.operand((s.dense(buffer) if is_scattered else buffer).broadcast(op.sizes()))
+
+    q, k, v = map(s.rows_operand, (op.q, op.k, op.v))
+    terms = {"pos": term(op.pos), "keep": term(op.keep), "mask": term(op.mask)}
+    merge = op.result.get_user_of_unique_use()
+    if isinstance(merge, ms.TransposeOp) and merge.perm[-1] == 3:
+        # The heads are written where the transpose would put them.
+        out = s.buffers[op.result] = s.allocate(merge.result).transposed(_inverse(merge.perm))
+    else:
+        out = s.allocate(op.result)
+    settings = {"scale": op.scale, "fill": op.fill, "nan_to_zero": op.nan_to_zero}
+    s.emit(kernel.AttentionOp(q, k, v, out=s.operand(out), **terms, **settings))
+
+
+def _norm(op: ms.NormOp, s: Lowering) -> None:
+    s.emit(
+        kernel.NormOp(
+            s.rows_operand(op.input),
+            gamma=s.rows_operand(op.gamma),
+            beta=s.rows_operand(op.beta),
+            out=s.operand(s.allocate(op.result)),
+            epsilon=op.epsilon,
+            centred=isinstance(op, ms.LayerNormOp),
+        )
+    )
+
+
+def _axis_last(rank: int, axis: int) -> list[int]:
+    return [*range(axis), *range(axis + 1, rank), axis]
+
+
+def _softmax(op: ms.SoftmaxOp, s: Lowering) -> None:
+    perm = _axis_last(ms.rank_of(op.input), op.axis)
+    x = s.rows(s[op.input].transposed(perm))
+    if perm == sorted(perm):
+        out = s.allocate(op.result)
+    else:
+        out = s.temporary(x.shape, x.dtype)
+        s.buffers[op.result] = out.transposed(_inverse(perm))
+    s.emit(kernel.SoftmaxOp(s.operand(x), out=s.operand(out)))
+
+
+def _emit_gather(op: ms.IndexingOp, s: Lowering, x: Buffer, indices: Buffer, shared: int) -> None:
+    """`x` has the first `shared` batch axes of `indices`, and is repeated along the others."""
+    batch, rest = indices.shape[:-1], x.shape[shared:]
+    x = x.reshaped((*batch[:shared], *[1] * (len(batch) - shared), *rest))
+    source, places = s.operand(x.broadcast((*batch, *rest))), s.operand(indices)
+    s.emit(kernel.GatherOp(source, places, out=s.operand(s.allocate(op.result))))
+
+
+def _single(op: ms.IndexingOp, s: Lowering, leading: ms.Shape = ()) -> Buffer:
+    """The indices as tuples of one, repeated along some leading axes."""
+    indices = s.stretched(op.indices, (*leading, *ms.shape_of(op.indices)))
+    return Buffer(indices.root, View((*indices.view.axes, ()), indices.view.offset))
+
+
+def _gather(op: ms.GatherOp, s: Lowering) -> None:
+    x = s.strided(s[op.input])
+    _emit_gather(op, s, x, _single(op, s, x.shape[: op.axis]), op.axis)
+
+
+def _gather_nd(op: ms.GatherNdOp, s: Lowering) -> None:
+    _emit_gather(op, s, s.strided(s[op.input]), s[op.indices], op.batch_dims)
+
+
+def _gather_elements(op: ms.GatherElementsOp, s: Lowering) -> None:
+    x, shape = s.strided(s[op.input]), ms.shape_of(op.indices)
+    # Other axes are cut to the size of the indices. The indexed one goes last, leaving a repeat.
+    axes = [
+        () if axis == op.axis else merged([run._replace(size=shape[axis]) for run in runs])
+        for axis, runs in enumerate(x.view.axes)
+    ]
+    x = Buffer(x.root, View((*axes, x.view.axes[op.axis]), x.view.offset))
+    _emit_gather(op, s, x.broadcast((*shape, x.shape[-1])), _single(op, s), len(shape))
+
+
+RULES: dict[type[Operation], Callable[[Any, Lowering], None]] = {
+    ms.ConstantOp: lambda op, s: None,  # Written down at its first use.
+    ms.ViewOp: _view,
+    ms.ConcatOp: _concat,
+    ms.AttentionOp: _attention,
+    ms.NormOp: _norm,
+    ms.SoftmaxOp: _softmax,
+    ms.GatherOp: _gather,
+    ms.GatherNdOp: _gather_nd,
+    ms.GatherElementsOp: _gather_elements,
+}
+"""By the class of an op, or of its family."""
