@@ -156,7 +156,7 @@ class ConstantOp(IRDLOperation):
         """The elements as kernels read them: dense, aligned and, if need be, packed."""
         array = self.data.array(ms.weights_files(self))
         if self.packed is None:
-            return np.require(array, requirements="CA")
+            return np.require(array, requirements=["C", "A"])
         panels = np.zeros(packed_shape(array.shape), array.dtype)
         for index in range(panels.shape[-3]):
             columns = array[..., index * PANEL : (index + 1) * PANEL]

@@ -29,8 +29,9 @@ class Product:
 
         def next_op() -> Operation | None:
             user = product.result.get_user_of_unique_use()
-            is_free = isinstance(user, ms.ElementwiseOp) and user not in taken
-            return user if is_free and ms.shape_of(user.results[0]) == shape else None
+            if not isinstance(user, ms.ElementwiseOp) or user in taken:
+                return None
+            return user if ms.shape_of(user.result) == shape else None
 
         def take(op_type: type[ms.BinaryOp], one_row: bool = False) -> SSAValue | None:
             if not isinstance(op := next_op(), op_type):

@@ -1,5 +1,4 @@
 /* Elementwise loops and reductions, which feed blocks of their inputs to a generated body. */
-#include "scalar.h"
 #include "tensor.h"
 
 typedef struct {

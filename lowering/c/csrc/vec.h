@@ -2,7 +2,6 @@
 #ifndef MS_VEC_H
 #define MS_VEC_H
 
-#include "scalar.h"
 #include "tensor.h"
 
 #if defined(__AVX2__) && defined(__FMA__) && !defined(MS_PLAIN)

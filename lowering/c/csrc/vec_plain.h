@@ -1,61 +1,59 @@
-/* The vector layer in plain C: correct on any CPU, tuned for none. */
+/* The vector layer with no intrinsics: correct on any CPU, tuned for none. */
 #define VEC_LAYER "plain"
 enum { VEC = 4 };
-typedef struct {
-  float at[VEC];
-} vec;
+typedef float vec __attribute__((vector_size(VEC * sizeof(float))));
+typedef int32_t vec_mask __attribute__((vector_size(sizeof(vec))));
+typedef uint32_t vec_bits __attribute__((vector_size(sizeof(vec))));
 
-#define VEC_LANES(value)                          \
-  vec lanes;                                      \
-  for (int i = 0; i < VEC; i++) lanes.at[i] = value; \
-  return lanes
+MS_INLINE vec vec_where(vec_mask mask, vec yes, vec no) {
+  return (vec)((mask & (vec_mask)yes) | (~mask & (vec_mask)no));
+}
 
-MS_INLINE vec vec_set(float x) { VEC_LANES(x); }
-MS_INLINE vec vec_load(const float *p) { VEC_LANES(p[i]); }
-MS_INLINE void vec_store(float *p, vec x) { memcpy(p, x.at, sizeof x.at); }
+MS_INLINE vec vec_set(float x) { return (vec){x, x, x, x}; }
+MS_INLINE void vec_store(float *p, vec x) { memcpy(p, &x, sizeof x); }
+
+MS_INLINE vec vec_load(const float *p) {
+  vec x;
+  memcpy(&x, p, sizeof x);
+  return x;
+}
 
 /* These touch only the first n < VEC elements of memory; n may be negative. */
-MS_INLINE vec vec_load_part(const float *p, int64_t n, float rest) {
-  VEC_LANES(i < n ? p[i] : rest);
+static __attribute__((noinline)) vec vec_load_part(const float *p, int64_t n, float rest) {
+  return (vec){n > 0 ? p[0] : rest, n > 1 ? p[1] : rest, n > 2 ? p[2] : rest, rest};
 }
 
-MS_INLINE void vec_store_part(float *p, int64_t n, vec x) {
-  for (int i = 0; i < VEC; i++)
-    if (i < n) p[i] = x.at[i];
+static __attribute__((noinline)) void vec_store_part(float *p, int64_t n, vec x) {
+  for (int i = 0; i < n && i < VEC; i++) p[i] = x[i];
 }
 
-MS_INLINE vec vec_add(vec a, vec b) { VEC_LANES(a.at[i] + b.at[i]); }
-MS_INLINE vec vec_sub(vec a, vec b) { VEC_LANES(a.at[i] - b.at[i]); }
-MS_INLINE vec vec_mul(vec a, vec b) { VEC_LANES(a.at[i] * b.at[i]); }
-MS_INLINE vec vec_div(vec a, vec b) { VEC_LANES(a.at[i] / b.at[i]); }
+MS_INLINE vec vec_add(vec a, vec b) { return a + b; }
+MS_INLINE vec vec_sub(vec a, vec b) { return a - b; }
+MS_INLINE vec vec_mul(vec a, vec b) { return a * b; }
+MS_INLINE vec vec_div(vec a, vec b) { return a / b; }
 
 /* If either is NaN, these give b. */
-MS_INLINE vec vec_max(vec a, vec b) { VEC_LANES(a.at[i] > b.at[i] ? a.at[i] : b.at[i]); }
-MS_INLINE vec vec_min(vec a, vec b) { VEC_LANES(a.at[i] < b.at[i] ? a.at[i] : b.at[i]); }
+MS_INLINE vec vec_max(vec a, vec b) { return vec_where(a > b, a, b); }
+MS_INLINE vec vec_min(vec a, vec b) { return vec_where(a < b, a, b); }
 
-/* a * b + c, rounded once or twice. */
-MS_INLINE vec vec_fma(vec a, vec b, vec c) { VEC_LANES(a.at[i] * b.at[i] + c.at[i]); }
-MS_INLINE vec vec_sqrt(vec x) { VEC_LANES(sqrtf(x.at[i])); }
-MS_INLINE vec vec_abs(vec x) { VEC_LANES(fabsf(x.at[i])); }
-MS_INLINE vec vec_copysign(vec x, vec sign) { VEC_LANES(copysignf(x.at[i], sign.at[i])); }
-
-MS_INLINE vec vec_if_less(vec a, vec b, vec yes, vec no) {
-  VEC_LANES(a.at[i] < b.at[i] ? yes.at[i] : no.at[i]);
-}
+/* A layer may round this once or twice. */
+MS_INLINE vec vec_fma(vec a, vec b, vec c) { return a * b + c; }
+MS_INLINE vec vec_sqrt(vec x) { return (vec){sqrtf(x[0]), sqrtf(x[1]), sqrtf(x[2]), sqrtf(x[3])}; }
+MS_INLINE vec vec_copysign(vec x, vec sign) { return vec_where((vec_mask)vec_set(-0.0f), sign, x); }
+MS_INLINE vec vec_abs(vec x) { return vec_copysign(x, vec_set(0)); }
+MS_INLINE vec vec_if_less(vec a, vec b, vec yes, vec no) { return vec_where(a < b, yes, no); }
 
 MS_INLINE vec vec_if_byte(const uint8_t *p, vec yes, vec no) {
-  VEC_LANES(p[i] ? yes.at[i] : no.at[i]);
+  return vec_where((vec_mask){p[0], p[1], p[2], p[3]} != 0, yes, no);
 }
 
 /* Shifts the low bits of each lane into its exponent field. */
-MS_INLINE vec vec_to_exponent(vec x) { VEC_LANES(ms_from_bits(ms_bits(x.at[i]) << 23)); }
+MS_INLINE vec vec_to_exponent(vec x) { return (vec)((vec_bits)x << 23); }
 
-MS_INLINE float vec_total(vec x) { return (x.at[0] + x.at[2]) + (x.at[1] + x.at[3]); }
+MS_INLINE float vec_total(vec x) { return (x[0] + x[2]) + (x[1] + x[3]); }
 
 /* The greatest lane of a vector that holds no NaN. */
-MS_INLINE float vec_greatest(vec x) {
-  return fmaxf(fmaxf(x.at[0], x.at[2]), fmaxf(x.at[1], x.at[3]));
-}
+MS_INLINE float vec_greatest(vec x) { return fmaxf(fmaxf(x[0], x[2]), fmaxf(x[1], x[3])); }
 
 /* Transposes a VEC x VEC block. */
 MS_INLINE void vec_transpose(float *to, int64_t to_stride, const float *from, int64_t stride) {

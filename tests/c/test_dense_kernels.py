@@ -1,0 +1,133 @@
+"""The vectorised kernels against NumPy, at sizes on both sides of every block and tile."""
+
+import math
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+from ms_opt.dialects import ms
+
+LOWEST = np.finfo(np.float32).min
+
+
+def test_matmul(g, everywhere):
+    sizes = [(1, 1, 1), (1, 300, 83), (1, 5, 600), (2, 7, 16), (3, 8, 15), (4, 256, 17)]
+    sizes += [(5, 257, 33), (6, 9, 8), (13, 520, 47), (145, 19, 270), (301, 3, 5)]
+    for m, k, n in sizes:
+        g.case(ms.MatMulOp(g.normal(m, k), g.weight(k, n, scale=k**-0.5)))
+        g.case(ms.MatMulOp(g.normal(m, k), g.normal(k, n, scale=k**-0.5)))
+    g.case(ms.MatMulOp(g.normal(2, 1, 7, 5), g.normal(3, 5, 19)))
+    g.case(ms.MatMulOp(g.normal(7, 5), g.weight(2, 5, 19)))
+    g.case(ms.MatMulOp(g.normal(7, 5), g.weight(1, 1, 5, 19)))
+    g.case(ms.MatMulOp(*(g.transpose(g.normal(*s), (1, 0)) for s in [(21, 9), (37, 21)])))
+    g.case(ms.MatMulOp(g.transpose(g.normal(3, 4, 5), (1, 0, 2)), g.weight(5, 6)))
+    g.check(everywhere)
+
+
+def test_epilogue(g, everywhere):
+    x, w, bias = g.normal(2, 7, 11), g.weight(11, 21), g.weight(21)
+    activations = [ms.ReluOp, ms.Relu6Op, ms.GeluOp, lambda y: ms.GeluOp(y, True), ms.TanhOp]
+    for activation in [*activations, ms.QuickGeluOp, ms.SiluOp, ms.SigmoidOp]:
+        y = g(activation(g(ms.LinearOp(x, w, bias))))
+        y = g(ms.MulOp(g(ms.LinearOp(x, g.weight(11, 21))), y))
+        g.case(ms.AddOp(g.normal(2, 7, 21), y))
+    for shape in [(), (21,), (7, 1), (7, 21), (2, 1, 21), (3, 2, 7, 21)]:
+        for op in (ms.AddOp, ms.MulOp, ms.SubOp):
+            g.case(op(g.normal(*shape), g(ms.LinearOp(x, w))))
+    g.case(ms.AddOp(g(ms.LinearOp(x, w)), g.transpose(g.normal(21, 7), (1, 0))))
+    g.case(ms.ReluOp(g.case(ms.LinearOp(x, w, bias))))
+    g.check(everywhere)
+
+
+def attention(g, b, h, groups, s, t, d, dv, **fields):
+    q, k, v = g.normal(b, h, s, d), g.normal(b, groups, t, d), g.normal(b, groups, t, dv)
+    return ms.AttentionOp(q, k, v, scale=max(d, 1) ** -0.5, mask_type="additive", **fields)
+
+
+def test_attention(g, everywhere):
+    sizes = [(1, 1, 1, 1, 1, 1, 1), (2, 4, 2, 1, 300, 19, 21), (1, 3, 1, 2, 17, 8, 16)]
+    sizes += [(2, 3, 3, 7, 7, 7, 7), (1, 1, 1, 150, 530, 12, 35), (1, 2, 2, 13, 32, 256, 256)]
+    for b, h, groups, s, t, d, dv in [*sizes, (1, 1, 1, 3, 4, 257, 2), (1, 1, 1, 3, 0, 2, 2)]:
+        size = b, h, groups, s, t, d, dv
+        g.case(attention(g, *size))
+        keep = g.input(g.rng.random((b, 1, s, t)) < 0.7)
+        terms = {"pos": g.normal(h, s, t), "mask": g.normal(b, 1, 1, t), "keep": keep}
+        y = g(attention(g, *size, fill=-3.0, **terms))
+        g.case(ms.ReshapeOp(g.transpose(y, (0, 2, 1, 3)), (b, s, h * dv)))
+    y = g.case(attention(g, 2, 2, 2, 5, 9, 4, 4, mask=g.normal(5, 1), pos=g.normal()))
+    g.case(ms.TransposeOp(y, (2, 0, 1, 3)))
+    g.case(attention(g, 2, 2, 2, 5, 9, 4, 4, pos=g.transpose(g.normal(9, 5), (1, 0))))
+    g.check(everywhere)
+
+
+def test_attention_on_masked_rows(g, everywhere):
+    mask = np.zeros((7, 270), np.float32)
+    mask[0], mask[1], mask[2, :260], mask[3, 5:] = -np.inf, LOWEST, -np.inf, -np.inf
+    mask[4, 3], mask[5, 265] = np.nan, np.inf
+    for nan_to_zero in (False, True):
+        for rows in [mask, mask[:2], mask[2:4], mask[4:6]]:
+            fields = {"mask": g.input(rows), "nan_to_zero": nan_to_zero}
+            g.case(attention(g, 1, 2, 2, len(rows), 270, 5, 9, **fields))
+    values = np.ones((1, 1, 270, 3), np.float32)
+    values[0, 0, 7, 1] = np.inf
+    operands = g.normal(1, 1, 4, 2), g.normal(1, 1, 270, 2), g.input(values)
+    g.case(ms.AttentionOp(*operands, keep=g.input(mask[:4] == 0), nan_to_zero=True))
+    g.check(everywhere)
+
+
+def test_norm_and_softmax(g, everywhere):
+    for n in (1, 7, 8, 33, 1030):
+        x, gamma, beta = g.normal(3, 2, n, scale=3), g.normal(n), g.weight(n)
+        for norm in (ms.LayerNormOp, ms.RmsNormOp):
+            for affine in [(None, None), (gamma, None), (None, beta), (gamma, beta)]:
+                g.case(norm(x, *affine, epsilon=1e-5))
+        for axis in range(3):
+            g.case(ms.SoftmaxOp(x, axis))
+    g.case(ms.LayerNormOp(g.input(np.arange(16, dtype=np.float32) + 2**16), epsilon=1e-5))
+    g.case(ms.RmsNormOp(g.normal(4, 5), g.splat(2, (5,), np.dtype("f4")), epsilon=0.5))
+    rows = [[-np.inf] * 3, [np.inf, 0, 1], [np.nan, 0, 1], [-np.inf, 0, 1], [LOWEST] * 3]
+    g.case(ms.SoftmaxOp(g.input(np.array(rows, np.float32)), 1))
+    g.case(ms.LayerNormOp(g.input(np.array(rows[:4], np.float32)), epsilon=1e-5))
+    g.check(everywhere)
+
+
+def test_other_element_types(g, native):
+    for dtype in (np.float16, ml_dtypes.bfloat16, np.float64):
+        x, row = g.normal(1, 2, 5, 9, dtype=dtype), g.normal(9, dtype=dtype)
+        g.case(ms.LinearOp(x, g.cast(g.weight(9, 9, scale=0.3), np.dtype(dtype)), row))
+        g.case(ms.LayerNormOp(x, row, row, epsilon=1e-5))
+        g.case(ms.RmsNormOp(x, epsilon=1e-5))
+        g.case(ms.SoftmaxOp(x, 2))
+        g.case(ms.AttentionOp(x, x, x, scale=0.25))
+    for dtype in (np.int8, np.uint16, np.int64):
+        a, b = (g.input(g.rng.integers(-99, 99, s).astype(dtype)) for s in [(2, 3, 7), (7, 5)])
+        g.case(ms.MatMulOp(a, b))
+    g.check(native)
+
+
+def _sigmoid(x):
+    return 1 / (1 + np.exp(-x))
+
+
+@pytest.mark.parametrize("layer", [0, -1])
+def test_stated_accuracy(g, everywhere, layer):
+    x = np.concatenate([np.linspace(-87, 88, 20001), np.linspace(-5, 5, 50001)])
+    x = np.concatenate([x, np.geomspace(1e-30, 1, 999)]).astype(np.float32)
+    argument, wide, erf = g.input(x), x.astype(np.float64), np.vectorize(math.erf)
+    in_ulps = {ms.ExpOp: np.exp, ms.ErfOp: erf, ms.TanhOp: np.tanh, ms.SigmoidOp: _sigmoid}
+    inner = 2 * math.sqrt(2 / math.pi) * (wide + 0.044715 * wide**3)
+    gates = {
+        ms.GeluOp: (1 + erf(wide / math.sqrt(2))) / 2,
+        lambda y: ms.GeluOp(y, True): _sigmoid(np.maximum(inner, -700)),
+        ms.QuickGeluOp: _sigmoid(1.702 * wide),
+        ms.SiluOp: _sigmoid(wide),
+    }
+    for op in [*in_ulps, *gates]:
+        g.case(op(argument))
+    found = everywhere[layer].load(g.module())(g.arrays)
+    for got, function in zip(found[:4], in_ulps.values(), strict=True):
+        want = function(wide)
+        assert np.max(abs(got - want) / np.spacing(abs(want).astype(np.float32))) <= 4
+    for got, gate in zip(found[4:], gates.values(), strict=True):
+        assert np.max(abs(got - wide * gate) / np.maximum(1, abs(wide))) <= 3e-7
