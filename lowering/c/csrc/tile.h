@@ -20,7 +20,8 @@ MS_INLINE void ms_tile_step(int rows, vec sums[][PANEL_VECS], const float *a, in
   MS_UNROLL for (int j = 0; j < PANEL_VECS; j++) columns[j] = vec_load(b + j * VEC);
   MS_UNROLL for (int i = 0; i < rows; i++) {
     vec x = vec_set(a[i * a_row]);
-    MS_UNROLL for (int j = 0; j < PANEL_VECS; j++) sums[i][j] = vec_fma(x, columns[j], sums[i][j]);
+    MS_UNROLL for (int j = 0; j < PANEL_VECS; j++)
+      sums[i][j] = vec_accumulate(sums[i][j], x, columns[j]);
   }
 }
 

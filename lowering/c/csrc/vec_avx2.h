@@ -32,6 +32,12 @@ MS_INLINE vec vec_fma(vec a, vec b, vec c) { return _mm256_fmadd_ps(a, b, c); }
 MS_INLINE vec vec_sqrt(vec x) { return _mm256_sqrt_ps(x); }
 MS_INLINE vec vec_abs(vec x) { return _mm256_andnot_ps(vec_set(-0.0f), x); }
 
+/* With the intrinsic, GCC moves the sums of an unrolled tile between registers, and spills some. */
+MS_INLINE vec vec_accumulate(vec sum, vec a, vec b) {
+  __asm__ volatile("vfmadd231ps {%2, %1, %0|%0, %1, %2}" : "+x"(sum) : "x"(a), "x"(b));
+  return sum;
+}
+
 MS_INLINE vec vec_copysign(vec x, vec sign) {
   return _mm256_or_ps(vec_abs(x), _mm256_and_ps(vec_set(-0.0f), sign));
 }

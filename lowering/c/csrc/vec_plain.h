@@ -38,6 +38,9 @@ MS_INLINE vec vec_min(vec a, vec b) { return vec_where(a < b, a, b); }
 
 /* A layer may round this once or twice. */
 MS_INLINE vec vec_fma(vec a, vec b, vec c) { return a * b + c; }
+/* The same, for a sum that should stay in one register. */
+MS_INLINE vec vec_accumulate(vec sum, vec a, vec b) { return a * b + sum; }
+
 MS_INLINE vec vec_sqrt(vec x) { return (vec){sqrtf(x[0]), sqrtf(x[1]), sqrtf(x[2]), sqrtf(x[3])}; }
 MS_INLINE vec vec_copysign(vec x, vec sign) { return vec_where((vec_mask)vec_set(-0.0f), sign, x); }
 MS_INLINE vec vec_abs(vec x) { return vec_copysign(x, vec_set(0)); }

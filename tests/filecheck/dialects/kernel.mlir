@@ -1,0 +1,56 @@
+// RUN: ROUNDTRIP
+
+// CHECK-LABEL: @buffers
+// CHECK-NEXT:    %free = kernel.alloc : memref<4x6xf32>
+// CHECK-NEXT:    %placed = kernel.alloc at 128 : memref<4xi1>
+// CHECK-NEXT:    %column = kernel.view %free : memref<4xf32, strided<[-6], offset: 20>>
+// CHECK-NEXT:    %c = kernel.constant <[1.0, -inf] : tensor<2xf32>>
+// CHECK-NEXT:    %w = kernel.constant packed <weight("w") : tensor<6x17xf32>>
+func.func @buffers() {
+  %free = kernel.alloc : memref<4x6xf32>
+  %placed = kernel.alloc at 128 : memref<4xi1>
+  %column = kernel.view %free : memref<4xf32, strided<[-6], offset: 20>>
+  %c = kernel.constant <[1.0, -inf] : tensor<2xf32>>
+  %w = kernel.constant packed <weight("w") : tensor<6x17xf32>>
+  func.return
+}
+
+// CHECK-LABEL: @dense
+// CHECK-NEXT:    kernel.pack %w, out = %p
+// CHECK-NEXT:    kernel.matmul %x, %p, bias = %b, residual = %x, out = %y <activation = gelu_tanh>
+// CHECK-NEXT:    kernel.norm %x, beta = %b, out = %y <epsilon = 0.5, centred = true>
+// CHECK-NEXT:    kernel.softmax %x, out = %y
+// CHECK-NEXT:    kernel.attention %q, %q, %q, keep = %keep, out = %o <scale = 0.25, nan_to_zero = true>
+func.func @dense(%x: memref<2x3xf32>, %w: memref<3x3xf32>, %p: memref<1x3x16xf32>, %b: memref<3xf32>, %y: memref<2x3xf32>,
+                 %q: memref<1x2x3x4xf32>, %keep: memref<1x2x3x3xi1>, %o: memref<1x2x3x4xf32>) {
+  kernel.pack %w, out = %p
+  kernel.matmul %x, %p, bias = %b, residual = %x, out = %y <activation = gelu_tanh>
+  kernel.norm %x, beta = %b, out = %y <epsilon = 0.5, centred = true>
+  kernel.softmax %x, out = %y
+  kernel.attention %q, %q, %q, keep = %keep, out = %o <scale = 0.25, nan_to_zero = true>
+  func.return
+}
+
+// CHECK-LABEL: @loops
+// CHECK-NEXT:    kernel.copy %x, out = %y
+// CHECK-NEXT:    kernel.gather %table, %ids, out = %row
+// CHECK-NEXT:    kernel.elementwise %x, %x, out = %y body {
+// CHECK-NEXT:    ^bb0(%a: tensor<i64>, %b: tensor<i64>):
+// CHECK-NEXT:      %sum = ms.add %a, %b : tensor<i64>
+// CHECK-NEXT:      kernel.yield %sum : tensor<i64>
+// CHECK-NEXT:    }
+// CHECK-NEXT:    kernel.reduce %x, out = %row <fold = max> body {
+func.func @loops(%x: memref<2x3xi64>, %y: memref<2x3xi64>, %table: memref<5x2xi64>, %ids: memref<1xi32>, %row: memref<2xi64>) {
+  kernel.copy %x, out = %y
+  kernel.gather %table, %ids, out = %row
+  kernel.elementwise %x, %x, out = %y body {
+  ^bb0(%a: tensor<i64>, %b: tensor<i64>):
+    %sum = ms.add %a, %b
+    kernel.yield %sum : tensor<i64>
+  }
+  kernel.reduce %x, out = %row <fold = max> body {
+  ^bb0(%e: tensor<i64>):
+    kernel.yield %e : tensor<i64>
+  }
+  func.return
+}

@@ -1,0 +1,28 @@
+// RUN: ms-opt --pass kernel-plan-memory %s | filecheck %s
+
+// CHECK-LABEL: @a_chain_takes_turns_in_two_aligned_places
+// CHECK-NEXT:    %a = kernel.alloc at 0
+// CHECK-NEXT:    %b = kernel.alloc at 128
+// CHECK-NEXT:    %c = kernel.alloc at 0
+func.func @a_chain_takes_turns_in_two_aligned_places(%x: memref<17xf32>) {
+  %a = kernel.alloc : memref<17xf32>
+  %b = kernel.alloc : memref<17xf32>
+  %c = kernel.alloc : memref<17xf32>
+  kernel.copy %x, out = %a
+  kernel.copy %a, out = %b
+  kernel.copy %b, out = %c
+  func.return
+}
+
+// CHECK-LABEL: @a_view_keeps_its_buffer_alive
+// CHECK-NEXT:    %a = kernel.alloc at 128
+// CHECK-NEXT:    %larger = kernel.alloc at 0
+func.func @a_view_keeps_its_buffer_alive(%x: memref<32xf32>, %y: memref<8xf32>) {
+  %a = kernel.alloc : memref<2x4xf32>
+  %larger = kernel.alloc : memref<32xf32>
+  %flat = kernel.view %a : memref<8xf32>
+  kernel.copy %y, out = %flat
+  kernel.copy %x, out = %larger
+  kernel.copy %flat, out = %y
+  func.return
+}
