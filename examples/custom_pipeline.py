@@ -24,21 +24,20 @@ from ms_opt.transforms.activation_fusion import ActivationFusionPass
 from ms_opt.transforms.layer_fusion import DecoderFusionPass
 
 
-class UseTanhGelu(RewritePattern):
-    """gelu(x) -> its tanh approximation, say for a device that has no erf."""
+class ClampRelu(RewritePattern):
+    """relu(x) -> relu6(x), say to see what a device with a limited range would compute."""
 
     @op_type_rewrite_pattern
-    def match_and_rewrite(self, op: ms.GeluOp, rewriter: PatternRewriter, /) -> None:
-        if not op.approximate:
-            rewriter.replace(op, op.rebuilt(approximate=True))
+    def match_and_rewrite(self, op: ms.ReluOp, rewriter: PatternRewriter, /) -> None:
+        rewriter.replace(op, ms.Relu6Op(op.input))
 
 
 @dataclass(frozen=True)
-class UseTanhGeluPass(ModulePass):
-    name = "use-tanh-gelu"
+class ClampReluPass(ModulePass):
+    name = "clamp-relu"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        PatternRewriteWalker(UseTanhGelu()).rewrite_module(op)
+        PatternRewriteWalker(ClampRelu()).rewrite_module(op)
 
 
 def main(path: str) -> None:
@@ -46,10 +45,8 @@ def main(path: str) -> None:
     for dialect in (Builtin, Func, ms.Ms):
         ctx.load_dialect(dialect)
     module = Parser(ctx, Path(path).read_text(encoding="utf-8"), path).parse_module()
-    # Ours finds the GELUs, yours changes them, and ours carries the change into the layers.
-    PassPipeline((ActivationFusionPass(), UseTanhGeluPass(), DecoderFusionPass())).apply(
-        ctx, module
-    )
+    # Ours finds the ReLUs in any spelling, yours changes them, and ours fuses the result.
+    PassPipeline((ActivationFusionPass(), ClampReluPass(), DecoderFusionPass())).apply(ctx, module)
     module.verify()
     print(module)
 

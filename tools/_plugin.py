@@ -34,6 +34,6 @@ def _frontends() -> dict[str, Callable[[], type[Frontend]]]:
 
 UNIVERSE = Universe(
     all_dialects=get_all_dialects(),
-    all_passes=transforms.get_all_passes() | getattr(lowering, "get_all_passes", dict)(),
+    all_passes=transforms.get_all_passes() | lowering.get_all_passes(),
     all_frontends=_frontends(),
 )

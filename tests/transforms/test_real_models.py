@@ -53,4 +53,4 @@ def test_the_custom_pipeline_example(capsys):
     example["main"](str(ROOT / "examples" / "decoder.mlir"))
     layers = [line for line in capsys.readouterr().out.splitlines() if "ms.decoder_layer" in line]
     assert len(layers) == 2
-    assert all("approximate = true" in line for line in layers)
+    assert all("activation_type = relu6" in line for line in layers)
