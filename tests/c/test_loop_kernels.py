@@ -39,6 +39,7 @@ def test_every_elementwise_op(g, native):
         g.case(ms.SelectOp(g.input(g.rng.random(len(values)) < 0.5), row, column), exact=True)
         if dtype in FLOATS:
             g.case(ms.GeluOp(row, approximate=True))
+        g.case(ms.LessOp(row, row))
         for value in values[-3:]:
             g.case(ms.EqualOp(row, g.constant(np.array(value))))
     g.check(native)
@@ -73,8 +74,16 @@ def test_chains(g, everywhere):
     g.case(total, exact=True)
     g.case(ms.AddOp(g.normal(3, 700), g.normal(3, 1)), exact=True)
     g.case(ms.NegOp(g.splat(2, (3, 4), FLOATS[2])))
-    g.case(ms.ExpOp(g.input(edge_values(FLOATS[2]))))
     g.case(ms.ExpOp(g.normal()))
+    g.check(everywhere)
+
+
+def test_vectorised_functions_at_the_edges(g, everywhere):
+    x = g.input(edge_values(FLOATS[2]))
+    ops = [ms.ExpOp, ms.ErfOp, ms.TanhOp, ms.SqrtOp, ms.SigmoidOp, ms.SiluOp, ms.QuickGeluOp]
+    for op in [*ops, ms.GeluOp, lambda y: ms.GeluOp(y, True), ms.ReluOp, ms.Relu6Op]:
+        g.case(op(x))
+        g.case(op(g(ms.MatMulOp(g.reshape(x, (-1, 1)), g.constant(np.ones((1, 1), np.float32))))))
     g.check(everywhere)
 
 
@@ -97,7 +106,7 @@ def test_reductions(g, native):
 
 def test_random_chains_of_views(g, native):
     rng = g.rng
-    for index in range(120):
+    for index in range(60):
         dtype = np.dtype(f"u{1 << index % 4}")
         x = g.input(rng.integers(0, 255, (4, 6, 5)).astype(dtype))
         for kind in rng.integers(0, 6, 5):

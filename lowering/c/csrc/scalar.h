@@ -4,6 +4,9 @@
 
 #include "kernels.h"
 
+/* A model may compare a value with itself. */
+#pragma GCC diagnostic ignored "-Wtautological-compare"
+
 MS_INLINE uint32_t ms_bits(float x) {
   uint32_t bits;
   memcpy(&bits, &x, sizeof bits);
