@@ -12,6 +12,7 @@ _PASSES = {
     "activation-fusion": "activation_fusion.ActivationFusionPass",
     "attention-fusion": "attention_fusion.AttentionFusionPass",
     "decoder-fusion": "layer_fusion.DecoderFusionPass",
+    "eliminate-transpose": "eliminate_transpose.EliminateTransposePass",
     "encoder-fusion": "layer_fusion.EncoderFusionPass",
     "feed-forward-fusion": "feed_forward_fusion.FeedForwardFusionPass",
     "ms-decompose": "decompose.DecomposePass",

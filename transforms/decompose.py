@@ -21,7 +21,8 @@ class Decompose(RewritePattern):
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: ms.CompositeOp, rewriter: PatternRewriter, /) -> None:
-        if not self.keep(op):
+        # Decompositions may spell out sizes, so ops wait until theirs are known.
+        if not self.keep(op) and all(map(ms.is_static, op.operands)):
             rewriter.replace(op, (), op.decompose(builder_at(op, rewriter)))
 
 

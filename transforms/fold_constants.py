@@ -16,7 +16,7 @@ class FoldConstants(RewritePattern):
     """op(constants) -> constant. A large result is a lazy view: no weight is read or written."""
 
     @op_type_rewrite_pattern
-    def match_and_rewrite(self, op: ms.PrimitiveOp, rewriter: PatternRewriter, /) -> None:
+    def match_and_rewrite(self, op: ms.TensorOp, rewriter: PatternRewriter, /) -> None:
         if (data := ms.fold(op)) is not None:
             replace(op, builder_at(op, rewriter)(ms.ConstantOp(data)), rewriter)
 

@@ -32,10 +32,12 @@ from ._folding import fold
 from ._function import entry_function, input_names, set_input_names
 from ._indexing import GatherElementsOp, GatherNdOp, GatherOp, IndexingOp
 from ._layers import DecoderLayerOp, EncoderLayerOp, LayerOp
+from ._layout import CropOp, FormatTransposeOp, PadOp
 from ._linear import Activation, FeedForwardOp, LinearOp, MatMulOp
 from ._movement import BroadcastOp, ConcatOp, ReshapeOp, SliceOp, TransposeOp, ViewOp
 from ._norm import LayerNormOp, NormOp, RmsNormOp
 from ._reduce import (
+    LogSoftmaxOp,
     ReduceMaxOp,
     ReduceMeanOp,
     ReduceMinOp,
@@ -44,6 +46,7 @@ from ._reduce import (
     ReduceSumOp,
     SoftmaxOp,
 )
+from ._search import ArgMaxOp, ArgMinOp, ArgReduceOp, TopKOp
 from ._types import (
     DYNAMIC,
     Array,
@@ -89,6 +92,9 @@ __all__ = [
     "AbsOp",
     "Activation",
     "AddOp",
+    "ArgMaxOp",
+    "ArgMinOp",
+    "ArgReduceOp",
     "Array",
     "AttentionOp",
     "BinaryOp",
@@ -100,6 +106,7 @@ __all__ = [
     "ConcatOp",
     "ConstantOp",
     "CosOp",
+    "CropOp",
     "DType",
     "DataAttr",
     "DecoderLayerOp",
@@ -114,6 +121,7 @@ __all__ = [
     "FloorDivOp",
     "FloorModOp",
     "FloorOp",
+    "FormatTransposeOp",
     "GatherElementsOp",
     "GatherNdOp",
     "GatherOp",
@@ -131,6 +139,7 @@ __all__ = [
     "LessOp",
     "LinearOp",
     "LogOp",
+    "LogSoftmaxOp",
     "LogicalAndOp",
     "LogicalNotOp",
     "LogicalOrOp",
@@ -144,6 +153,7 @@ __all__ = [
     "NegOp",
     "NormOp",
     "NotEqualOp",
+    "PadOp",
     "PowOp",
     "PrimitiveOp",
     "QuickGeluOp",
@@ -174,6 +184,7 @@ __all__ = [
     "TanhOp",
     "TensorData",
     "TensorOp",
+    "TopKOp",
     "TransposeOp",
     "UnaryOp",
     "ViewOp",

@@ -1,6 +1,7 @@
 """Building graphs of ops, and the ops that are defined by such a graph."""
 
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -65,9 +66,14 @@ class CompositeOp(TensorOp):
 
     def infer(self) -> Attribute | Sequence[Attribute]:
         """By default the decomposition is the verifier too."""
+        with self.scratch_decomposition() as (_, results):
+            return [value.type for value in results]
+
+    @contextmanager
+    def scratch_decomposition(self) -> Generator[tuple[Block, Sequence[SSAValue]]]:
+        """The decomposition and its results, in a block that leaves no trace in the IR."""
         scratch = Block()
         try:
-            results = self.decompose(GraphBuilder(Builder(InsertPoint.at_end(scratch))))
-            return [value.type for value in results]
+            yield scratch, self.decompose(GraphBuilder(Builder(InsertPoint.at_end(scratch))))
         finally:
             scratch.drop_all_references()

@@ -3,15 +3,16 @@
 from collections.abc import Sequence
 from math import prod
 
-from xdsl.ir import Block, Operation
+from xdsl.ir import Block, Operation, SSAValue
 
-from ._base import PrimitiveOp
+from ._base import PrimitiveOp, TensorOp
+from ._builder import CompositeOp
 from ._constant import ConstantOp
 from ._data import INLINE_LIMIT, Derived, Inline, TensorData
 from ._elementwise import ElementwiseOp
 from ._movement import ViewOp
-from ._types import shape_of, size_of, tensor
-from ._weights import weights_files
+from ._types import is_static, shape_of, size_of, tensor
+from ._weights import WeightsFile, weights_files
 
 _GROWTH_BUDGET = 1 << 18
 """How many elements a folded constant may have beyond those of its operands."""
@@ -20,30 +21,47 @@ _STEP_BUDGET = 100
 """How many ops a lazy view may take. Views are trees, so sharing would double them."""
 
 
-def fold(op: Operation) -> TensorData | None:
+def fold(op: Operation, *, within_budget: bool = True) -> TensorData | None:
     """The data that `op` gives, if its operands are constants and it stays within the budgets.
 
     Small results and splats are computed now; others become lazy views.
     """
-    if not isinstance(op, PrimitiveOp) or len(op.results) != 1:
+    if not isinstance(op, TensorOp) or len(op.results) != 1 or not op.operands:
         return None
-    operands = [v.owner.data for v in op.operands if isinstance(v.owner, ConstantOp)]
-    if not operands or len(operands) != len(op.operands):
+    known = {v: v.owner.data for v in op.operands if isinstance(v.owner, ConstantOp)}
+    if any(value not in known for value in op.operands):
         return None
-    size = size_of(op.result)
-    if size <= INLINE_LIMIT:
+    data = _fold(op, known, weights_files(op))
+    if isinstance(data, Derived) and within_budget:
+        limit = _GROWTH_BUDGET + sum(_stored_size(known[value]) for value in op.operands)
+        return data if data.steps <= _STEP_BUDGET and size_of(op.result) <= limit else None
+    return data
+
+
+def _fold(
+    op: Operation, known: dict[SSAValue, TensorData], files: Sequence[WeightsFile]
+) -> TensorData | None:
+    if isinstance(op, ConstantOp):
+        return op.data
+    if isinstance(op, CompositeOp):
+        with op.scratch_decomposition() as (block, (result,)):
+            for inner in block.ops:
+                if len(inner.results) != 1 or (data := _fold(inner, known, files)) is None:
+                    return None
+                known[inner.results[0]] = data
+            return known[result]
+    if not isinstance(op, PrimitiveOp):
+        return None
+    operands = [known[value] for value in op.operands]
+    if 0 <= size_of(op.result) <= INLINE_LIMIT:
         try:
-            files = weights_files(op)
             return Inline.of(op.evaluate(*(data.array(files) for data in operands))[0])
         except IndexError:
             return None  # It is an error only if the model comes to run this op.
-    if (splat := _fold_splats(op, operands)) is not None:
-        return splat
     # A view lists its operands without names, so it cannot say which optional ones are there.
-    if op.has_optionals() or size > _GROWTH_BUDGET + sum(map(_stored_size, operands)):
+    if op.has_optionals() or not is_static(op.result):
         return None
-    view = Derived.of(op, operands)
-    return view if view.steps <= _STEP_BUDGET else None
+    return _fold_splats(op, operands) or Derived.of(op, operands)
 
 
 def _stored_size(data: TensorData) -> int:

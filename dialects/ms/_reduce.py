@@ -8,8 +8,22 @@ from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import irdl_op_definition, operand_def
 
 from ._base import PrimitiveOp, common_dtype
+from ._binary import SubOp
+from ._builder import CompositeOp, GraphBuilder
 from ._settings import AXES, AXIS, FLAG, setting
-from ._types import ALL_DTYPES, FLOATS, NUMBERS, Array, DType, Shape, shape_of, tensor
+from ._types import (
+    ALL_DTYPES,
+    F32,
+    FLOATS,
+    NARROW_FLOATS,
+    NUMBERS,
+    Array,
+    DType,
+    Shape,
+    shape_of,
+    tensor,
+)
+from ._unary import ExpOp, LogOp
 
 
 class ReduceOp(PrimitiveOp):
@@ -96,6 +110,25 @@ class ReduceMinOp(ReduceOp):
     @staticmethod
     def compute(x: Array, axes: Shape, keep_dims: bool) -> Array:
         return np.min(x, axes, keepdims=keep_dims, initial=value_range(x.dtype)[1])
+
+
+@irdl_op_definition
+class LogSoftmaxOp(CompositeOp):
+    """x - log(sum(exp(x))) along one axis, without overflow."""
+
+    name = "ms.log_softmax"
+    input = operand_def()
+    axis = setting(AXIS)
+
+    def __init__(self, input: SSAValue, axis: int) -> None:
+        super().__init__(input, axis=axis)
+
+    def decompose(self, b: GraphBuilder) -> Sequence[SSAValue]:
+        dtype, axes = common_dtype(FLOATS, self.input), [self.axis]
+        x = b.cast(self.input, F32 if dtype in NARROW_FLOATS else dtype)
+        x = b(SubOp(x, b(ReduceMaxOp(x, axes, keep_dims=True))))
+        total = b(ReduceSumOp(b(ExpOp(x)), axes, keep_dims=True))
+        return [b.cast(b(SubOp(x, b(LogOp(total)))), dtype)]
 
 
 @irdl_op_definition

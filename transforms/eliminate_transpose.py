@@ -1,0 +1,191 @@
+"""`eliminate-transpose`: layout conversions cancel, merge, and move through ops to meet.
+
+It ends because every rewrite lowers the number of conversions, or keeps it and shortens a chain.
+"""
+
+from collections.abc import Collection, Hashable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Block, Operation, SSAValue
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
+from xdsl.rewriter import InsertPoint
+
+from ..dialects import ms
+from ..dialects.diagnostics import describe
+from ._conversion import Conversion, ConversionOp
+from ._crossing import Crossing
+from ._layout_region import Region
+from ._rewriting import MsPass, apply_patterns, builder_at
+
+__all__ = ["CrossRegion", "EliminateTransposePass", "MergeConversions"]
+
+
+def _conversions_of(value: SSAValue) -> Iterator[ConversionOp]:
+    return (use.operation for use in value.uses if isinstance(use.operation, ConversionOp))
+
+
+class MergeConversions(RewritePattern):
+    """Chains become one conversion or none, equal siblings one, and one of a constant folds."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: ConversionOp, rewriter: PatternRewriter, /) -> None:
+        # One sibling speaks for all, or many would take quadratic time.
+        if op is next(_conversions_of(op.input)):
+            _merge_below(op.input, rewriter)
+
+
+def _merge_below(
+    root: SSAValue, rewriter: PatternRewriter, any_padding: Collection[Operation] = ()
+) -> None:
+    """Gives each layout that is read of `root` one conversion, straight from `root`."""
+    tree: list[tuple[ConversionOp, Conversion]] = []
+    pending: list[tuple[SSAValue, Conversion | None]] = [(root, None)]
+    while pending:
+        value, so_far = pending.pop()
+        for op in _conversions_of(value):
+            own = replace(Conversion.of(op), any_padding=op in any_padding)
+            if (whole := so_far.then(own) if so_far else own) is not None:
+                tree.append((op, whole))
+                pending.append((op.result, whole))
+
+    owner = root.owner
+    kept: dict[Conversion, SSAValue] = {}
+    direct = {whole for op, whole in tree if op.input is root}
+    is_minimal = len(direct) == sum(whole.is_one_op for _, whole in tree)
+    is_needed = all(whole.moves_data(ms.shape_of(root)) for whole in direct)
+    if is_minimal and is_needed and not isinstance(owner, ms.ConstantOp):
+        return
+    for op, whole in reversed(tree):
+        if op.result.first_use is None:
+            rewriter.erase(op)
+        elif whole.is_one_op:
+            if whole not in kept:
+                rewriter.insertion_point = (
+                    InsertPoint.at_start(owner)
+                    if isinstance(owner, Block)
+                    else InsertPoint.after(owner)
+                )
+                kept[whole] = _convert(
+                    ms.GraphBuilder(rewriter, op.location), root, whole, rewriter
+                )
+            rewriter.replace(op, (), [kept[whole]])
+
+
+def _convert(
+    b: ms.GraphBuilder, x: SSAValue, conversion: Conversion, rewriter: PatternRewriter
+) -> SSAValue:
+    return _folded(b, conversion.build(b, x), x, rewriter)
+
+
+def _folded(b: ms.GraphBuilder, y: SSAValue, x: SSAValue, rewriter: PatternRewriter) -> SSAValue:
+    """`y`, which was just built from `x`, as a constant of its own if `x` is one."""
+    if y is x or not isinstance(op := y.owner, Operation):
+        return y
+    if (data := ms.fold(op, within_budget=False)) is None:
+        return y
+    constant = b(ms.ConstantOp(data))
+    rewriter.erase(op)
+    return constant
+
+
+def _move(crossings: Sequence[Crossing], rewriter: PatternRewriter) -> None:
+    """Wraps each op in conversions, and then lets them cancel."""
+    added: dict[ConversionOp, bool] = {}
+
+    def convert(b: ms.GraphBuilder, x: SSAValue, layout: Conversion | None) -> SSAValue:
+        if layout is None:
+            return x
+        # Even what a reshape could do is a transpose for now, so that it composes with others.
+        is_transpose = layout.is_plain and not isinstance(x.owner, ms.ConstantOp)
+        y = b.transpose(x, layout.perm) if is_transpose else _convert(b, x, layout, rewriter)
+        if isinstance(y.owner, ConversionOp):
+            added[y.owner] = layout.any_padding
+        return y
+
+    for crossing in crossings:
+        op, b = crossing.op, builder_at(crossing.op, rewriter)
+        operands: list[SSAValue] = []
+        for x, layout, shape in zip(op.operands, crossing.layouts, crossing.shapes, strict=False):
+            if layout is not None and not layout.moves_data(ms.shape_of(x)):
+                x = _convert(b, x, layout, rewriter)
+            else:
+                x = convert(b, x, layout)
+            operands.append(x if shape is None else _folded(b, b.reshape(x, shape), x, rewriter))
+        results = b.results(op.rebuilt(operands, **crossing.settings))
+        for old, new in zip(op.results, results, strict=True):
+            new.name_hint = old.name_hint
+        layouts = crossing.layouts[len(operands) :]
+        restored = (
+            convert(b, y, layout and layout.inverse())
+            for y, layout in zip(results, layouts, strict=True)
+        )
+        rewriter.replace(op, (), list(restored))
+
+    any_padding = {op for op, ignores_padding in added.items() if ignores_padding}
+    for op in added:
+        if op.parent is not None:  # An earlier merge may have erased it.
+            _merge_below(_start_of_chain(op), rewriter, any_padding)
+
+
+def _start_of_chain(op: ConversionOp) -> SSAValue:
+    while isinstance(earlier := op.input.owner, ConversionOp):
+        if Conversion.of(earlier).then(Conversion.of(op)) is None:
+            break
+        op = earlier
+    return op.input
+
+
+def _region(op: ConversionOp, downstream: bool, seen: set[Hashable]) -> Region:
+    """The ops after `op` that could do without it, or those before it that could do its work."""
+    conversion = Conversion.of(op)
+    value, layout = (op.result, conversion.inverse()) if downstream else (op.input, conversion)
+    return Region(op.parent).grow(value, layout, seen)
+
+
+@dataclass
+class CrossRegion(RewritePattern):
+    """Moves the ops on one side of a conversion to its other layout, if that removes any.
+
+    An instance looks at each region once, so use a new one for each sweep.
+    """
+
+    downstream: bool = True
+    _seen: set[Hashable] = field(default_factory=set[Hashable], init=False)
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: ConversionOp, rewriter: PatternRewriter, /) -> None:
+        if crossings := _region(op, self.downstream, self._seen).best_move():
+            _move(crossings, rewriter)
+
+
+@dataclass(frozen=True)
+class EliminateTransposePass(MsPass):
+    """Removes as many transposes and format conversions as it can, and never adds any."""
+
+    name = "eliminate-transpose"
+    # Elements only move, but a sum over moved axes may run in another order.
+    numerics = "reassociated"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        apply_patterns(op, [MergeConversions()])
+        # Downstream first: a conversion that sinks meets the next one, and its region stays small.
+        changed = True
+        while changed:
+            changed = apply_patterns(op, [MergeConversions(), CrossRegion(downstream=True)])
+            changed |= apply_patterns(op, [MergeConversions(), CrossRegion(downstream=False)])
+
+    def explain(self, module: ModuleOp) -> Iterator[str]:
+        for op in module.walk():
+            if isinstance(op, ConversionOp):
+                before, after = (_why_not(op, side) for side in (False, True))
+                yield f"{describe(op)} stays: before it, {before}; after it, {after}"
+
+
+def _why_not(op: ConversionOp, downstream: bool) -> str:
+    region = _region(op, downstream, set())
+    reasons = [str(miss) for miss in region.obstacles[:1]]
+    if count := len(region.crossings):
+        reasons.append(f"moving any of {count} {'op' if count == 1 else 'ops'} would save nothing")
+    return ", and ".join(reasons) or "the layout is that of the model's input"
