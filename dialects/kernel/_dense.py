@@ -12,7 +12,16 @@ from ._base import KernelOp, ranked, require_buffer
 from ._buffers import layout_of, packed_shape
 
 Activation = Literal[
-    "none", "relu", "relu6", "gelu", "gelu_tanh", "quick_gelu", "silu", "sigmoid", "tanh"
+    "none",
+    "relu",
+    "relu6",
+    "gelu",
+    "gelu_tanh",
+    "quick_gelu",
+    "silu",
+    "sigmoid",
+    "tanh",
+    "hard_swish",
 ]
 
 MAX_HEAD_SIZE = 256

@@ -2,6 +2,7 @@
 
 from xdsl.ir import Dialect, Operation
 
+from ._activations import EluOp, HardSigmoidOp, HardSwishOp, LeakyReluOp, SoftplusOp
 from ._attention import AttentionOp, MaskType
 from ._base import InferredOp, PrimitiveOp, TensorOp
 from ._binary import (
@@ -30,6 +31,7 @@ from ._data import Derived, Inline, Stored, TensorData
 from ._elementwise import BinaryOp, CastOp, ComparisonOp, ElementwiseOp, SelectOp, UnaryOp
 from ._folding import fold
 from ._function import entry_function, input_names, set_input_names
+from ._image import AvgPool2dOp, Conv2dOp, ImageFormat, ImageOp, MaxPool2dOp, PoolOp, WindowOp
 from ._indexing import GatherElementsOp, GatherNdOp, GatherOp, IndexingOp
 from ._layers import DecoderLayerOp, EncoderLayerOp, LayerOp
 from ._layout import CropOp, FormatTransposeOp, PadOp
@@ -97,6 +99,7 @@ __all__ = [
     "ArgReduceOp",
     "Array",
     "AttentionOp",
+    "AvgPool2dOp",
     "BinaryOp",
     "BroadcastOp",
     "CastOp",
@@ -105,6 +108,7 @@ __all__ = [
     "CompositeOp",
     "ConcatOp",
     "ConstantOp",
+    "Conv2dOp",
     "CosOp",
     "CropOp",
     "DType",
@@ -113,6 +117,7 @@ __all__ = [
     "Derived",
     "DivOp",
     "ElementwiseOp",
+    "EluOp",
     "EncoderLayerOp",
     "EqualOp",
     "ErfOp",
@@ -129,12 +134,17 @@ __all__ = [
     "GraphBuilder",
     "GreaterEqualOp",
     "GreaterOp",
+    "HardSigmoidOp",
+    "HardSwishOp",
+    "ImageFormat",
+    "ImageOp",
     "IndexingOp",
     "InferredOp",
     "Inline",
     "IsNanOp",
     "LayerNormOp",
     "LayerOp",
+    "LeakyReluOp",
     "LessEqualOp",
     "LessOp",
     "LinearOp",
@@ -145,6 +155,7 @@ __all__ = [
     "LogicalOrOp",
     "MaskType",
     "MatMulOp",
+    "MaxPool2dOp",
     "MaximumOp",
     "MinimumOp",
     "ModOp",
@@ -154,6 +165,7 @@ __all__ = [
     "NormOp",
     "NotEqualOp",
     "PadOp",
+    "PoolOp",
     "PowOp",
     "PrimitiveOp",
     "QuickGeluOp",
@@ -177,6 +189,7 @@ __all__ = [
     "SinOp",
     "SliceOp",
     "SoftmaxOp",
+    "SoftplusOp",
     "SqrtOp",
     "SquareOp",
     "Stored",
@@ -190,6 +203,7 @@ __all__ = [
     "ViewOp",
     "WeightsAttr",
     "WeightsFile",
+    "WindowOp",
     "constant_array",
     "dtype_of",
     "entry_function",

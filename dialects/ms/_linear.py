@@ -7,6 +7,7 @@ import numpy as np
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.irdl import AttrSizedOperandSegments, irdl_op_definition, operand_def, opt_operand_def
 
+from ._activations import HardSwishOp
 from ._base import PrimitiveOp, common_dtype, require, require_shape
 from ._binary import AddOp, MulOp
 from ._builder import CompositeOp, GraphBuilder
@@ -25,7 +26,9 @@ from ._types import (
 )
 from ._unary import GeluOp, QuickGeluOp, Relu6Op, ReluOp, SigmoidOp, SiluOp, TanhOp
 
-Activation = Literal["none", "relu", "relu6", "gelu", "quick_gelu", "silu", "sigmoid", "tanh"]
+Activation = Literal[
+    "none", "relu", "relu6", "gelu", "quick_gelu", "silu", "sigmoid", "tanh", "hard_swish"
+]
 
 ACTIVATIONS: dict[Activation, Callable[[SSAValue], Operation]] = {
     "relu": ReluOp,
@@ -35,6 +38,7 @@ ACTIVATIONS: dict[Activation, Callable[[SSAValue], Operation]] = {
     "silu": SiluOp,
     "sigmoid": SigmoidOp,
     "tanh": TanhOp,
+    "hard_swish": HardSwishOp,
 }
 
 

@@ -66,12 +66,28 @@ EXPRESSIONS: dict[str, str | dict[str, str]] = {
     "relu6": {"fi": "{0} < 0 ? 0 : {0} > 6 ? 6 : {0}", "u": "{0} > 6 ? 6 : {0}"},
     "silu": "{0} / (1 + exp{f}(-{0}))",
     "quick_gelu": "{0} / (1 + exp{f}(-1.702 * {0}))",
+    "elu": "{0} < 0 ? {alpha} * expm1{f}({0}) : {0}",
+    "leaky_relu": "{0} * ({0} < 0 ? {alpha} : 1)",
+    "hard_sigmoid": "ms_clip{f}({alpha} * {0} + {beta}, 1)",
+    "hard_swish": "{0} * (ms_clip{f}({0} + 3, 6) / 6)",
+    "softplus": "({0} > 0 ? {0} : 0) + log1p{f}(exp{f}(-fabs{f}({0})))",
     "gelu": "0.5 * {0} * (1 + erf({0} / sqrt(2)))",
     "gelu_tanh": "0.5 * {0} * (1 + tanh(sqrt(2 / M_PI) * ({0} + 0.044715 * {0} * {0} * {0})))",
 }
 """By the op's name, and then by the kind of its operands: float, signed or unsigned integer."""
 
-_VECTORISED = {"exp", "erf", "tanh", "sqrt", "sigmoid", "silu", "quick_gelu", "gelu", "gelu_tanh"}
+_VECTORISED = {
+    "exp",
+    "erf",
+    "tanh",
+    "sqrt",
+    "sigmoid",
+    "silu",
+    "quick_gelu",
+    "gelu",
+    "gelu_tanh",
+    "hard_swish",
+}
 """The ops for which the library has a function of f32 arrays."""
 
 
@@ -134,7 +150,9 @@ def expression(op: ms.ElementwiseOp, operands: list[str]) -> str:
         row = next((text for kinds, text in row.items() if kind in kinds), None)
     if row is None:
         raise MsOptError(f"{describe(op)} has no C kernel for {dtype}; try --backend numpy")
-    return row.format(*operands, f="" if dtype == F64 else "f")
+    wide = F64 if dtype == F64 else F32
+    numbers = {name: literal(x, wide) for name, x in op.settings().items() if isinstance(x, float)}
+    return row.format(*operands, f="" if dtype == F64 else "f", **numbers)
 
 
 def _cast(x: str, source: ms.DType, to: ms.DType) -> str:

@@ -30,6 +30,8 @@ MS_INLINE vec vec_tanh(vec x) {
   return vec_copysign(vec_if_less(t, vec_set(0.625f), near, far), x);
 }
 
+MS_INLINE vec vec_relu6(vec x) { return vec_min(vec_set(6), vec_max(vec_set(0), x)); }
+
 /* x * sigmoid(y) */
 MS_INLINE vec vec_gated(vec x, vec y) {
   return vec_div(x, vec_add(vec_set(1), vec_exp(vec_negate(y))));
@@ -60,7 +62,8 @@ MS_DEFINE_FUNCTION(ms_tanh, vec_tanh(x))
 MS_DEFINE_FUNCTION(ms_sqrt, vec_sqrt(x))
 MS_DEFINE_FUNCTION(ms_sigmoid, vec_gated(vec_set(1), x))
 MS_DEFINE_FUNCTION(ms_relu, vec_max(vec_set(0), x))
-MS_DEFINE_FUNCTION(ms_relu6, vec_min(vec_set(6), vec_max(vec_set(0), x)))
+MS_DEFINE_FUNCTION(ms_relu6, vec_relu6(x))
+MS_DEFINE_FUNCTION(ms_hard_swish, vec_mul(x, vec_div(vec_relu6(vec_add(x, vec_set(3))), vec_set(6))))
 MS_DEFINE_FUNCTION(ms_silu, vec_gated(x, x))
 MS_DEFINE_FUNCTION(ms_gelu, vec_gelu(x))
 MS_DEFINE_FUNCTION(ms_gelu_tanh, vec_gelu_tanh(x))

@@ -85,7 +85,7 @@ MS_API void ms_fail(ms_thread *t, const char *format, ...) __attribute__((format
 
 typedef void ms_function(float *y, const float *x, int64_t n);
 MS_API ms_function ms_exp, ms_erf, ms_tanh, ms_sigmoid, ms_relu, ms_relu6, ms_silu;
-MS_API ms_function ms_gelu, ms_gelu_tanh, ms_quick_gelu, ms_sqrt;
+MS_API ms_function ms_gelu, ms_gelu_tanh, ms_quick_gelu, ms_hard_swish, ms_sqrt;
 
 /* ---- Kernels; the ops of the kernel dialect state their meanings ---- */
 

@@ -54,6 +54,11 @@ MS_INLINE float ms_round_to_odd(double x) {
   return ms_from_bits((ms_bits(y) - (fabs(y) > fabs(x))) | 1);
 }
 
+/* Clipping to [0, most] that keeps NaN. */
+
+MS_INLINE float ms_clipf(float x, float most) { return x < 0 ? 0 : x > most ? most : x; }
+MS_INLINE double ms_clip(double x, double most) { return x < 0 ? 0 : x > most ? most : x; }
+
 /* Truncation that saturates, with 0 for NaN. */
 
 MS_INLINE int64_t ms_to_signed(double x, int64_t most) {
