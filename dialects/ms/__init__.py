@@ -32,6 +32,7 @@ from ._elementwise import BinaryOp, CastOp, ComparisonOp, ElementwiseOp, SelectO
 from ._folding import fold
 from ._function import entry_function, input_names, set_input_names
 from ._image import AvgPool2dOp, Conv2dOp, ImageFormat, ImageOp, MaxPool2dOp, PoolOp, WindowOp
+from ._graph_kernel import GraphKernelOp, YieldOp
 from ._indexing import GatherElementsOp, GatherNdOp, GatherOp, IndexingOp
 from ._layers import DecoderLayerOp, EncoderLayerOp, LayerOp
 from ._layout import CropOp, FormatTransposeOp, PadOp
@@ -132,6 +133,7 @@ __all__ = [
     "GatherOp",
     "GeluOp",
     "GraphBuilder",
+    "GraphKernelOp",
     "GreaterEqualOp",
     "GreaterOp",
     "HardSigmoidOp",
@@ -203,6 +205,7 @@ __all__ = [
     "ViewOp",
     "WeightsAttr",
     "WeightsFile",
+    "YieldOp",
     "WindowOp",
     "constant_array",
     "dtype_of",
