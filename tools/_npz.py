@@ -12,10 +12,21 @@ import numpy as np
 from ..dialects.diagnostics import MsOptError
 from ..dialects.ms import Array
 from ..dialects.ms._types import BF16, F32
+from ..lowering.numpy._support import check_inputs
 from ..runtime._files import is_stream, read_bytes, staged_file
+from ..runtime._inputs import Input
 
 
-def read_arrays(path: Path) -> dict[str, Array]:
+def read_inputs(path: Path, inputs: Sequence[Input]) -> list[Array]:
+    """The arrays of a file, in the order and the types of the inputs."""
+    arrays = _in_order(_read_arrays(path), [spec.name for spec in inputs], path)
+    try:
+        return check_inputs(inputs, arrays)
+    except ValueError as error:
+        raise MsOptError(f"{path}: {error}") from None
+
+
+def _read_arrays(path: Path) -> dict[str, Array]:
     """The arrays by name. Nothing is unpickled."""
     arrays: dict[str, Array] = {}
     try:
@@ -28,7 +39,7 @@ def read_arrays(path: Path) -> dict[str, Array]:
     return arrays
 
 
-def in_order(arrays: Mapping[str, Array], names: Sequence[str], path: Path) -> list[Array]:
+def _in_order(arrays: Mapping[str, Array], names: Sequence[str], path: Path) -> list[Array]:
     """The array for each input: the one of its name, or else the one of its position."""
     keys = [
         name if name in arrays or f"input{index}" in names else f"input{index}"
@@ -52,11 +63,13 @@ def without_bf16(array: Array) -> Array:
     return array.astype(F32) if array.dtype == BF16 else array
 
 
-def write_outputs(path: Path, outputs: Sequence[Array]) -> None:
+def write_arrays(path: Path, prefix: str, arrays: Sequence[Array]) -> None:
+    """Saves them as `<prefix>0`, `<prefix>1` and so on."""
+
     def write(target: Path) -> None:
         with target.open("wb") as file, ZipFile(file, "w") as archive:
-            for index, array in enumerate(outputs):
-                with archive.open(f"output{index}.npy", "w", force_zip64=True) as member:
+            for index, array in enumerate(arrays):
+                with archive.open(f"{prefix}{index}.npy", "w", force_zip64=True) as member:
                     np.lib.format.write_array(member, without_bf16(array))
 
     if is_stream(path):

@@ -9,7 +9,7 @@ from io import BytesIO
 from pathlib import Path
 
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.passes import PassPipeline
+from xdsl.passes import ModulePass, PassPipeline
 from xdsl.utils.arg_spec import parse_spec
 from xdsl.utils.exceptions import ArgSpecParseError, DiagnosticException, ShrinkException
 from xdsl.xdsl_opt_main import xDSLOptMain
@@ -22,8 +22,10 @@ from ..runtime._pipeline import verify_after
 from ..runtime._saving import save_modules
 from ..runtime._text import MalformedText, decode, module_text, parse
 from ..transforms._rewriting import MsPass
+from ._check_each import PassChecker
 from ._cli import add_input_shape_argument, exit_status
 from ._passes import STANDARD, requested_passes, spec_problem
+from ._stats import count_ops, report
 
 _SEPARATOR = "// -----"
 
@@ -46,7 +48,7 @@ class MsOptMain(xDSLOptMain):
         super().register_all_arguments(arg_parser)
         arg_parser.prog = "ms-opt"
         arg_parser.usage = (
-            "ms-opt [--pass NAME]... [-O] [--explain] [INPUT] [-o OUT.mlir] [options]"
+            "ms-opt [--pass NAME]... [-O] [--explain] [--check-each] [INPUT] [-o OUT.mlir] ..."
         )
         add_input_shape_argument(arg_parser)
         group = arg_parser.add_argument_group(
@@ -68,10 +70,28 @@ class MsOptMain(xDSLOptMain):
         group.add_argument(
             "--explain",
             action="store_true",
-            help="say on standard error what did not fuse, and why",
+            help="say on standard error what did not fuse or which transposes stay, and why",
+        )
+        group.add_argument(
+            "--check-each",
+            action="store_true",
+            help="run the model after each pass, and name the first that changes its results",
+        )
+        group.add_argument(
+            "--inputs",
+            type=Path,
+            metavar="IN.npz",
+            help="the arrays for --check-each; default: seeded random ones",
+        )
+        group.add_argument(
+            "--stats",
+            action="store_true",
+            help="print on standard error each pass's time, and the ops it removed and added",
         )
 
     def setup_pipeline(self) -> None:
+        if self.args.inputs and not self.args.check_each:
+            raise MsOptError("--inputs is for --check-each; to run a model, use ms-run")
         passes = requested_passes(self.args.requests, self.available_passes)
         self.pipeline = PassPipeline(tuple(passes))
 
@@ -153,24 +173,34 @@ class MsOptMain(xDSLOptMain):
 
     def apply_passes(self, prog: ModuleOp) -> None:
         passes = self.pipeline.passes
+        checker = PassChecker(prog, self.args.inputs) if self.args.check_each else None
         for count, step in enumerate(passes, 1):
-            start = time.perf_counter()
-            try:
-                step.apply(self.ctx, prog)
-            except MsOptError:
-                raise
-            except _REFUSALS as error:
-                if isinstance(step, MsPass) and not isinstance(error, DiagnosticException):
-                    raise  # A fault of ours, which needs its traceback.
-                raise MsOptError(f"the pass {step.name} failed: {_cause(error)}") from None
-            if self.args.time_passes:
-                print(f"Pass {step.name} took {time.perf_counter() - start} seconds")
-            if not self.args.disable_verify:
+            self._apply_measured(step, prog)
+            if checker or not self.args.disable_verify:
                 verify_after(step, prog)
+            if checker:
+                checker.check(step, prog)
             if self.args.print_between_passes and count < len(passes):
                 print(f"IR after {step.name}:\n{module_text(prog)}\n\n\n")
         if self.args.explain:
             self._explain(prog)
+
+    def _apply_measured(self, step: ModulePass, module: ModuleOp) -> None:
+        before = count_ops(module) if self.args.stats else None
+        start = time.perf_counter()
+        try:
+            step.apply(self.ctx, module)
+        except MsOptError:
+            raise
+        except _REFUSALS as error:
+            if isinstance(step, MsPass) and not isinstance(error, DiagnosticException):
+                raise  # A fault of ours, which needs its traceback.
+            raise MsOptError(f"the pass {step.name} failed: {_cause(error)}") from None
+        seconds = time.perf_counter() - start
+        if self.args.time_passes:
+            print(f"Pass {step.name} took {seconds} seconds")
+        if before is not None:
+            print(report(step.name, seconds, before, count_ops(module)), file=sys.stderr)
 
     def _explain(self, module: ModuleOp) -> None:
         ours = [step for step in self.pipeline.passes if isinstance(step, MsPass)]

@@ -9,14 +9,13 @@ import numpy as np
 from ..dialects.diagnostics import MsOptError
 from ..dialects.ms import Array
 from ..importers import EXTENSIONS
-from ..lowering.numpy._support import check_inputs
 from ..runtime._files import naming
-from ..runtime._inputs import Input, static_shapes
+from ..runtime._inputs import static_shapes
 from ..runtime._model import CompiledModel, new_backend
 from ..runtime._random_inputs import random_inputs
 from ..runtime._source import open_source
 from ._cli import exit_status, model_parser
-from ._npz import in_order, read_arrays, without_bf16, write_outputs
+from ._npz import read_inputs, without_bf16, write_arrays
 
 _USAGE = "MODEL [--backend c|numpy] [-O0] [--threads N] [--inputs IN.npz] [--output OUT.npz]"
 
@@ -49,22 +48,14 @@ def _run(args: argparse.Namespace) -> None:
         if args.inputs is None:
             arrays = random_inputs(source.module(static_shapes(source.inputs)))
         else:
-            arrays = _read(args.inputs, source.inputs)
+            arrays = read_inputs(args.inputs, source.inputs)
         model = CompiledModel(source, new_backend(args.backend, args.threads), args.optimize)
         outputs = model(*arrays)
     if args.output is not None:
-        write_outputs(args.output, outputs)
+        write_arrays(args.output, "output", outputs)
     else:
         for index, array in enumerate(outputs):
             print(f"output{index}: {_summary(array)}")
-
-
-def _read(path: Path, inputs: Sequence[Input]) -> list[Array]:
-    arrays = in_order(read_arrays(path), [spec.name for spec in inputs], path)
-    try:
-        return check_inputs(inputs, arrays)
-    except ValueError as error:
-        raise MsOptError(f"{path}: {error}") from None
 
 
 def _summary(array: Array) -> str:

@@ -1,0 +1,135 @@
+"""`--check-each` names the pass that changed the numbers, and no other. `--stats` counts."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pytest
+from xdsl.passes import ModulePass
+from xdsl.rewriter import Rewriter
+
+from ms_opt.dialects import ms
+from ms_opt.runtime import load_module
+from ms_opt.tools import _opt
+
+DECODER = Path(__file__).parents[1] / "models" / "mindir" / "decoder_stack" / "model.mindir"
+
+
+def first(module, op_type):
+    return next(op for op in module.walk() if isinstance(op, op_type))
+
+
+def softmax_over_queries(module):
+    op = first(module, ms.SoftmaxOp)
+    Rewriter.replace_op(op, op.rebuilt(axis=2))
+
+
+def tanh_gelu(module):
+    op = first(module, ms.GeluOp)
+    Rewriter.replace_op(op, op.rebuilt(approximate=True))
+
+
+def use_before_definition(module):
+    op = first(module, ms.SoftmaxOp)
+    block = op.parent
+    op.detach()
+    block.insert_op_before(op, block.last_op)
+
+
+def reassociate(module):
+    """(a + b) + c -> a + (b + c)."""
+    inner, outer = (op for op in module.walk() if isinstance(op, ms.AddOp))
+    right = ms.AddOp(inner.rhs, outer.rhs)
+    Rewriter.replace_op(outer, [right, ms.AddOp(inner.lhs, right.result)])
+
+
+@pytest.fixture
+def ms_opt(monkeypatch, capsys, tmp_path):
+    """Runs the tool with one more pass, `planted`. Gives the status and standard error."""
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+
+    def run(*arguments, rewrite=None, numerics="reassociated"):
+        @dataclass(frozen=True)
+        class Planted(ModulePass):
+            name = "planted"
+
+            def apply(self, ctx, op):
+                rewrite(op)
+
+        Planted.numerics = numerics
+
+        def register(self, register=_opt.xDSLOptMain.register_all_passes):
+            register(self)
+            self.register_pass("planted", lambda: Planted)
+
+        monkeypatch.setattr(_opt.MsOptMain, "register_all_passes", register)
+        return _opt.main(list(map(str, arguments))), capsys.readouterr().err
+
+    return run
+
+
+PIPELINE = ("-p", "norm-fusion,activation-fusion,planted,decoder-fusion", "--check-each", DECODER)
+
+
+def test_the_standard_passes_are_not_blamed(ms_opt):
+    assert ms_opt("-O", "--check-each", DECODER) == (0, "")
+
+
+@pytest.mark.parametrize("rewrite", [softmax_over_queries, tanh_gelu])
+def test_a_wrong_rewrite_in_the_middle_is_named(ms_opt, rewrite):
+    status, message = ms_opt(*PIPELINE, rewrite=rewrite)
+    assert status == 1
+    assert "the pass planted, declared reassociated, changed @main: output 0 is off by" in message
+    before = load_module(re.search(r"\S+before\.mlir", message)[0])
+    assert (first(before, ms.SoftmaxOp).axis, first(before, ms.GeluOp).approximate) == (3, False)
+    assert len(np.load(re.search(r"\S+inputs\.npz", message)[0])) == 3
+
+
+def test_use_before_definition_is_named_even_without_the_verifier(ms_opt):
+    status, message = ms_opt(*PIPELINE, "--disable-verify", rewrite=use_before_definition)
+    assert status == 1
+    assert re.search("after the pass planted: .* is used before it is defined", message)
+
+
+@pytest.fixture
+def sums(tmp_path):
+    (tmp_path / "sums.mlir").write_text("""
+        func.func @f(%a: tensor<?x50xf32>, %b: tensor<50xf32>, %c: tensor<50xf32>) -> tensor<?x50xf32> {
+          %ab = ms.add %a, %b
+          %y = ms.add %ab, %c
+          func.return %y : tensor<?x50xf32>
+        }
+        """)  # noqa: E501
+    return tmp_path / "sums.mlir"
+
+
+@pytest.mark.parametrize(("numerics", "status"), [("exact", 1), ("reassociated", 0)])
+def test_a_pass_is_held_to_what_it_declares(ms_opt, sums, numerics, status):
+    arguments = ("-p", "planted", "--check-each", sums)
+    assert ms_opt(*arguments, rewrite=reassociate, numerics=numerics)[0] == status
+
+
+def test_cancellation_in_the_given_inputs_is_allowed_for(ms_opt, sums, tmp_path):
+    large = np.full(50, 1e8, np.float32)
+    np.savez(tmp_path / "in.npz", a=np.ones((3, 50), np.float32), b=large, c=-large)
+    arguments = ("-p", "planted", "--check-each", "--inputs", tmp_path / "in.npz", sums)
+    assert ms_opt(*arguments, rewrite=reassociate) == (0, "")
+    status, message = ms_opt(*arguments, rewrite=reassociate, numerics="exact")
+    assert status == 1
+    assert "is off by 1 where 0 is allowed, in 150 of 150 elements" in message
+
+
+def test_an_output_that_cannot_show_a_change_is_reported(ms_opt, sums, tmp_path):
+    np.savez(tmp_path / "in.npz", a=np.full((1, 50), np.nan), b=np.ones(50), c=np.ones(50))
+    status, message = ms_opt("-O", "--check-each", "--inputs", tmp_path / "in.npz", sums)
+    assert (status, "output 0 of @f is all NaN" in message) == (0, True)
+
+
+def test_stats(ms_opt):
+    _, message = ms_opt("-p", "ms-simplify,decoder-fusion", "--stats", DECODER)
+    headings = re.findall(r"^(\S+): [\d.]+ ms, (\d+) -> (\d+) ops$", message, re.MULTILINE)
+    (first_name, _, middle), (second_name, start, end) = headings
+    assert (first_name, second_name, middle) == ("ms-simplify", "decoder-fusion", start)
+    assert int(end) < int(start)
+    assert re.search(r"removed .*\b6 ms\.softmax.*\n  added 3 ms\.decoder_layer\n", message)
