@@ -31,12 +31,13 @@ from ._data import Derived, Inline, Stored, TensorData
 from ._elementwise import BinaryOp, CastOp, ComparisonOp, ElementwiseOp, SelectOp, UnaryOp
 from ._folding import fold
 from ._function import entry_function, input_names, set_input_names
-from ._image import AvgPool2dOp, Conv2dOp, ImageFormat, ImageOp, MaxPool2dOp, PoolOp, WindowOp
 from ._graph_kernel import GraphKernelOp, YieldOp
+from ._image import AvgPool2dOp, Conv2dOp, ImageFormat, ImageOp, MaxPool2dOp, PoolOp, WindowOp
 from ._indexing import GatherElementsOp, GatherNdOp, GatherOp, IndexingOp
 from ._layers import DecoderLayerOp, EncoderLayerOp, LayerOp
 from ._layout import CropOp, FormatTransposeOp, PadOp
 from ._linear import Activation, FeedForwardOp, LinearOp, MatMulOp
+from ._marks import DUMP, GRADIENT_SCOPE, SCOPE, is_gradient
 from ._movement import BroadcastOp, ConcatOp, ReshapeOp, SliceOp, TransposeOp, ViewOp
 from ._norm import LayerNormOp, NormOp, RmsNormOp
 from ._reduce import (
@@ -50,6 +51,17 @@ from ._reduce import (
     SoftmaxOp,
 )
 from ._search import ArgMaxOp, ArgMinOp, ArgReduceOp, TopKOp
+from ._state import (
+    AssignOp,
+    DependOp,
+    InitialStateOp,
+    LoadOp,
+    ParameterOp,
+    RefType,
+    StateType,
+    UpdateStateOp,
+)
+from ._sums import AddNOp, ZerosLikeOp
 from ._types import (
     DYNAMIC,
     Array,
@@ -91,14 +103,19 @@ from ._unary import (
 from ._weights import WeightsAttr, WeightsFile, set_weights_files, weights_files
 
 __all__ = [
+    "DUMP",
     "DYNAMIC",
+    "GRADIENT_SCOPE",
+    "SCOPE",
     "AbsOp",
     "Activation",
+    "AddNOp",
     "AddOp",
     "ArgMaxOp",
     "ArgMinOp",
     "ArgReduceOp",
     "Array",
+    "AssignOp",
     "AttentionOp",
     "AvgPool2dOp",
     "BinaryOp",
@@ -115,6 +132,7 @@ __all__ = [
     "DType",
     "DataAttr",
     "DecoderLayerOp",
+    "DependOp",
     "Derived",
     "DivOp",
     "ElementwiseOp",
@@ -142,6 +160,7 @@ __all__ = [
     "ImageOp",
     "IndexingOp",
     "InferredOp",
+    "InitialStateOp",
     "Inline",
     "IsNanOp",
     "LayerNormOp",
@@ -150,6 +169,7 @@ __all__ = [
     "LessEqualOp",
     "LessOp",
     "LinearOp",
+    "LoadOp",
     "LogOp",
     "LogSoftmaxOp",
     "LogicalAndOp",
@@ -167,6 +187,7 @@ __all__ = [
     "NormOp",
     "NotEqualOp",
     "PadOp",
+    "ParameterOp",
     "PoolOp",
     "PowOp",
     "PrimitiveOp",
@@ -178,6 +199,7 @@ __all__ = [
     "ReduceOp",
     "ReduceProdOp",
     "ReduceSumOp",
+    "RefType",
     "Relu6Op",
     "ReluOp",
     "ReshapeOp",
@@ -194,6 +216,7 @@ __all__ = [
     "SoftplusOp",
     "SqrtOp",
     "SquareOp",
+    "StateType",
     "Stored",
     "SubOp",
     "TanhOp",
@@ -202,16 +225,19 @@ __all__ = [
     "TopKOp",
     "TransposeOp",
     "UnaryOp",
+    "UpdateStateOp",
     "ViewOp",
     "WeightsAttr",
     "WeightsFile",
-    "YieldOp",
     "WindowOp",
+    "YieldOp",
+    "ZerosLikeOp",
     "constant_array",
     "dtype_of",
     "entry_function",
     "fold",
     "input_names",
+    "is_gradient",
     "is_static",
     "is_tensor",
     "rank_of",
@@ -232,5 +258,5 @@ Ms = Dialect(
         for op in map(globals().get, __all__)
         if isinstance(op, type) and issubclass(op, Operation) and "name" in vars(op)
     ],
-    [DataAttr, WeightsAttr],
+    [DataAttr, RefType, StateType, WeightsAttr],
 )
