@@ -11,6 +11,8 @@ __all__ = ["get_all_passes", "standard_pipeline"]
 _PASSES = {
     "activation-fusion": "activation_fusion.ActivationFusionPass",
     "attention-fusion": "attention_fusion.AttentionFusionPass",
+    "cluster-graph-kernels": "cluster_graph_kernels.ClusterGraphKernelsPass",
+    "convert-bfloat16": "convert_bfloat16.ConvertBfloat16Pass",
     "decoder-fusion": "layer_fusion.DecoderFusionPass",
     "eliminate-transpose": "eliminate_transpose.EliminateTransposePass",
     "encoder-fusion": "layer_fusion.EncoderFusionPass",

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
+from xdsl.rewriter import InsertPoint
 
 from ..dialects import ms
 from ._rewriting import MsPass, apply_patterns, builder_at
@@ -15,20 +17,34 @@ __all__ = ["Decompose", "DecomposePass"]
 
 @dataclass
 class Decompose(RewritePattern):
-    """Replaces a composite op by its decomposition, unless `keep` says otherwise."""
+    """Replaces a composite op by its decomposition and a graph kernel by its body, unless kept."""
 
-    keep: Callable[[ms.CompositeOp], bool] = lambda op: False
+    keep: Callable[[Operation], bool] = lambda op: False
 
     @op_type_rewrite_pattern
-    def match_and_rewrite(self, op: ms.CompositeOp, rewriter: PatternRewriter, /) -> None:
+    def match_and_rewrite(
+        self, op: ms.CompositeOp | ms.GraphKernelOp, rewriter: PatternRewriter, /
+    ) -> None:
+        if self.keep(op):
+            return
+        if isinstance(op, ms.GraphKernelOp):
+            _inline(op, rewriter)
         # Decompositions may spell out sizes, so ops wait until theirs are known.
-        if not self.keep(op) and all(map(ms.is_static, op.operands)):
+        elif all(map(ms.is_static, op.operands)):
             rewriter.replace(op, (), op.decompose(builder_at(op, rewriter)))
+
+
+def _inline(op: ms.GraphKernelOp, rewriter: PatternRewriter) -> None:
+    end = op.terminator
+    rewriter.inline_block(op.body.block, InsertPoint.before(op), op.inputs)
+    results = tuple(end.values)
+    rewriter.erase(end)
+    rewriter.replace(op, (), results)
 
 
 @dataclass(frozen=True)
 class DecomposePass(MsPass):
-    """Expands composite ops into primitive ones."""
+    """Expands composite ops into primitive ones, and inlines graph kernels."""
 
     name = "ms-decompose"
 
@@ -36,4 +52,4 @@ class DecomposePass(MsPass):
     """The names of ops to leave whole, such as `ms.linear`."""
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        apply_patterns(op, [Decompose(lambda composite: composite.name in self.keep)])
+        apply_patterns(op, [Decompose(lambda each: each.name in self.keep)])

@@ -22,7 +22,7 @@ from ...transforms.decompose import Decompose
 _U64: ms.DType = np.dtype(np.uint64)
 
 
-def _has_kernel(op: ms.CompositeOp) -> bool:
+def _has_kernel(op: Operation) -> bool:
     return (
         isinstance(op, ms.AttentionOp)
         and not op.has_projections

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from xdsl.ir import Block, Operation, Region, SSAValue
 
 from ...dialects import kernel, ms
+from ...dialects.ms._types import F32, NARROW_FLOATS
 from ._buffers import Lowering
 
 _FOLDS: dict[type[Operation], kernel.Fold] = {
@@ -25,6 +26,10 @@ def _splat(value: SSAValue) -> ms.Array | None:
     )
 
 
+def _is_widening(op: ms.ElementwiseOp) -> bool:
+    return isinstance(op, ms.CastOp) and op.to == F32 and ms.dtype_of(op.input) in NARROW_FLOATS
+
+
 @dataclass(eq=False)
 class Loop:
     """An elementwise op or a reduction, and the elementwise ops that only it needs."""
@@ -40,12 +45,11 @@ class Loop:
         return self.root.input if isinstance(self.root, ms.ReduceOp) else self.root.result
 
     def absorb(self, op: ms.ElementwiseOp) -> bool:
-        """Declines an op that is broadcast, which would be computed many times over."""
+        """Declines an op that would be computed many times over. Widening is part of a load."""
         inputs = self.inputs | dict.fromkeys(x for x in op.operands if _splat(x) is None)
         del inputs[op.result]
-        if len(inputs) > kernel.MAX_LOOP_INPUTS or ms.shape_of(op.result) != ms.shape_of(
-            self.source
-        ):
+        is_repeated = ms.size_of(op.result) != ms.size_of(self.source)
+        if len(inputs) > kernel.MAX_LOOP_INPUTS or (is_repeated and not _is_widening(op)):
             return False
         self.members.append(op)
         self.inputs = inputs
