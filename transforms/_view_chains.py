@@ -1,6 +1,7 @@
 """Between ops and `View`s: following a chain of view ops, and building the shortest one."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from xdsl.ir import SSAValue
@@ -38,6 +39,7 @@ class Rearrangement(NamedTuple):
     after: ms.Shape
 
     @staticmethod
+    @lru_cache(maxsize=4096)  # The layers of a model repeat their shapes.
     def shortest(source: ms.Shape, view: View) -> "Rearrangement":
         """The fewest ops that give `view`, which holds every element of `source` once."""
         if view.is_contiguous:

@@ -85,6 +85,8 @@ class MergeViews(RewritePattern):
         self, op: ms.ReshapeOp | ms.TransposeOp, rewriter: PatternRewriter, /
     ) -> None:
         chain = chain_to(op.result, ms.ReshapeOp, ms.TransposeOp)
+        if len(chain) == 1 and (isinstance(op, ms.ReshapeOp) or 1 not in ms.shape_of(op.input)):
+            return
         # Links with other users stay, so they pay for nothing new.
         freed = [op, *takewhile(lambda link: link.result.has_one_use(), reversed(chain[:-1]))]
         for start in range(len(chain)):
