@@ -37,6 +37,11 @@ def i8(*values):
         (lambda x: ms.ReduceSumOp(x, [0], True), [i8(100, 100)], i8(-56)),
         (lambda x: ms.SoftmaxOp(x, 0), [f32(1000, 1000, -INF)], f32(0.5, 0.5, 0)),
         (lambda x: ms.LayerNormOp(x, epsilon=0), [f32(50000, 50002)], f32(-1, 1)),
+        (lambda x: ms.ArgMaxOp(x, 0), [f32(1, 3, 3)], np.int64(1)),
+        (lambda x: ms.ArgMinOp(x, 0), [f32(1, NAN, 0)], np.int64(1)),
+        (lambda x: ms.LogSoftmaxOp(x, 0), [f32(0, 1000)], f32(-1000, 0)),
+        (lambda x: ms.PadOp(x, [2], [1], "reflect"), [f32(1, 2, 3)], f32(3, 2, 1, 2, 3, 2)),
+        (lambda x, like: ms.CropOp(x, like, 0, [1]), [f32(1, 2, 3, 4), i8(0, 0)], f32(2, 3)),
         (ms.GatherOp, [f32(10, 20, 30), i8(-1, 0)], f32(30, 10)),
     ],
 )
@@ -50,3 +55,20 @@ def test_the_two_gelus_differ(approximate, expected):
     x = f32(-2.7)
     (got,) = run(build(lambda b, x: b(ms.GeluOp(x, approximate)), x), x)
     assert got[0] == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize(("blocked", "block"), [("nc4hw4", 4), ("nc8hw8", 8)])
+def test_blocks_hold_neighbouring_channels_and_then_zeros(blocked, block):
+    image = np.arange(1, 1 + 2 * 3 * 4 * 5, dtype=np.float32).reshape(2, 3, 4, 5)  # NHWC
+    expected = np.zeros((2, -(-5 // block), 3, 4, block), np.float32)
+    for channel in range(5):
+        expected[:, channel // block, :, :, channel % block] = image[..., channel]
+
+    def body(b, x):
+        y = b(ms.FormatTransposeOp(x, "nhwc", blocked))
+        return y, b(ms.FormatTransposeOp(y, blocked, "nchw", channels=5))
+
+    for backend in ("numpy", "c"):
+        blocks, plain = run(build(body, image), image, backend=backend)
+        np.testing.assert_array_equal(blocks, expected, strict=True)
+        np.testing.assert_array_equal(plain, image.transpose(0, 3, 1, 2), strict=True)

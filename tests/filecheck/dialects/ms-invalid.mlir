@@ -228,3 +228,35 @@ func.func @f(%x: tensor<2x3xf32>) {
   %z = ms.neg %x
   func.return
 }
+
+// -----
+
+// CHECK: low [0, -1] and high [0, 0] must be 2 amounts, none negative
+func.func @f(%x: tensor<2x3xf32>) {
+  %y = ms.pad %x <low = [0, -1], high = [0, 0]> : tensor<2x2xf32>
+  func.return
+}
+
+// -----
+
+// CHECK: a window of [2, 3] at [0, 1] does not fit in [2, 3]
+func.func @f(%x: tensor<2x3xf32>) {
+  %y = ms.crop %x, %x <axis = 1, offsets = [1]> : tensor<2x3xf32>
+  func.return
+}
+
+// -----
+
+// CHECK: the input must have shape [?, 2, ?, ?, 4], but has [2, 1, 4, 5, 4]
+func.func @f(%x: tensor<2x1x4x5x4xf32>) {
+  %y = ms.format_transpose %x <source = nc4hw4, target = nchw, channels = 5> : tensor<2x5x4x5xf32>
+  func.return
+}
+
+// -----
+
+// CHECK: cannot take 4 of the 3 elements along axis 0
+func.func @f(%x: tensor<3xf32>) {
+  %y:2 = ms.top_k %x <k = 4, axis = 0> : tensor<4xf32>, tensor<4xi64>
+  func.return
+}

@@ -133,3 +133,28 @@ func.func @layers(%x: tensor<2x3x8xf32>, %memory: tensor<2x5x8xf32>, %g: tensor<
       w_p = %w <head_num = 2, head_size = 4, ffn_hidden_size = 8>
   func.return
 }
+
+// CHECK-LABEL: @layouts
+// CHECK-NEXT:    ms.pad %x <low = [0, 0, 1, 2], high = [0, 0, 0, 1], mode = edge>
+// CHECK-SAME:    -> tensor<2x3x5x8xf32>
+// CHECK-NEXT:    ms.crop %padded, %x <axis = 2, offsets = [1]> : tensor<2x3x4x5xf32>
+// CHECK-NEXT:    ms.format_transpose %x <source = nchw, target = nc4hw4>
+// CHECK-SAME:    -> tensor<2x1x4x5x4xf32>
+// CHECK-NEXT:    <source = nc4hw4, target = nhwc, channels = 3> : {{.*}} -> tensor<2x4x5x3xf32>
+func.func @layouts(%x: tensor<2x3x4x5xf32>) {
+  %padded = ms.pad %x <low = [0, 0, 1, 2], high = [0, 0, 0, 1], mode = edge>
+  %cropped = ms.crop %padded, %x <axis = -2, offsets = [1]>
+  %blocked = ms.format_transpose %x <source = nchw, target = nc4hw4>
+  %plain = ms.format_transpose %blocked <source = nc4hw4, target = nhwc, channels = 3>
+  func.return
+}
+
+// CHECK-LABEL: @searches
+// CHECK-NEXT:    ms.arg_max %x <axis = 1> : tensor<2x5xf32> -> tensor<2xi64>
+// CHECK-NEXT:    ms.top_k %x <k = 3, axis = 1, largest = false>
+// CHECK-SAME:    -> tensor<2x3xf32>, tensor<2x3xi64>
+func.func @searches(%x: tensor<2x5xf32>) {
+  %best = ms.arg_max %x <axis = 1>
+  %values, %indices = ms.top_k %x <k = 3, axis = -1, largest = false>
+  func.return
+}
