@@ -2,7 +2,6 @@
 
 import os
 import threading
-from collections.abc import Callable, Sequence
 from numbers import Integral
 from typing import Protocol
 
@@ -19,11 +18,9 @@ from ._loading import InputShapes
 from ._numpy_backend import NumpyBackend
 from ._pipeline import apply_passes
 from ._source import Source, open_source
+from ._state import Runner, State
 
 BACKENDS = ("c", "numpy")
-
-Runner = Callable[[Sequence[Array]], tuple[Array, ...]]
-"""Takes contiguous arrays of the right shapes and types, and returns new arrays."""
 
 
 class Backend(Protocol):
@@ -63,7 +60,11 @@ def new_backend(name: str, threads: object) -> Backend:
 
 
 class CompiledModel:
-    """What `compile_model` returns. It may be called from several threads at once."""
+    """What `compile_model` returns. It may be called from several threads at once.
+
+    It owns the parameters that the model assigns. Calls that assign take turns, and one that
+    fails assigns nothing.
+    """
 
     inputs: tuple[Input, ...]
     """The name, shape and element type of each input, in the order of a call's arguments."""
@@ -72,6 +73,7 @@ class CompiledModel:
         self.inputs = source.inputs
         self._source, self._backend, self._optimize = source, backend, optimize
         self._runners: dict[tuple[Shape, ...], Runner] = {}
+        self._state = State()
         self._compiling = threading.Lock()
         if all(None not in spec.shape for spec in self.inputs):
             with naming(source.path):
@@ -100,4 +102,4 @@ class CompiledModel:
         module = self._source.module(shapes)
         if self._optimize:
             apply_passes(module, transforms.standard_pipeline())
-        return self._backend.load(module)
+        return self._state.bind(module, self._backend.load)

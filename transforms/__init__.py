@@ -10,6 +10,8 @@ __all__ = ["get_all_passes", "standard_pipeline"]
 
 _PASSES = {
     "activation-fusion": "activation_fusion.ActivationFusionPass",
+    "addn-check-dump": "addn_check_dump.AddNCheckDumpPass",
+    "addn-zero-filter": "addn_zero_filter.AddNZeroFilterPass",
     "attention-fusion": "attention_fusion.AttentionFusionPass",
     "cluster-graph-kernels": "cluster_graph_kernels.ClusterGraphKernelsPass",
     "convert-bfloat16": "convert_bfloat16.ConvertBfloat16Pass",
@@ -17,13 +19,17 @@ _PASSES = {
     "eliminate-transpose": "eliminate_transpose.EliminateTransposePass",
     "encoder-fusion": "layer_fusion.EncoderFusionPass",
     "feed-forward-fusion": "feed_forward_fusion.FeedForwardFusionPass",
+    "merge-addn": "merge_addn.MergeAddNPass",
     "ms-decompose": "decompose.DecomposePass",
     "ms-fold-constants": "fold_constants.FoldConstantsPass",
     "ms-simplify": "simplify.SimplifyPass",
     "norm-fusion": "norm_fusion.NormFusionPass",
 }
 
-_STANDARD_PIPELINE = "ms-simplify,decoder-fusion,encoder-fusion"
+_STANDARD_PIPELINE = (
+    "ms-simplify,addn-zero-filter{constants=true},merge-addn,addn-check-dump,"
+    "decoder-fusion,encoder-fusion"
+)
 
 
 def _load(path: str) -> type[ModulePass]:

@@ -9,7 +9,7 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 from ..dialects import ms
 from ._rewriting import MsPass, apply_patterns, builder_at, replace
 
-__all__ = ["FoldConstants", "FoldConstantsPass"]
+__all__ = ["FoldConstants", "FoldConstantsPass", "FoldZerosLike"]
 
 
 class FoldConstants(RewritePattern):
@@ -21,6 +21,16 @@ class FoldConstants(RewritePattern):
             replace(op, builder_at(op, rewriter)(ms.ConstantOp(data)), rewriter)
 
 
+class FoldZerosLike(RewritePattern):
+    """zeros_like(x) -> a constant, if the shape is static."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: ms.ZerosLikeOp, rewriter: PatternRewriter, /) -> None:
+        if ms.is_static(op.result):
+            b = builder_at(op, rewriter)
+            replace(op, b.splat(0, ms.shape_of(op.result), ms.dtype_of(op.result)), rewriter)
+
+
 @dataclass(frozen=True)
 class FoldConstantsPass(MsPass):
     """Folds ops on constants, unless that would make the model much larger."""
@@ -28,4 +38,4 @@ class FoldConstantsPass(MsPass):
     name = "ms-fold-constants"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        apply_patterns(op, [FoldConstants()])
+        apply_patterns(op, [FoldZerosLike(), FoldConstants()])

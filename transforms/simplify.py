@@ -19,7 +19,7 @@ from ._fusion import channel_vector
 from ._match import before_reshapes, keeps_last_axes
 from ._rewriting import MsPass, apply_patterns, builder_at, replace
 from ._view_chains import Rearrangement, chain_to, view_through
-from .fold_constants import FoldConstants
+from .fold_constants import FoldConstants, FoldZerosLike
 
 __all__ = [
     "AbsorbBias",
@@ -146,6 +146,7 @@ class AbsorbBias(RewritePattern):
 def simplify(module: ModuleOp) -> None:
     patterns = [
         RemoveIdentity(),
+        FoldZerosLike(),
         FoldConstants(),
         MergeViews(),
         MatMulToLinear(),

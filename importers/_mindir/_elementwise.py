@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
@@ -9,7 +10,8 @@ from ...dialects.ms._types import FLOATS
 from .. import _spellings as spell
 from .._errors import require
 from .._node import Node, Row, Table
-from .._rows import binary, select, unary, variadic
+from .._rows import binary, select, unary
+from .._shapes import FIX_SHAPES
 from ._values import dtype_setting
 
 
@@ -28,7 +30,6 @@ def natural(op: type[ms.UnaryOp]) -> Row:
 ROWS = Table(
     Abs=unary(ms.AbsOp),
     Add=binary(ms.AddOp),
-    AddN=variadic(ms.AddOp),
     Ceil=unary(ms.CeilOp),
     Cos=unary(ms.CosOp),
     Equal=binary(ms.EqualOp),
@@ -68,6 +69,21 @@ ROWS = Table(
     Sub=binary(ms.SubOp),
     Tanh=unary(ms.TanhOp),
 )
+
+
+@ROWS.row("AddN")
+def add_n(node: Node) -> SSAValue:
+    node.ignore("n")
+    terms = node.tensors()
+    if {ms.shape_of(term) for term in terms} == {(), (1,)}:  # The one mix that MindSpore allows.
+        terms = [node.b.reshape(term, [1]) for term in terms]
+    if len({term.type for term in terms}) > 1:
+        require(all(map(ms.is_static, terms)), f"the terms must have one type; {FIX_SHAPES}")
+    total = ms.AddNOp(terms)
+    # Only here does a rule read the scope. On every op it would keep duplicates from merging.
+    if node.name.startswith(ms.GRADIENT_SCOPE):
+        total.attributes[ms.SCOPE] = StringAttr(node.name)
+    return node.b(total)
 
 
 @ROWS.row("Div", "RealDiv")

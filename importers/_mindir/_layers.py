@@ -10,7 +10,7 @@ from .._node import Node, Table
 
 ROWS = Table()
 
-_CHANNEL_AXES: dict[int | str, int] = {0: 1, "NCHW": 1, 1: -1, "NHWC": -1}
+CHANNEL_AXES: dict[int | str, int] = {0: 1, "NCHW": 1, 1: -1, "NHWC": -1}
 
 
 @ROWS.row("MatMul", "BatchMatMul", "MatMulExt", "BatchMatMulExt")
@@ -23,7 +23,7 @@ def matmul(node: Node) -> SSAValue:
 def bias_add(node: Node) -> SSAValue:
     b, x, bias = node.b, node.tensor(0), node.tensor(1)
     require(ms.rank_of(bias) == 1, f"the bias must be a vector, but is {bias.type}")
-    axis = spell.from_start(node.choice("format", _CHANNEL_AXES, "NCHW", at=2), ms.rank_of(x))
+    axis = spell.from_start(node.choice("format", CHANNEL_AXES, "NCHW", at=2), ms.rank_of(x))
     return spell.add_bias(b, x, spell.unsqueeze(b, bias, range(1, ms.rank_of(x) - axis)))
 
 

@@ -5,24 +5,27 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import SSAValue
+from xdsl.dialects.builtin import ModuleOp, UnitAttr
+from xdsl.ir import OpResult, SSAValue
 
-from ...dialects.diagnostics import MsOptError
+from ...dialects import ms
+from ...dialects.diagnostics import MsOptError, source_name
 from .._errors import place, require
 from .._files import ModelFiles
 from .._graph import Graph, Input, Value
 from .._node import Node, require_supported
 from .._protobuf import parse_skeleton
-from . import _elementwise, _layers, _movement, _reductions, _structure
+from . import _elementwise, _gradients, _layers, _movement, _reductions, _state, _structure
 from ._schema import model_class
 from ._values import attribute_value, check_result, declared_type, tensor_data
 
 ROWS = {
     **_elementwise.ROWS,
+    **_gradients.ROWS,
     **_layers.ROWS,
     **_movement.ROWS,
     **_reductions.ROWS,
+    **_state.ROWS,
     **_structure.ROWS,
 }
 
@@ -41,15 +44,18 @@ def read_model(path: Path, input_shapes: Mapping[str, Sequence[int]] | None) -> 
     require_supported(ROWS, ((_op(node, primitives), _name(node)) for node in nodes))
 
     graph = Graph(files, _inputs(source), input_shapes)
+    names = {weight.name: _short_name(weight.name) for weight in source.parameter}
     for weight in source.parameter:
-        name = _short_name(weight.name)
+        name = names[weight.name]
         graph.define_weight(weight.name, name, partial(tensor_data, files, weight, name))
-    for node in source.node:
-        op = _op(node, primitives)
+    steps = [(_op(node, primitives), node) for node in source.node]
+    parameters = _state.Parameters(graph, names, steps)
+    for op, node in steps:
         with place(f'{op} (node "{_name(node)}")'):
-            _convert(graph, node, op, primitives.get(node.op_type))
+            operands = parameters.operands(op, node.input)
+            _convert(graph, node, op, operands, primitives.get(node.op_type))
     with place("the model's output"):
-        outputs = tuple(graph.value(info.name) for info in source.output)
+        outputs = tuple(parameters.value(info.name) for info in source.output)
         return graph.finish(list(_leaves(outputs)))
 
 
@@ -106,7 +112,7 @@ def _inputs(source: Any) -> list[Input]:
     return inputs
 
 
-def _convert(graph: Graph, source: Any, op: str, primitive: Any) -> None:
+def _convert(graph: Graph, source: Any, op: str, operands: Sequence[Value], primitive: Any) -> None:
     require(len(source.output) == 1, f"a node must have one output, not {len(source.output)}")
     name = _name(source)
     own = [each for each in source.attribute if each.name != "shape"]
@@ -115,8 +121,10 @@ def _convert(graph: Graph, source: Any, op: str, primitive: Any) -> None:
         for each in (*(primitive.attribute if primitive else ()), *own)
         if each.name not in _BOOKKEEPING
     }
-    node = Node(graph, name, [graph.value(key) for key in source.input], attributes)
-    result = node.convert(ROWS[op])
+    is_dumped = attributes.pop("dump", None) in ("true", True)
+    result = Node(graph, name, operands, attributes).convert(ROWS[op])
+    if is_dumped:
+        _flag_dump(result, name)
     for each in source.attribute:
         if each.name == "shape":
             check_result(result, each)
@@ -125,12 +133,19 @@ def _convert(graph: Graph, source: Any, op: str, primitive: Any) -> None:
     graph.define(source.output[0], result, cell if is_cell and cell[:1].isalpha() else op.lower())
 
 
+def _flag_dump(result: Value, name: str) -> None:
+    """Flags the ops that give the results of the node `name`, unless it only passes them on."""
+    for value in result if isinstance(result, tuple) else (result,):
+        if isinstance(value, OpResult) and source_name(value.op) == name:
+            value.op.attributes[ms.DUMP] = UnitAttr()
+
+
 def _leaves(value: Value) -> Iterator[SSAValue]:
     pending = [value]
     while pending:
         if isinstance(item := pending.pop(), tuple):
             pending += reversed(item)
-        elif isinstance(item, SSAValue):
+        elif isinstance(item, SSAValue) and ms.is_tensor(item):
             yield item
         else:
             raise MsOptError("it must be a tensor, or a tuple of tensors")

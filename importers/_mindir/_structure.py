@@ -1,14 +1,11 @@
-"""MindIR ops that build and take apart constants and tuples, or that only order others.
-
-No row writes a parameter, so a `Load` is its weight and the order of loads does not matter.
-"""
+"""MindIR ops that build and take apart constants and tuples."""
 
 from ...dialects import ms
 from ...dialects.diagnostics import MsOptError
 from .. import _spellings as spell
 from .._errors import require
-from .._graph import Opaque, Value
-from .._node import Node, Row, Table
+from .._graph import Value
+from .._node import Node, Table
 from .._rows import identity
 from ._values import dtype_setting
 
@@ -23,18 +20,6 @@ def constant(node: Node) -> Value:
         return node.as_tensor(value, "value") if isinstance(value, ms.TensorData) else value
 
     return placed(node.setting("value"))
-
-
-@ROWS.row("Load", "Depend")
-def first_operand(node: Node) -> Value:
-    node.ignore(1, "side_effect_propagate")
-    return node.operand(0)
-
-
-@ROWS.row("UpdateState")
-def update_state(node: Node) -> Value:
-    node.ignore(*range(len(node.operands)))
-    return Opaque("a state token")
 
 
 @ROWS.row("MakeTuple", "make_list")
@@ -56,13 +41,13 @@ def shape(node: Node) -> Value:
     return spell.static(ms.shape_of(node.tensor(0)))
 
 
-def filled_like(value: int) -> Row:
-    def row(node: Node) -> Value:
-        x = node.tensor(0)
-        return spell.filled(node.b, value, ms.shape_of(x), dtype_setting(node, 1, ms.dtype_of(x)))
-
-    return row
+@ROWS.row("ZerosLike", "ZerosLikeExt")
+def zeros_like(node: Node) -> Value:
+    x = node.tensor(0)
+    return node.b(ms.ZerosLikeOp(node.b.cast(x, dtype_setting(node, 1, ms.dtype_of(x)))))
 
 
-ROWS.row("ZerosLike", "ZerosLikeExt")(filled_like(0))
-ROWS.row("OnesLike", "OnesLikeExt")(filled_like(1))
+@ROWS.row("OnesLike", "OnesLikeExt")
+def ones_like(node: Node) -> Value:
+    x = node.tensor(0)
+    return spell.filled(node.b, 1, ms.shape_of(x), dtype_setting(node, 1, ms.dtype_of(x)))

@@ -36,7 +36,10 @@ _BY_CODE = {code: dtype for dtype, code, _ in _ELEMENT_TYPES}
 _BY_TYPE_ID = {type_id: dtype for dtype, _, type_id in _ELEMENT_TYPES}
 
 # The other kinds of attribute.
-_STRING, _TENSORS, _TUPLE, _LIST, _NONE = 8, 19, 20, 21, 25
+_STRING, _TENSORS, _TUPLE, _LIST, _UMONAD, _NONE = 8, 19, 20, 21, 23, 25
+
+MONAD = Opaque("a state token")
+"""The state in which a graph starts, or any state where the order does not matter."""
 
 _UNKNOWN_RANK = [-2]
 
@@ -86,6 +89,8 @@ def attribute_value(files: ModelFiles, attribute: Any, node_name: str) -> Value:
     kind: int = attribute.type
     if kind == _NONE:
         return None
+    if kind == _UMONAD:
+        return MONAD
     if kind in (_TUPLE, _LIST):
         return tuple(attribute_value(files, item, node_name) for item in attribute.values)
     if kind == _TENSORS and len(attribute.tensors) == 1:

@@ -8,6 +8,7 @@ from .. import _spellings as spell
 from .._errors import require
 from .._node import Node, Table
 from .._rows import binary, identity, select, unary, variadic
+from ._sums import broadcasting_sum
 from ._values import dtype_from
 
 ROWS = Table(
@@ -41,7 +42,7 @@ ROWS = Table(
     Sin=unary(ms.SinOp),
     Sqrt=unary(ms.SqrtOp),
     Sub=binary(ms.SubOp),
-    Sum=variadic(ms.AddOp),
+    Sum=broadcasting_sum,
     Tanh=unary(ms.TanhOp),
     Where=select,
     Xor=binary(ms.NotEqualOp),

@@ -3,15 +3,18 @@
 import hashlib
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import chain
 from pathlib import Path
 from string import Template
 
+import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
-from ...dialects import kernel
+from ...dialects import kernel, ms
 from ...dialects.diagnostics import MsOptError
 from ...dialects.ms._types import element_type, show
+from .._state import lift_state
 from ..kernels import lower
 from ._library import library_source
 from ._program import c_string, print_program
@@ -33,10 +36,16 @@ def write_c(module: ModuleOp, directory: str | os.PathLike[str], prefix: str = "
             f"the prefix {prefix!r} must be a C identifier that starts with a letter, "
             "and whose first word is not ms or vec"
         )
-    lower(module := module.clone())
+    module = module.clone()
+    initial = [constant.array() for constant in lift_state(module).values()]
+    lower(module)
     program, folder = print_program(module), Path(directory)
     folder.mkdir(parents=True, exist_ok=True)
-    header, offsets = _write_weights(program.weights, folder / "model.weights")
+    arrays = chain((weight.array() for weight in program.weights), initial)
+    header, offsets = _write_weights(arrays, folder / "model.weights")
+    # The parameters follow the model's own inputs and outputs.
+    inputs = program.inputs[: len(program.inputs) - len(initial)]
+    outputs = program.outputs[: len(program.outputs) - len(initial)]
     fields = {
         "prefix": prefix,
         "PREFIX": prefix.upper(),
@@ -44,13 +53,15 @@ def write_c(module: ModuleOp, directory: str | os.PathLike[str], prefix: str = "
         "program": program.source,
         "summary": "\n".join(
             f" *   {kind} {i}: {element_type(layout.dtype)}{show(layout.shape)} {c_string(name)}"
-            for kind, tensors in (("input", program.inputs), ("output", program.outputs))
+            for kind, tensors in (("input", inputs), ("output", outputs))
             for i, (name, layout) in enumerate(tensors)
         ),
-        "input_count": len(program.inputs),
-        "output_count": len(program.outputs),
-        "inputs": _describe(program.inputs, prefix),
-        "outputs": _describe(program.outputs, prefix),
+        "input_count": len(inputs),
+        "output_count": len(outputs),
+        "inputs": _describe(inputs, prefix),
+        "outputs": _describe(outputs, prefix),
+        "parameter_count": len(initial),
+        "state_bytes": offsets[-1] - offsets[-1 - len(initial)],
         "arena_bytes": program.arena_bytes,
         "weights_bytes": offsets[-1],
         "weights_header": ", ".join(map(str, header)),
@@ -61,13 +72,13 @@ def write_c(module: ModuleOp, directory: str | os.PathLike[str], prefix: str = "
         (folder / name).write_text(template.substitute(fields), encoding="utf-8")
 
 
-def _write_weights(weights: Sequence[kernel.ConstantOp], path: Path) -> tuple[bytes, list[int]]:
+def _write_weights(weights: Iterable[ms.Array], path: Path) -> tuple[bytes, list[int]]:
     """Gives the header, and where each weight starts and the last one ends."""
     digest, offsets = hashlib.sha256(), [kernel.ALIGNMENT]
     with path.open("wb") as file:
         file.seek(kernel.ALIGNMENT)
         for weight in weights:
-            raw = weight.array().reshape(-1).view("u1").data
+            raw = np.ascontiguousarray(weight).reshape(-1).view("u1").data
             for part in (raw, bytes(-len(raw) % kernel.ALIGNMENT)):
                 file.write(part)
                 digest.update(part)

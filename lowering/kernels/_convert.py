@@ -12,11 +12,15 @@ from xdsl.rewriter import Rewriter
 
 from ...dialects import kernel, ms
 from ...dialects.diagnostics import MsOptError, describe
+from ...transforms._rewriting import apply_patterns
+from ...transforms.fold_constants import FoldZerosLike
+from .._state import lift_state
 from ._buffers import Buffer, Lowering
 from ._legalize import LegalizePass
 from ._loops import group_loops
 from ._matmul import Product
 from ._rules import RULES
+from ._sums import ExpandAddN
 
 
 @dataclass(frozen=True)
@@ -26,7 +30,9 @@ class ConvertMsToKernelPass(ModulePass):
     name = "convert-ms-to-kernel"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
+        lift_state(op)
         LegalizePass().apply(ctx, op)
+        apply_patterns(op, [FoldZerosLike(), ExpandAddN()])
         function = ms.entry_function(op)
         Rewriter.replace_op(function, _convert(function))
 

@@ -17,6 +17,7 @@ from ...dialects.ms._types import BF16, F32, NARROW_FLOATS, element_type
 from ...dialects.ms._weights import safetensors_dtype
 from ...transforms.decompose import DecomposePass
 from .._safetensors import Weight, WeightTable
+from .._state import lift_state
 from . import _support as support
 from ._library import Library
 
@@ -31,23 +32,37 @@ _DOCSTRING = '''"""A model, compiled by ms-opt.
 _RUN = """def run(*arrays):
     return forward(WEIGHTS, *check_inputs(INPUTS, arrays))"""
 
+_RUN_WITH_STATE = """def run(*arrays):
+    '''Calls take turns. `STATE` holds the parameters, and a call that fails leaves it alone.'''
+    inputs = check_inputs(INPUTS, arrays)
+    with STATE_LOCK:
+        results = forward(WEIGHTS, *inputs, *STATE.values())
+        STATE.update(zip(list(STATE), results[-len(STATE) :]))
+    return results[: -len(STATE)]"""
+
 
 def emit(module: ModuleOp) -> "Program":
     """The code and the weights of a module with static shapes, which is not modified."""
     module = module.clone()
     DecomposePass().apply(Context(), module)
-    return _Emitter().emit(ms.entry_function(module))
+    parameters = lift_state(module)
+    return _Emitter().emit(ms.entry_function(module), parameters)
 
 
 @dataclass
 class Program:
-    """A function `forward(weights, *inputs)`, and all that it needs."""
+    """A function `forward(weights, *inputs)`, and all that it needs.
+
+    After the inputs it takes the parameters in `state`, and after the outputs it returns them.
+    """
 
     library: Library
     dtypes: set[ms.DType]
     forward: str
     inputs: support.InputTable
     weights: Mapping[str, Weight]
+    state: Mapping[str, str]
+    """An expression for the initial value of each assigned parameter."""
 
     def source(self, *more: str) -> str:
         """A module that defines `forward`, which takes its inputs on trust."""
@@ -73,7 +88,14 @@ class Program:
             arguments = (f"Path(__file__).resolve().with_name({stored[0]!r}),", f"{stored[1]!r},")
             load = self.library.add(support.load_weights)
             weights = _suite(f"{load}(", [*arguments, f"{{{dtypes}}},"]) + "\n)"
-        return self.source(f"{_suite('INPUTS = [', rows)}\n]\nWEIGHTS = {weights}", _RUN)
+        tables = f"{_suite('INPUTS = [', rows)}\n]\nWEIGHTS = {weights}"
+        if not self.state:
+            return self.source(tables, _RUN)
+        self.library.imports.add("import threading")
+        entries = _suite("return {", (f"{key!a}: {text}," for key, text in self.state.items()))
+        initial = _suite("def initial_state(weights):", [entries, "}"])
+        tables += "\nSTATE = initial_state(WEIGHTS)\nSTATE_LOCK = threading.Lock()"
+        return self.source(initial, tables, _RUN_WITH_STATE)
 
 
 class _Emitter:
@@ -83,7 +105,7 @@ class _Emitter:
         self.dtypes: set[ms.DType] = set()
         self.variables: dict[SSAValue, str] = {}
 
-    def emit(self, function: FuncOp) -> Program:
+    def emit(self, function: FuncOp, initial: Mapping[str, ms.ConstantOp]) -> Program:
         if len(function.body.blocks) != 1:
             raise MsOptError(f"{describe(function)}: the NumPy back end cannot run branches")
         inputs = [
@@ -95,7 +117,9 @@ class _Emitter:
         parameters = ", ".join(["weights", *self.variables.values()])
         head = f'@np.errstate(all="ignore")\ndef forward({parameters}):'
         forward = _suite(head, self.block(function.body.block))
-        return Program(self.library, self.dtypes, forward, inputs, self.table.weights)
+        state = {key: self.value(constant.result) for key, constant in initial.items()}
+        given = inputs[: len(inputs) - len(state)]
+        return Program(self.library, self.dtypes, forward, given, self.table.weights, state)
 
     def block(self, block: Block) -> Iterator[str]:
         last_user = {value: op for op in block.ops for value in op.operands}

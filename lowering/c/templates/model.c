@@ -19,6 +19,8 @@ static const unsigned char ms_weights_header[] = {$weights_header};
 /* Where each weight starts, and then where the last one ends. */
 static const size_t ms_weight_offsets[] = {$weight_offsets};
 enum { MS_OFFSETS = sizeof ms_weight_offsets / sizeof *ms_weight_offsets };
+/* The last weights are the initial values of the parameters that the model assigns. */
+enum { MS_PARAMETERS = $parameter_count, MS_FIRST_PARAMETER = MS_OFFSETS - 1 - MS_PARAMETERS };
 
 static const ${prefix}_tensor ms_inputs[] = {
 $inputs    {0}};
@@ -28,6 +30,8 @@ $outputs    {0}};
 struct ${prefix}_context {
   ms_pool *pool;
   void *arena, *mapping;
+  /* A run reads the parameters in `state` and writes those in `next`. If it succeeds, they swap. */
+  char *state, *next;
   const char *error;
   const void *weights[MS_OFFSETS];
 };
@@ -40,6 +44,10 @@ const ${prefix}_tensor *${prefix}_output(int index) {
   return index >= 0 && index < ${PREFIX}_OUTPUT_COUNT ? &ms_outputs[index] : NULL;
 }
 
+static void *ms_allocate(size_t bytes) {
+  return aligned_alloc(MS_ALIGN, (bytes / MS_ALIGN + 1) * MS_ALIGN);
+}
+
 ${prefix}_status ${prefix}_create_from_memory(${prefix}_context **context, const void *weights,
                                       size_t bytes, int threads) {
   if (context) *context = NULL;
@@ -49,12 +57,15 @@ ${prefix}_status ${prefix}_create_from_memory(${prefix}_context **context, const
   ${prefix}_context *made = calloc(1, sizeof *made);
   if (!made) return ${PREFIX}_ERROR_MEMORY;
   made->pool = ms_pool_create(threads);
-  made->arena = aligned_alloc(MS_ALIGN, ((size_t)${PREFIX}_ARENA_BYTES / MS_ALIGN + 1) * MS_ALIGN);
-  if (!made->pool || !made->arena) {
+  made->arena = ms_allocate(${PREFIX}_ARENA_BYTES);
+  made->state = ms_allocate(${PREFIX}_STATE_BYTES);
+  made->next = ms_allocate(${PREFIX}_STATE_BYTES);
+  if (!made->pool || !made->arena || !made->state || !made->next) {
     ${prefix}_destroy(made);
     return ${PREFIX}_ERROR_MEMORY;
   }
   for (int i = 0; i < MS_OFFSETS; i++) made->weights[i] = (const char *)weights + ms_weight_offsets[i];
+  memcpy(made->state, made->weights[MS_FIRST_PARAMETER], ${PREFIX}_STATE_BYTES);
   *context = made;
   return ${PREFIX}_OK;
 }
@@ -93,9 +104,22 @@ ${prefix}_status ${prefix}_run(${prefix}_context *context, const void *const inp
     context->error = "an input or an output is NULL";
     return ${PREFIX}_ERROR_ARGUMENT;
   }
-  ms_frame frame = {context->weights, inputs, outputs, context->arena};
+  const void *in[${PREFIX}_INPUT_COUNT + MS_PARAMETERS + 1] = {0};
+  void *out[${PREFIX}_OUTPUT_COUNT + MS_PARAMETERS + 1] = {0};
+  for (int i = 0; inputs && i < ${PREFIX}_INPUT_COUNT; i++) in[i] = inputs[i];
+  for (int i = 0; outputs && i < ${PREFIX}_OUTPUT_COUNT; i++) out[i] = outputs[i];
+  for (int i = 0; i < MS_PARAMETERS; i++) {
+    size_t at = ms_weight_offsets[MS_FIRST_PARAMETER + i] - ms_weight_offsets[MS_FIRST_PARAMETER];
+    in[${PREFIX}_INPUT_COUNT + i] = context->state + at;
+    out[${PREFIX}_OUTPUT_COUNT + i] = context->next + at;
+  }
+  ms_frame frame = {context->weights, in, out, context->arena};
   context->error = ms_pool_run(context->pool, ms_main, &frame);
-  return context->error ? ${PREFIX}_ERROR_INDEX : ${PREFIX}_OK;
+  if (context->error) return ${PREFIX}_ERROR_INDEX;
+  char *assigned = context->next;
+  context->next = context->state;
+  context->state = assigned;
+  return ${PREFIX}_OK;
 }
 
 const char *${prefix}_last_error(const ${prefix}_context *context) {
@@ -106,6 +130,8 @@ void ${prefix}_destroy(${prefix}_context *context) {
   if (!context) return;
   ms_pool_destroy(context->pool);
   free(context->arena);
+  free(context->state);
+  free(context->next);
   if (context->mapping) munmap(context->mapping, ${PREFIX}_WEIGHTS_BYTES);
   free(context);
 }

@@ -18,9 +18,11 @@ extern "C" {
 
 #define ${PREFIX}_INPUT_COUNT $input_count
 #define ${PREFIX}_OUTPUT_COUNT $output_count
-/* The size of model.weights, and of the temporaries that each context holds. */
+/* The size of model.weights, of a context's temporaries, and of the parameters that the model
+ * assigns, which a context holds twice. */
 #define ${PREFIX}_WEIGHTS_BYTES ${weights_bytes}u
 #define ${PREFIX}_ARENA_BYTES ${arena_bytes}u
+#define ${PREFIX}_STATE_BYTES ${state_bytes}u
 
 typedef enum {
   ${PREFIX}_OK = 0,
@@ -72,7 +74,8 @@ ${prefix}_status ${prefix}_create_from_memory(${prefix}_context **context, const
                                       size_t bytes, int threads);
 
 /* Runs the model. Each buffer is aligned for its type, and no output overlaps another buffer.
- * After an error the outputs are unspecified, and the context can be used again. */
+ * What a run assigns to parameters, the context's next run sees. After an error the outputs are
+ * unspecified, the parameters are as they were, and the context can be used again. */
 ${prefix}_status ${prefix}_run(${prefix}_context *context, const void *const inputs[],
                        void *const outputs[]);
 
