@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from heapq import heapify, heappop, heappush
 
 from xdsl.ir import Operation
+from xdsl.traits import MemoryEffectKind, is_side_effect_free, only_has_effect
 from xdsl.utils.disjoint_set import DisjointSet
 
 _Users = dict[Operation, list[Operation]]
@@ -18,14 +19,13 @@ _Users = dict[Operation, list[Operation]]
 def partition(
     ops: Sequence[Operation], may_cluster: Callable[[Operation], bool]
 ) -> Iterator[list[Operation]]:
-    """The clusters, and every other op alone, in an order that defines values before their use.
+    """The clusters, and every other op alone, in an order that respects every dependency.
 
     `ops` must be in such an order, which is kept as far as possible.
     """
     users: _Users = {op: [] for op in ops}
     levels = dict.fromkeys(ops, -1)
-    for op in ops:
-        producers = [x.owner for x in op.operands if isinstance(x.owner, Operation)]
+    for op, producers in _dependencies(ops):
         producers = [producer for producer in producers if producer in users]
         for producer in producers:
             users[producer].append(op)
@@ -55,6 +55,22 @@ def partition(
             levels.update(dict.fromkeys(group, first))
             join_users(group)
     return _in_order(groups(), ops, users)
+
+
+def _dependencies(ops: Sequence[Operation]) -> Iterator[tuple[Operation, list[Operation]]]:
+    """What each op must follow: its operands, the last write and, if it writes, the reads since."""
+    write: list[Operation] = []
+    reads: list[Operation] = []
+    for op in ops:
+        before = [x.owner for x in op.operands if isinstance(x.owner, Operation)]
+        if is_side_effect_free(op):
+            yield op, before
+        elif only_has_effect(op, MemoryEffectKind.READ):
+            yield op, before + write
+            reads.append(op)
+        else:
+            yield op, before + write + reads
+            write, reads = [op], []
 
 
 def _in_order(

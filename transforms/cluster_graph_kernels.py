@@ -7,7 +7,7 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Operation, SSAValue
-from xdsl.traits import IsolatedFromAbove, IsTerminator, MemoryEffectKind, get_effects
+from xdsl.traits import IsolatedFromAbove, IsTerminator, get_effects
 
 from ..dialects import ms
 from ..dialects.ms._data import INLINE_LIMIT
@@ -23,18 +23,17 @@ def _is_elementwise(op: Operation) -> bool:
 
 
 def _may_cluster(op: Operation) -> bool:
-    """A bf16 product joins the ops around it, so that they share their widened values."""
+    """bf16 products join in, so that the ops around them share one kernel."""
     if isinstance(op, ms.MatMulOp | ms.LinearOp | ms.FeedForwardOp):
         return ms.dtype_of(op.result) == BF16
     return _is_elementwise(op)
 
 
 def _is_barrier(op: Operation) -> bool:
-    """Whether no op may move across `op`, which may write, or use values that it does not list."""
+    """Whether no op may move across `op`, whose effects or operands are not all listed."""
     if op.has_trait(IsTerminator) or (op.regions and not op.has_trait(IsolatedFromAbove)):
         return True
-    effects = get_effects(op)
-    return effects is None or any(each.kind is not MemoryEffectKind.READ for each in effects)
+    return get_effects(op) is None
 
 
 def _blocks(parent: Operation) -> Iterator[Block]:
@@ -116,7 +115,7 @@ def _cluster(block: Block) -> None:
 
 @dataclass(frozen=True)
 class ClusterGraphKernelsPass(MsPass):
-    """Groups connected elementwise ops, and the bf16 products among them, into graph kernels."""
+    """Groups connected elementwise ops, with their bf16 products, into kernels."""
 
     name = "cluster-graph-kernels"
 

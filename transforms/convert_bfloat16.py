@@ -23,7 +23,8 @@ from ._rewriting import MsPass, builder_at
 __all__ = ["ConvertBfloat16Pass", "WidenKernel"]
 
 _PRODUCTS = (ms.MatMulOp, ms.LinearOp, ms.Conv2dOp, ms.FeedForwardOp, ms.AttentionOp, ms.LayerOp)
-"""With the ops that are no pure functions of tensors, these keep all their operands' types."""
+_KEEP_OPS = (*_PRODUCTS, ms.AssignOp, ms.ParameterOp)
+"""Every operand of these is a keep slot, as is one of the terminator or of another dialect's op."""
 
 
 def _is_bf16(value: SSAValue) -> bool:
@@ -46,7 +47,7 @@ class _Widening:
     bypassed: set[Operation] = field(default_factory=set[Operation])
     """The casts and constants that may have lost their last user."""
 
-    def convert(self, op: ms.TensorOp) -> None:
+    def convert(self, op: ms.InferredOp) -> None:
         if isinstance(op, ms.CastOp):
             if (wide := self.restored.get(op.input)) is not None:
                 self.rewriter.replace(op, op.rebuilt([wide]))
@@ -91,7 +92,7 @@ class WidenKernel(RewritePattern):
     def match_and_rewrite(self, op: ms.GraphKernelOp, rewriter: PatternRewriter, /) -> None:
         widening = _Widening(rewriter)
         for inner in list(op.body.block.ops):
-            if isinstance(inner, ms.TensorOp) and not isinstance(inner, _PRODUCTS):
+            if isinstance(inner, ms.InferredOp) and not isinstance(inner, _KEEP_OPS):
                 widening.convert(inner)
         for inner in list(reversed(op.body.block.ops)):
             if inner in widening.bypassed and not inner.results[0].uses:

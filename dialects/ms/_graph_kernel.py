@@ -1,6 +1,7 @@
 """`ms.graph_kernel`: a subgraph that runs as one unit."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Self
 
 from xdsl.ir import Attribute, Block, Region, SSAValue
@@ -116,10 +117,12 @@ class YieldOp(IRDLOperation):
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         attributes = parser.parse_optional_attr_dict()
-        operands = parser.parse_optional_undelimited_comma_separated_list(
-            parser.parse_optional_operand, parser.parse_operand
-        )
-        return cls.create(operands=operands or (), attributes=attributes)
+        operands: list[SSAValue] = []
+        # Nothing but the end of the body can follow a terminator.
+        if parser.lexer.input.at(parser.pos) != "}":
+            parse_value = partial(parse_defined_value, parser)
+            operands = parser.parse_comma_separated_list(parser.Delimiter.NONE, parse_value)
+        return cls.create(operands=operands, attributes=attributes)
 
 
 def _terminator(body: Block) -> YieldOp:
