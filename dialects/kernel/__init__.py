@@ -18,6 +18,7 @@ from ._buffers import (
     root_of,
 )
 from ._dense import MAX_HEAD_SIZE, Activation, AttentionOp, MatMulOp, NormOp, PackOp, SoftmaxOp
+from ._image import AvgPool2dOp, Conv2dOp, DepthwiseConv2dOp, MaxPool2dOp
 from ._loops import (
     MAX_LOOP_INPUTS,
     CopyOp,
@@ -28,6 +29,7 @@ from ._loops import (
     ReduceOp,
     YieldOp,
 )
+from ._search import TopKOp
 
 __all__ = [
     "ALIGNMENT",
@@ -38,8 +40,11 @@ __all__ = [
     "Activation",
     "AllocOp",
     "AttentionOp",
+    "AvgPool2dOp",
     "ConstantOp",
+    "Conv2dOp",
     "CopyOp",
+    "DepthwiseConv2dOp",
     "ElementwiseOp",
     "Fold",
     "GatherOp",
@@ -48,10 +53,12 @@ __all__ = [
     "Layout",
     "LoopOp",
     "MatMulOp",
+    "MaxPool2dOp",
     "NormOp",
     "PackOp",
     "ReduceOp",
     "SoftmaxOp",
+    "TopKOp",
     "ViewOp",
     "YieldOp",
     "layout_of",
@@ -67,15 +74,20 @@ Kernel = Dialect(
     [
         AllocOp,
         AttentionOp,
+        AvgPool2dOp,
         ConstantOp,
+        Conv2dOp,
         CopyOp,
+        DepthwiseConv2dOp,
         ElementwiseOp,
         GatherOp,
         MatMulOp,
+        MaxPool2dOp,
         NormOp,
         PackOp,
         ReduceOp,
         SoftmaxOp,
+        TopKOp,
         ViewOp,
         YieldOp,
     ],

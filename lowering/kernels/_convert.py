@@ -16,10 +16,10 @@ from ...transforms._rewriting import apply_patterns
 from ...transforms.fold_constants import FoldZerosLike
 from .._state import lift_state
 from ._buffers import Buffer, Lowering
+from ._epilogue import WithEpilogue
 from ._legalize import LegalizePass
 from ._loops import group_loops
-from ._matmul import Product
-from ._rules import RULES
+from ._rules import PRODUCTS, RULES
 from ._sums import ExpandAddN
 
 
@@ -73,10 +73,10 @@ def _choose_outputs(s: Lowering, results: Sequence[SSAValue], outputs: Sequence[
 
 def _lower_block(block: Block, s: Lowering) -> None:
     """A group of ops is lowered where its last op stands, when all its operands are ready."""
-    products: dict[Operation, Product] = {}
+    products: dict[Operation, WithEpilogue] = {}
     for op in block.ops:
-        if isinstance(op, ms.MatMulOp):
-            product = Product.starting_at(op, products)
+        if type(op) in PRODUCTS:
+            product = PRODUCTS[type(op)](op, products)
             products |= dict.fromkeys(product.ops, product)
     loops = group_loops(block, products)
 

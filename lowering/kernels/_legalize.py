@@ -18,6 +18,8 @@ from ...dialects.diagnostics import MsOptError, describe
 from ...dialects.ms._types import F32, F64, FLOATS, I64, NARROW_FLOATS
 from ...transforms._rewriting import apply_patterns, builder_at, replace
 from ...transforms.decompose import Decompose
+from ._images import LegalizeImageOp, has_image_kernel
+from ._top_k import FoldEmptyTopK
 
 _U64: ms.DType = np.dtype(np.uint64)
 
@@ -139,4 +141,8 @@ class LegalizePass(ModulePass):
                     f'C needs tensors of static shape, but the input "{name}" is {value.type}; '
                     "fix its sizes with --input-shape"
                 )
-        apply_patterns(op, [Decompose(_has_kernel), FoldEmpty(), FoldMatrix(), Legalize()])
+        decompose = Decompose(lambda each: _has_kernel(each) or has_image_kernel(each))
+        apply_patterns(
+            op,
+            [LegalizeImageOp(), decompose, FoldEmptyTopK(), FoldEmpty(), FoldMatrix(), Legalize()],
+        )

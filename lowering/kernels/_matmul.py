@@ -1,59 +1,31 @@
 """Matrix products, and the ops after them that their epilogue takes over."""
 
 from collections.abc import Container
-from dataclasses import dataclass
 from math import prod
 
 from xdsl.ir import Operation, SSAValue
 
 from ...dialects import kernel, ms
-from ...dialects.ms._linear import activation_of
 from ...dialects.ms._types import F32
 from ._buffers import Buffer, Lowering
+from ._epilogue import WithEpilogue
 
 
-@dataclass
-class Product:
-    """activation(matmul + bias) · gate + residual. Each op is the only user of the one before."""
+class Product(WithEpilogue):
+    """activation(matmul + bias) · gate + residual."""
 
-    matmul: ms.MatMulOp
-    ops: list[Operation]
-    bias: SSAValue | None = None
-    activation: kernel.Activation = "none"
-    gate: SSAValue | None = None
-    residual: SSAValue | None = None
+    def __init__(self, matmul: ms.MatMulOp, taken: Container[Operation]) -> None:
+        super().__init__(matmul, taken)
+        columns = ms.shape_of(matmul.result)[-1]
 
-    @staticmethod
-    def starting_at(matmul: ms.MatMulOp, taken: Container[Operation]) -> "Product":
-        product, shape = Product(matmul, [matmul]), ms.shape_of(matmul.result)
+        def has_rows(x: SSAValue) -> bool:
+            return ms.shape_of(x)[-1:] == (columns,)
 
-        def next_op() -> Operation | None:
-            user = product.result.get_user_of_unique_use()
-            if not isinstance(user, ms.ElementwiseOp) or user in taken:
-                return None
-            return user if ms.shape_of(user.result) == shape else None
-
-        def take(op_type: type[ms.BinaryOp], one_row: bool = False) -> SSAValue | None:
-            if not isinstance(op := next_op(), op_type):
-                return None
-            other = op.rhs if op.lhs is product.result else op.lhs
-            has_rows = ms.shape_of(other)[-1:] == shape[-1:]
-            if not has_rows or (one_row and ms.size_of(other) != shape[-1]):
-                return None
-            product.ops.append(op)
-            return other
-
-        product.bias = take(ms.AddOp, one_row=True)
-        if (op := next_op()) is not None and (found := activation_of(op)) is not None:
-            product.activation = "gelu_tanh" if found[1] else found[0]
-            product.ops.append(op)
-        product.gate = take(ms.MulOp)
-        product.residual = take(ms.AddOp)
-        return product
-
-    @property
-    def result(self) -> SSAValue:
-        return self.ops[-1].results[0]
+        self.matmul = matmul
+        self.bias = self.take_operand(ms.AddOp, lambda x: has_rows(x) and ms.size_of(x) == columns)
+        self.activation = self.take_activation()
+        self.gate = self.take_operand(ms.MulOp, has_rows)
+        self.residual = self.take_operand(ms.AddOp, has_rows)
 
     def lower(self, s: Lowering) -> None:
         s.location = self.matmul.location

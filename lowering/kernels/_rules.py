@@ -1,6 +1,6 @@
-"""The ops that are lowered one at a time: a function each, and a row in `RULES`."""
+"""How ops are lowered: most by a function each and a row in `RULES`, the rest by `PRODUCTS`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,9 @@ from xdsl.ir import Operation, SSAValue
 from ...dialects import kernel, ms
 from ...transforms._view import View, merged
 from ._buffers import Buffer, Lowering
+from ._epilogue import WithEpilogue
+from ._images import Convolution, lower_avg_pool, lower_max_pool
+from ._matmul import Product
 
 
 def _view(op: ms.ViewOp, s: Lowering) -> None:
@@ -87,7 +90,7 @@ def _softmax(op: ms.SoftmaxOp, s: Lowering) -> None:
     s.emit(kernel.SoftmaxOp(s.operand(x), out=s.operand(out)))
 
 
-def _emit_gather(op: ms.IndexingOp, s: Lowering, x: Buffer, indices: Buffer, shared: int) -> None:
+def _emit_gather(op: ms.TensorOp, s: Lowering, x: Buffer, indices: Buffer, shared: int) -> None:
     """`x` has the first `shared` batch axes of `indices`, and is repeated along the others."""
     batch, rest = indices.shape[:-1], x.shape[shared:]
     x = x.reshaped((*batch[:shared], *[1] * (len(batch) - shared), *rest))
@@ -95,30 +98,40 @@ def _emit_gather(op: ms.IndexingOp, s: Lowering, x: Buffer, indices: Buffer, sha
     s.emit(kernel.GatherOp(source, places, out=s.operand(s.allocate(op.result))))
 
 
-def _single(op: ms.IndexingOp, s: Lowering, leading: ms.Shape = ()) -> Buffer:
+def _single(tensor: SSAValue, s: Lowering, leading: ms.Shape = ()) -> Buffer:
     """The indices as tuples of one, repeated along some leading axes."""
-    indices = s.stretched(op.indices, (*leading, *ms.shape_of(op.indices)))
+    indices = s.stretched(tensor, (*leading, *ms.shape_of(tensor)))
     return Buffer(indices.root, View((*indices.view.axes, ()), indices.view.offset))
 
 
 def _gather(op: ms.GatherOp, s: Lowering) -> None:
     x = s.strided(s[op.input])
-    _emit_gather(op, s, x, _single(op, s, x.shape[: op.axis]), op.axis)
+    _emit_gather(op, s, x, _single(op.indices, s, x.shape[: op.axis]), op.axis)
 
 
 def _gather_nd(op: ms.GatherNdOp, s: Lowering) -> None:
     _emit_gather(op, s, s.strided(s[op.input]), s[op.indices], op.batch_dims)
 
 
-def _gather_elements(op: ms.GatherElementsOp, s: Lowering) -> None:
-    x, shape = s.strided(s[op.input]), ms.shape_of(op.indices)
+def _gather_elements(op: ms.GatherElementsOp | ms.TopKOp, indices: SSAValue, s: Lowering) -> None:
+    x, shape = s.strided(s[op.input]), ms.shape_of(indices)
     # Other axes are cut to the size of the indices. The indexed one goes last, leaving a repeat.
     axes = [
         () if axis == op.axis else merged([run._replace(size=shape[axis]) for run in runs])
         for axis, runs in enumerate(x.view.axes)
     ]
     x = Buffer(x.root, View((*axes, x.view.axes[op.axis]), x.view.offset))
-    _emit_gather(op, s, x.broadcast((*shape, x.shape[-1])), _single(op, s), len(shape))
+    _emit_gather(op, s, x.broadcast((*shape, x.shape[-1])), _single(indices, s), len(shape))
+
+
+def _top_k(op: ms.TopKOp, s: Lowering) -> None:
+    """The kernel finds the indices, and the values are gathered by them."""
+    perm, (values, indices) = _axis_last(ms.rank_of(op.input), op.axis), op.results
+    x, out = (s.operand(each.transposed(perm)) for each in (s[op.input], s.allocate(indices)))
+    key = kernel.TopKOp.key_for(ms.dtype_of(values))
+    s.emit(kernel.TopKOp(x, out=out, key=key, largest=op.largest))
+    if values.uses:
+        _gather_elements(op, indices, s)
 
 
 RULES: dict[type[Operation], Callable[[Any, Lowering], None]] = {
@@ -130,6 +143,15 @@ RULES: dict[type[Operation], Callable[[Any, Lowering], None]] = {
     ms.SoftmaxOp: _softmax,
     ms.GatherOp: _gather,
     ms.GatherNdOp: _gather_nd,
-    ms.GatherElementsOp: _gather_elements,
+    ms.GatherElementsOp: lambda op, s: _gather_elements(op, op.indices, s),
+    ms.TopKOp: _top_k,
+    ms.MaxPool2dOp: lower_max_pool,
+    ms.AvgPool2dOp: lower_avg_pool,
 }
 """By the class of an op, or of its family."""
+
+PRODUCTS: dict[type[Operation], Callable[[Any, Container[Operation]], WithEpilogue]] = {
+    ms.MatMulOp: Product,
+    ms.Conv2dOp: Convolution,
+}
+"""The ops that take over those after them, unless these are already taken."""

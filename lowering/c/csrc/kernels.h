@@ -124,6 +124,25 @@ MS_API void ms_norm(ms_thread *t, ms_tensor x, ms_tensor gamma, ms_tensor beta, 
                     float epsilon, int centred);
 MS_API void ms_softmax(ms_thread *t, ms_tensor x, ms_tensor out);
 
+/* The settings of a window on NHWC images: its taps, their spacing, and where the first lies. */
+#define MS_WINDOW                                                                     \
+  int64_t taps_h, int64_t taps_w, int64_t stride_h, int64_t stride_w, int64_t dilation_h, \
+      int64_t dilation_w, int64_t top, int64_t left
+
+MS_API void ms_conv2d(ms_thread *t, ms_tensor x, ms_tensor weight, ms_tensor bias,
+                      ms_tensor residual, ms_tensor out, MS_WINDOW, ms_function *activation,
+                      ms_function *last);
+MS_API void ms_depthwise_conv2d(ms_thread *t, ms_tensor x, ms_tensor weight, ms_tensor bias,
+                                ms_tensor residual, ms_tensor out, MS_WINDOW,
+                                ms_function *activation, ms_function *last);
+MS_API void ms_max_pool2d(ms_thread *t, ms_tensor x, ms_tensor out, MS_WINDOW);
+MS_API void ms_avg_pool2d(ms_thread *t, ms_tensor x, ms_tensor divisors, ms_tensor out, MS_WINDOW);
+
+/* Maps an element of `item` bytes to a number that sorts as it does, with NaN above all. */
+typedef uint64_t ms_key(const void *element, int item);
+MS_API ms_key ms_unsigned_key, ms_signed_key, ms_float_key, ms_bfloat_key;
+MS_API void ms_top_k(ms_thread *t, ms_tensor x, ms_tensor out, ms_key *key, int largest);
+
 /* The name of the vector layer that the library was built on. */
 MS_API const char *ms_vector_layer(void);
 

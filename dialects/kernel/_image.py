@@ -1,0 +1,107 @@
+"""The kernels that slide a window over dense f32 images in NHWC."""
+
+from xdsl.irdl import AttrSizedOperandSegments, irdl_op_definition, operand_def, opt_operand_def
+
+from .. import ms
+from ..ms._base import require
+from ..ms._settings import INT, choice, setting
+from ._base import KernelOp, ranked, require_buffer
+from ._buffers import packed_shape
+from ._dense import Activation
+
+
+class WindowOp(KernelOp):
+    """The first window starts `top` and `left` of the image, and `out` says how many there are."""
+
+    taps_h = setting(INT, 1)
+    taps_w = setting(INT, 1)
+    stride_h = setting(INT, 1)
+    stride_w = setting(INT, 1)
+    dilation_h = setting(INT, 1)
+    dilation_w = setting(INT, 1)
+    top = setting(INT, 0)
+    left = setting(INT, 0)
+
+    def check_images(self, same_channels: bool = True) -> tuple[ms.Shape, ms.Shape]:
+        """The shapes of the first operand and of the last, which is `out`."""
+        for name, field in WindowOp.declared_settings().items():
+            value = field.read(self)
+            require(value >= field.default, f"{name} must be at least {field.default}, not {value}")
+        image, result = self.operands[0], self.operands[-1]
+        x, y = ranked("the input", image, 4).shape[-4:], ranked("out", result, 4).shape[-4:]
+        require_buffer("the input", image, x, dense=True)
+        require_buffer("out", result, (x[0], *y[1:3], x[3] if same_channels else y[3]), dense=True)
+        return x, y
+
+
+class ConvolutionOp(WindowOp):
+    """out = last(activation(the convolution of the input + bias) + residual)."""
+
+    input = operand_def()
+    weight = operand_def()
+    bias = opt_operand_def()
+    residual = opt_operand_def()
+    out = operand_def()
+    activation: Activation = setting(choice(Activation), "none")
+    last: Activation = setting(choice(Activation), "none")
+    irdl_options = (AttrSizedOperandSegments(as_property=True),)
+
+    def check_epilogue(self, shape: ms.Shape) -> None:
+        require_buffer("bias", self.bias, shape[-1:], dense=True)
+        require_buffer("residual", self.residual, shape, dense=True)
+
+
+@irdl_op_definition
+class Conv2dOp(ConvolutionOp):
+    """The weight is a packed matrix for each group: [taps_h · taps_w · channels, filters]."""
+
+    name = "kernel.conv2d"
+
+    def check(self) -> None:
+        x, y = self.check_images(same_channels=False)
+        groups = ranked("weight", self.weight, 4).shape[0]
+        require(
+            x[3] % groups == y[3] % groups == 0,
+            f"{x[3]} channels and {y[3]} filters cannot be split into {groups} groups",
+        )
+        matrices = (groups, self.taps_h * self.taps_w * x[3] // groups, y[3] // groups)
+        require_buffer("weight", self.weight, packed_shape(matrices), dense=True)
+        self.check_epilogue(y)
+
+
+@irdl_op_definition
+class DepthwiseConv2dOp(ConvolutionOp):
+    """Each channel has one filter of its own. The weight is [taps_h, taps_w, channels]."""
+
+    name = "kernel.depthwise_conv2d"
+
+    def check(self) -> None:
+        _, y = self.check_images()
+        require_buffer("weight", self.weight, (self.taps_h, self.taps_w, y[3]), dense=True)
+        self.check_epilogue(y)
+
+
+@irdl_op_definition
+class MaxPool2dOp(WindowOp):
+    """The largest element of each window, or NaN if it has one."""
+
+    name = "kernel.max_pool2d"
+    input = operand_def()
+    out = operand_def()
+
+    def check(self) -> None:
+        self.check_images()
+
+
+@irdl_op_definition
+class AvgPool2dOp(WindowOp):
+    """The sum of each window over its divisor. `divisors` has the height and width of `out`."""
+
+    name = "kernel.avg_pool2d"
+    input = operand_def()
+    divisors = operand_def()
+    out = operand_def()
+
+    def check(self) -> None:
+        _, y = self.check_images()
+        require_buffer("divisors", self.divisors, y[1:3], dense=True)
