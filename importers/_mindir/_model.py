@@ -15,13 +15,14 @@ from .._files import ModelFiles
 from .._graph import Graph, Input, Value
 from .._node import Node, require_supported
 from .._protobuf import parse_skeleton
-from . import _elementwise, _gradients, _layers, _movement, _reductions, _state, _structure
+from . import _elementwise, _gradients, _images, _layers, _movement, _reductions, _state, _structure
 from ._schema import model_class
 from ._values import attribute_value, check_result, declared_type, tensor_data
 
 ROWS = {
     **_elementwise.ROWS,
     **_gradients.ROWS,
+    **_images.ROWS,
     **_layers.ROWS,
     **_movement.ROWS,
     **_reductions.ROWS,

@@ -24,6 +24,7 @@ ROWS = Table(
     Floor=unary(ms.FloorOp),
     Greater=binary(ms.GreaterOp),
     GreaterOrEqual=binary(ms.GreaterEqualOp),
+    HardSwish=unary(ms.HardSwishOp),
     Identity=identity,
     IsNaN=unary(ms.IsNanOp),
     Less=binary(ms.LessOp),
@@ -40,6 +41,7 @@ ROWS = Table(
     Round=unary(ms.RoundOp),
     Sigmoid=unary(ms.SigmoidOp),
     Sin=unary(ms.SinOp),
+    Softplus=unary(ms.SoftplusOp),
     Sqrt=unary(ms.SqrtOp),
     Sub=binary(ms.SubOp),
     Sum=broadcasting_sum,
@@ -131,18 +133,17 @@ def swish(node: Node) -> SSAValue:
 @ROWS.row("HardSigmoid")
 def hard_sigmoid(node: Node) -> SSAValue:
     alpha, beta = node.number("alpha", 0.2), node.number("beta", 0.5)
-    return spell.hard_sigmoid(node.b, node.tensor(0), alpha, beta)
+    return node.b(ms.HardSigmoidOp(node.tensor(0), alpha, beta))
 
 
-@ROWS.row("HardSwish")
-def hard_swish(node: Node) -> SSAValue:
-    return spell.hard_swish(node.b, node.tensor(0))
+@ROWS.row("Elu")
+def elu(node: Node) -> SSAValue:
+    return node.b(ms.EluOp(node.tensor(0), node.number("alpha", 1)))
 
 
 @ROWS.row("LeakyRelu")
 def leaky_relu(node: Node) -> SSAValue:
-    x = node.tensor(0)
-    return spell.leaky_relu(node.b, x, spell.scalar(node.b, node.number("alpha", 0.01), x))
+    return node.b(ms.LeakyReluOp(node.tensor(0), node.number("alpha", 0.01)))
 
 
 @ROWS.row("PRelu")

@@ -68,4 +68,4 @@ def softmax(node: Node) -> SSAValue:
 
 @ROWS.row("LogSoftmax")
 def log_softmax(node: Node) -> SSAValue:
-    return _along_axis(node, lambda x, axis: spell.log_softmax(node.b, x, axis))
+    return _along_axis(node, lambda x, axis: node.b(ms.LogSoftmaxOp(x, axis)))

@@ -14,12 +14,13 @@ from .._files import ModelFiles
 from .._graph import Graph, Input
 from .._node import Node, require_supported
 from .._protobuf import parse_skeleton
-from . import _constants, _elementwise, _layers, _movement, _reductions
+from . import _constants, _elementwise, _images, _layers, _movement, _reductions
 from ._values import attribute_value, declared_type, tensor_data
 
 ROWS = {
     **_constants.ROWS,
     **_elementwise.ROWS,
+    **_images.ROWS,
     **_layers.ROWS,
     **_movement.ROWS,
     **_reductions.ROWS,

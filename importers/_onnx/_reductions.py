@@ -1,4 +1,4 @@
-"""ONNX's reductions."""
+"""ONNX's reductions, and its searches for extreme elements."""
 
 from xdsl.ir import SSAValue
 
@@ -26,7 +26,28 @@ def reduction(
     return row
 
 
+def arg_reduction(op: type[ms.ArgReduceOp]) -> Row:
+    def row(node: Node) -> SSAValue:
+        b, x = node.b, node.tensor(0)
+        axis, keep_dims = node.integer("axis", 0), node.flag("keepdims", True)
+        if not node.flag("select_last_index"):
+            return b(op(x, axis, keep_dims))
+        size = spell.size_along(x, axis)
+        from_end = b(op(b(ms.SliceOp(x, axis, -1, -size - 1, -1)), axis, keep_dims))
+        return b(ms.SubOp(b.scalar(size - 1, from_end), from_end))
+
+    return row
+
+
+def top_k(node: Node) -> tuple[SSAValue, ...]:
+    node.ignore("sorted")  # Without it any order will do.
+    k, axis = node.integer("k", at=1), node.integer("axis", -1)
+    return tuple(node.b.results(ms.TopKOp(node.tensor(0), k, axis, node.flag("largest", True))))
+
+
 ROWS = Table(
+    ArgMax=arg_reduction(ms.ArgMaxOp),
+    ArgMin=arg_reduction(ms.ArgMinOp),
     ReduceL1=reduction(ms.ReduceSumOp, before=ms.AbsOp),
     ReduceL2=reduction(ms.ReduceSumOp, before=ms.SquareOp, after=ms.SqrtOp),
     ReduceLogSum=reduction(ms.ReduceSumOp, after=ms.LogOp),
@@ -36,4 +57,5 @@ ROWS = Table(
     ReduceProd=reduction(ms.ReduceProdOp),
     ReduceSum=reduction(ms.ReduceSumOp),
     ReduceSumSquare=reduction(ms.ReduceSumOp, before=ms.SquareOp),
+    TopK=top_k,
 )

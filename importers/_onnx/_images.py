@@ -1,0 +1,135 @@
+"""ONNX's convolution, pooling, BatchNorm and padding. A 1-D signal is an image of height 1."""
+
+from typing import Any
+
+from xdsl.ir import SSAValue
+
+from ...dialects import ms
+from ...dialects.ms._layout import PadMode
+from .. import _spellings as spell
+from .._errors import require
+from .._image_spellings import batch_norm
+from .._node import Node, Row, Table
+
+ROWS = Table()
+
+_PADDINGS: dict[int | str, str] = {
+    "NOTSET": "explicit",
+    "VALID": "explicit",
+    "SAME_UPPER": "same_upper",
+    "SAME_LOWER": "same_lower",
+}
+_PAD_MODES: dict[int | str, PadMode] = {
+    "constant": "constant",
+    "reflect": "reflect",
+    "edge": "edge",
+    "wrap": "wrap",
+}
+
+
+def _spatial_rank(node: Node) -> int:
+    x = node.tensor(0)
+    require(ms.rank_of(x) in (3, 4), f"only 1-D and 2-D images are supported, not {x.type}")
+    return ms.rank_of(x) - 2
+
+
+def _as_image(node: Node, index: int) -> SSAValue:
+    x = node.tensor(index)
+    return spell.unsqueeze(node.b, x, [2]) if _spatial_rank(node) == 1 else x
+
+
+def _result(node: Node, op: ms.ImageOp) -> SSAValue:
+    return spell.squeeze(node.b, node.b(op), [2] if _spatial_rank(node) == 1 else [])
+
+
+def _pair(node: Node, name: str, required: bool = False) -> list[int]:
+    rank = _spatial_rank(node)
+    values = node.integers(name, None if required else [1] * rank)
+    require(len(values) == rank, f"{name} must have {rank} values, but is {values}")
+    return [1, *values][-2:]
+
+
+def _window(node: Node) -> dict[str, Any]:
+    rank = _spatial_rank(node)
+    pads = node.integers("pads", [0] * 2 * rank)
+    require(len(pads) == 2 * rank, f"pads must have {2 * rank} values, but is {pads}")
+    padding = node.choice("auto_pad", _PADDINGS, "NOTSET")
+    is_automatic = node.setting("auto_pad") not in (None, "NOTSET")
+    require(not is_automatic or not any(pads), "pads cannot be combined with auto_pad")
+    return {
+        "format": "nchw",
+        "strides": _pair(node, "strides"),
+        "dilations": _pair(node, "dilations"),
+        "pads": [0, 0, *pads] if rank == 1 else pads[0::2] + pads[1::2],
+        "padding": padding,
+    }
+
+
+@ROWS.row("Conv")
+def conv(node: Node) -> SSAValue:
+    operands = _as_image(node, 0), _as_image(node, 1), node.optional_tensor(2)
+    op = ms.Conv2dOp(*operands, groups=node.integer("group", 1), **_window(node))
+    require(
+        not node.has("kernel_shape") or tuple(_pair(node, "kernel_shape")) == op.window_shape(),
+        f"kernel_shape does not agree with the weight, which is {node.tensor(1).type}",
+    )
+    return _result(node, op)
+
+
+def _pool(node: Node, op: type[ms.PoolOp], **settings: Any) -> SSAValue:
+    # The sizes that auto_pad gives are the same in both rounding modes.
+    ceil = node.flag("ceil_mode") and node.setting("auto_pad") in (None, "NOTSET")
+    kernel = _pair(node, "kernel_shape", required=True)
+    return _result(node, op(_as_image(node, 0), kernel, ceil=ceil, **_window(node), **settings))
+
+
+@ROWS.row("MaxPool")
+def max_pool(node: Node) -> SSAValue:
+    node.ignore("storage_order")  # It bears on the indices, which are refused as a result.
+    return _pool(node, ms.MaxPool2dOp)
+
+
+@ROWS.row("AveragePool")
+def average_pool(node: Node) -> SSAValue:
+    return _pool(node, ms.AvgPool2dOp, count_pads=node.flag("count_include_pad"))
+
+
+def global_pool(op: type[ms.ReduceOp]) -> Row:
+    def row(node: Node) -> SSAValue:
+        x = node.tensor(0)
+        return node.b(op(x, range(2, ms.rank_of(x)), keep_dims=True))
+
+    return row
+
+
+ROWS["GlobalAveragePool"] = global_pool(ms.ReduceMeanOp)
+ROWS["GlobalMaxPool"] = global_pool(ms.ReduceMaxOp)
+
+
+@ROWS.row("BatchNormalization")
+def batch_normalization(node: Node) -> SSAValue:
+    require(not node.flag("training_mode"), "training mode is not supported")
+    node.expect("spatial", 1)
+    node.ignore("momentum")
+    return batch_norm(node, 1, node.number("epsilon", 1e-5))
+
+
+@ROWS.row("Pad")
+def pad(node: Node) -> SSAValue:
+    """A negative amount removes elements, before any are added."""
+    b, x, amounts = node.b, node.tensor(0), node.integers("pads", at=1)
+    rank, mode = ms.rank_of(x), node.choice("mode", _PAD_MODES, "constant")
+    axes = spell.distinct_axes(node.integers("axes", range(rank), at=3), rank)
+    require(len(amounts) == 2 * len(axes), f"pads must have {2 * len(axes)} values: {amounts}")
+    low, high = [0] * rank, [0] * rank
+    for axis, before, after in zip(axes, amounts, amounts[len(axes) :], strict=False):
+        low[axis], high[axis] = max(before, 0), max(after, 0)
+        if min(before, after) < 0:
+            start, stop = max(-before, 0), spell.size_along(x, axis) + min(after, 0)
+            require(start <= stop, f"pads removes more elements than axis {axis} has")
+            x = b(ms.SliceOp(x, axis, start, stop))
+    if node.version < 11:
+        value = spell.scalar(b, node.number("value", 0), x)
+    elif (value := node.optional_tensor(2)) is not None:
+        value = b.reshape(value, ())
+    return b(ms.PadOp(x, low, high, mode, value if mode == "constant" else None))
