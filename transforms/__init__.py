@@ -15,11 +15,13 @@ _PASSES = {
     "attention-fusion": "attention_fusion.AttentionFusionPass",
     "cluster-graph-kernels": "cluster_graph_kernels.ClusterGraphKernelsPass",
     "convert-bfloat16": "convert_bfloat16.ConvertBfloat16Pass",
+    "conv-fusion": "conv_fusion.ConvFusionPass",
     "decoder-fusion": "layer_fusion.DecoderFusionPass",
     "eliminate-transpose": "eliminate_transpose.EliminateTransposePass",
     "encoder-fusion": "layer_fusion.EncoderFusionPass",
     "feed-forward-fusion": "feed_forward_fusion.FeedForwardFusionPass",
     "merge-addn": "merge_addn.MergeAddNPass",
+    "insert-transpose": "insert_transpose.InsertTransposePass",
     "ms-decompose": "decompose.DecomposePass",
     "ms-fold-constants": "fold_constants.FoldConstantsPass",
     "ms-simplify": "simplify.SimplifyPass",
@@ -28,7 +30,8 @@ _PASSES = {
 
 _STANDARD_PIPELINE = (
     "ms-simplify,addn-zero-filter{constants=true},merge-addn,addn-check-dump,"
-    "decoder-fusion,encoder-fusion"
+    "decoder-fusion,encoder-fusion,"
+    "conv-fusion,insert-transpose{format=nhwc},eliminate-transpose,conv-fusion"
 )
 
 

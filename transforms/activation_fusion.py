@@ -26,6 +26,11 @@ def _gelu(odd: Pattern) -> Pattern:
     return 0.5 * _X * (1 + odd) | _X * (0.5 + 0.5 * odd)
 
 
+def _has_usual_slope(op: ms.HardSigmoidOp) -> str | None:
+    is_usual = math.isclose(op.alpha, 1 / 6, rel_tol=1e-6) and op.beta == 0.5
+    return None if is_usual else "is not relu6(x + 3) / 6"
+
+
 class _Spelling(NamedTuple):
     core: type[Operation]
     """An op that the spelling cannot do without, near its root."""
@@ -51,6 +56,12 @@ _SPELLINGS = [
     _Spelling(ms.SigmoidOp, _X * Op(ms.SigmoidOp, 1.702 * _X), ms.QuickGeluOp),
     _Spelling(ms.MaximumOp, Op(ms.MaximumOp, _X, 0), ms.ReluOp),
     _Spelling(ms.ReluOp, Op(ms.MinimumOp, Op(ms.ReluOp, _X), 6), ms.Relu6Op),
+    _Spelling(ms.Relu6Op, Op(ms.Relu6Op, _X + 3) / 6, ms.HardSigmoidOp),
+    _Spelling(ms.ReluOp, Op(ms.MinimumOp, Op(ms.ReluOp, _X / 6 + 0.5), 1), ms.HardSigmoidOp),
+    _Spelling(ms.Relu6Op, _X * Op(ms.Relu6Op, _X + 3) / 6, ms.HardSwishOp),
+    _Spelling(
+        ms.HardSigmoidOp, _X * Op(ms.HardSigmoidOp, _X, check=_has_usual_slope), ms.HardSwishOp
+    ),
 ]
 
 
@@ -65,7 +76,7 @@ def _nearby_ops(op: Operation, depth: int = 4) -> set[type[Operation]]:
 
 
 class FuseActivation(Fusion[ms.BinaryOp, tuple[_Spelling, SSAValue]]):
-    """Both GELUs, SiLU, QuickGELU, ReLU and ReLU6, from their formulas."""
+    """Both GELUs, SiLU, QuickGELU, ReLU, ReLU6, hard sigmoid and hard swish, from formulas."""
 
     root = ms.BinaryOp
     failure = "is not fused into a GELU"
@@ -80,7 +91,7 @@ class FuseActivation(Fusion[ms.BinaryOp, tuple[_Spelling, SSAValue]]):
                 misses.append(miss)
                 continue
             need_same_type(op.result, x)
-            if isinstance(op, ms.MulOp | ms.DivOp):
+            if spelling.build not in (ms.ReluOp, ms.Relu6Op):  # These two round nothing.
                 need_f32(x)
             return spelling, x
         raise misses[0] if misses else Miss(op, "is no activation")

@@ -1,0 +1,168 @@
+"""`conv-fusion`: a convolution takes over the ops around it.
+
+It ends because each rewrite removes an op on images, and adds only ops on the parameters.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation, SSAValue
+from xdsl.pattern_rewriter import PatternRewriter
+
+from ..dialects import ms
+from ..dialects.ms._linear import activation_of
+from ..dialects.ms._types import NARROW_FLOATS
+from ._folding_builder import FoldingBuilder
+from ._fusion import Fusion, FusionPass, need
+from ._match import Miss
+from ._rewriting import MsPass, apply_patterns, builder_at, replace
+from .activation_fusion import ActivationFusionPass
+
+__all__ = ["ConvFusionPass", "FoldActivation", "FoldPad", "FoldScaleOrShift"]
+
+_FAILURE = "is not folded into its convolution"
+
+
+def _open_convolution(value: SSAValue, user: Operation) -> ms.Conv2dOp:
+    """The convolution that gives `value`, if `user` can become part of it."""
+    if not isinstance(conv := value.owner, ms.Conv2dOp):
+        raise Miss(value, "is no convolution")
+    need(value.has_one_use(), conv, "has other users")
+    need(conv.activation == "none", conv, "already ends in an activation")
+    need(conv.parent is user.parent, conv, "is in another block")
+    return conv
+
+
+def _sides(op: ms.BinaryOp) -> tuple[SSAValue, SSAValue]:
+    """The operand that may be a convolution's result, and the other one."""
+    is_swapped = isinstance(op, ms.AddOp | ms.MulOp) and not isinstance(op.lhs.owner, ms.Conv2dOp)
+    return (op.rhs, op.lhs) if is_swapped else (op.lhs, op.rhs)
+
+
+def _is_per_channel(value: SSAValue, conv: ms.Conv2dOp) -> bool:
+    """Whether `value` broadcasts to the result, and varies along no axis but the channels."""
+    shape = (1,) * (4 - ms.rank_of(value)) + ms.shape_of(value)
+    filters = ms.shape_of(conv.result)[conv.channel_axis]
+    fits = len(shape) == 4 and ms.size_of(value) == shape[conv.channel_axis] in (1, filters)
+    return fits and filters > 0
+
+
+class FoldScaleOrShift(Fusion[ms.BinaryOp, tuple[ms.Conv2dOp, SSAValue]]):
+    """For a value s per channel, and likewise for a division and a subtraction:
+
+    conv(x, w, b) · s -> conv(x, w · s, b · s)
+    conv(x, w, b) + s -> conv(x, w, b + s)
+    """
+
+    root = ms.BinaryOp
+    failure = _FAILURE
+
+    def match(self, op: ms.BinaryOp) -> tuple[ms.Conv2dOp, SSAValue]:
+        need(isinstance(op, ms.AddOp | ms.SubOp | ms.MulOp | ms.DivOp), op, "is not affine")
+        y, other = _sides(op)
+        conv = _open_convolution(y, op)
+        need(_is_per_channel(other, conv), other, "is not one value for each channel")
+        need(ms.dtype_of(y) not in NARROW_FLOATS, conv, "rounds its result to a narrow float")
+        if isinstance(op, ms.MulOp | ms.DivOp):
+            need(isinstance(conv.weight.owner, ms.ConstantOp), conv.weight, "is not a constant")
+            if (scale := ms.constant_array(other)) is None:
+                raise Miss(other, "is not a constant")
+            is_finite = np.isfinite(scale).all() and (isinstance(op, ms.MulOp) or scale.all())
+            need(is_finite, other, "would make the weights infinite or NaN")
+        return conv, other
+
+    def is_candidate(self, op: ms.BinaryOp) -> bool:
+        y, other = _sides(op)
+        return (
+            isinstance(op, ms.AddOp | ms.SubOp | ms.MulOp | ms.DivOp)
+            and isinstance(y.owner, ms.Conv2dOp)
+            and isinstance(other.owner, ms.ConstantOp)
+        )
+
+    def rewrite(
+        self, op: ms.BinaryOp, found: tuple[ms.Conv2dOp, SSAValue], rewriter: PatternRewriter
+    ) -> None:
+        conv, other = found
+        b, weight, bias = FoldingBuilder.at(op, rewriter), conv.weight, conv.bias
+        b.location = conv.location
+        count, filters = ms.size_of(other), ms.shape_of(conv.result)[conv.channel_axis]
+        if isinstance(op, ms.MulOp | ms.DivOp):
+            weight = b(op.rebuilt([weight, b.reshape(other, (count, 1, 1, 1))]))
+        elif bias is None:
+            bias = b.splat(0, (filters,), ms.dtype_of(other))
+        if bias is not None:
+            bias = b(op.rebuilt([bias, b.reshape(other, (count,))]))
+        operands = [conv.input, weight] if bias is None else [conv.input, weight, bias]
+        replace(op, b(conv.rebuilt(operands)), rewriter)
+
+
+class FoldActivation(Fusion[ms.ElementwiseOp, ms.Conv2dOp]):
+    """activation(conv(x)) -> conv(x) with that activation. A narrow float rounds as before."""
+
+    root = ms.ElementwiseOp
+    failure = _FAILURE
+
+    def match(self, op: ms.ElementwiseOp) -> ms.Conv2dOp:
+        need(activation_of(op), op, "is no activation that a convolution has")
+        return _open_convolution(op.operands[0], op)
+
+    def is_candidate(self, op: ms.ElementwiseOp) -> bool:
+        return activation_of(op) is not None and isinstance(op.operands[0].owner, ms.Conv2dOp)
+
+    def rewrite(self, op: ms.ElementwiseOp, found: ms.Conv2dOp, rewriter: PatternRewriter) -> None:
+        activation, approximate = activation_of(op) or ("none", False)
+        fused = found.rebuilt(activation=activation, approximate=approximate)
+        replace(op, builder_at(found, rewriter)(fused), rewriter)
+
+
+class FoldPad(Fusion[ms.Conv2dOp, tuple[SSAValue, list[int]]]):
+    """conv(pad(x) with zeros) -> conv(x) with more padding."""
+
+    root = ms.Conv2dOp
+    failure = "does not take over the padding before it"
+
+    def match(self, op: ms.Conv2dOp) -> tuple[SSAValue, list[int]]:
+        if not isinstance(pad := op.input.owner, ms.PadOp):
+            raise Miss(op.input, "is no padding")
+        need(pad.result.has_one_use(), pad, "has other users")
+        is_zero = pad.value is None or ms.splat_value(pad.value) == 0
+        need(pad.mode == "constant" and is_zero, pad, "does not pad with zeros")
+        amounts = list(zip(pad.low, pad.high, strict=True))
+        channels, batch = amounts.pop(op.channel_axis), amounts.pop(0)
+        need(not any(channels + batch), pad, "pads the batch or the channels")
+        need(ms.size_of(pad.input), pad, "pads an empty image")
+        pads: list[int] = []
+        for window, (low, high) in zip(op.windows(), amounts, strict=True):
+            is_known = op.padding == "explicit" or window.steps != ms.DYNAMIC
+            need(is_known, op, "has a padding that depends on a dynamic size")
+            pads += [window.low + low, window.high + high]
+        return pad.input, pads
+
+    def is_candidate(self, op: ms.Conv2dOp) -> bool:
+        return isinstance(op.input.owner, ms.PadOp)
+
+    def rewrite(
+        self, op: ms.Conv2dOp, found: tuple[SSAValue, list[int]], rewriter: PatternRewriter
+    ) -> None:
+        x, pads = found
+        fused = op.rebuilt([x, *op.operands[1:]], pads=pads, padding="explicit")
+        replace(op, builder_at(op, rewriter)(fused), rewriter)
+
+
+@dataclass(frozen=True)
+class ConvFusionPass(FusionPass):
+    """Folds zero padding, scales, shifts (so BatchNorm) and activations into convolutions."""
+
+    name = "conv-fusion"
+
+    def builds_on(self) -> Sequence[MsPass]:
+        return [ActivationFusionPass()]
+
+    def fuse(self, module: ModuleOp) -> None:
+        apply_patterns(module, [FoldPad(), FoldScaleOrShift(), FoldActivation()])
+
+    def explain_own(self, module: ModuleOp) -> Iterator[str]:
+        for fusion in (FoldPad(), FoldScaleOrShift(), FoldActivation()):
+            yield from fusion.explain(module)
