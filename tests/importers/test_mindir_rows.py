@@ -8,6 +8,7 @@ from importers.model_files import Const, Mindir, assert_same, floats, ints, ops_
 
 from ms_opt.dialects.diagnostics import MsOptError
 from ms_opt.importers import import_model
+from ms_opt.importers._mindir import _gradients, _state
 from ms_opt.importers._mindir._model import ROWS
 
 X, Y, CUBE, ONES = floats(2, 3, 4), floats(3, 1), floats(3, 3, 3), floats(1, 3, 1)
@@ -154,6 +155,7 @@ CASES = [
 
 def test_every_row_has_a_case():
     tested_below = {"Constant", "LayerNorm", "Load", "Shape", "UpdateState"}
+    tested_below |= {*_gradients.ROWS, *_state.ROWS}  # In test_mindir_training.py.
     assert {each.id for each in CASES} | tested_below == set(ROWS)
 
 
