@@ -144,7 +144,14 @@ def _check_rounding(found: Match) -> None:
     plain = scaled is found["q·kᵀ"] or (
         isinstance(product, ms.MulOp) and found["q·kᵀ"] in product.operands
     )
-    if not (fits and (plain or math.frexp(scale)[0] == 0.5)):
+    divides_once = isinstance(product, ms.DivOp) and product.lhs is found["q·kᵀ"]
+    before, after = (
+        sum(found.get(name) is not None for name in names)
+        for names in (_BEFORE_SELECT, _AFTER_SELECT)
+    )
+    # The op adds one term on each side of the select. More would be summed first.
+    has_room = max(before, after) <= 1 if found.get("selected") else before + after <= 2
+    if not (fits and has_room and (plain or (divides_once and math.frexp(scale)[0] == 0.5))):
         need_f32(scaled)
 
 
