@@ -7,6 +7,8 @@ from xdsl.rewriter import Rewriter
 
 from ..dialects import ms
 from ..dialects.diagnostics import MsOptError, describe
+from ..transforms._rewriting import apply_patterns
+from ..transforms.decompose import Decompose
 
 _StateOp = (
     ms.ParameterOp | ms.InitialStateOp | ms.LoadOp | ms.AssignOp | ms.UpdateStateOp | ms.DependOp
@@ -23,6 +25,8 @@ def lift_state(module: ModuleOp) -> dict[str, ms.ConstantOp]:
     ops = [op for op in function.walk() if isinstance(op, _StateOp)]
     if not ops:
         return {}
+    apply_patterns(module, [Decompose(keep=lambda op: not isinstance(op, ms.GraphKernelOp))])
+    ops = [op for op in ops if function.is_ancestor(op)]  # Unused ones are gone now.
     if len(function.body.blocks) != 1 or (end := function.get_return_op()) is None:
         raise MsOptError(f"@{function.sym_name.data} must be one block that ends in a return")
     names, initial = ms.input_names(function), _initial_values(function)

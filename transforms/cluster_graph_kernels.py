@@ -23,8 +23,8 @@ def _is_elementwise(op: Operation) -> bool:
 
 
 def _may_cluster(op: Operation) -> bool:
-    """bf16 products join in, so that the ops around them share one kernel."""
-    if isinstance(op, ms.MatMulOp | ms.LinearOp | ms.FeedForwardOp):
+    """bf16 products and assignments join in, so that the ops around them share one kernel."""
+    if isinstance(op, ms.MatMulOp | ms.LinearOp | ms.FeedForwardOp | ms.AssignOp):
         return ms.dtype_of(op.result) == BF16
     return _is_elementwise(op)
 
@@ -115,7 +115,7 @@ def _cluster(block: Block) -> None:
 
 @dataclass(frozen=True)
 class ClusterGraphKernelsPass(MsPass):
-    """Groups connected elementwise ops, with their bf16 products, into kernels."""
+    """Groups connected elementwise ops, with their bf16 products and assignments, into kernels."""
 
     name = "cluster-graph-kernels"
 

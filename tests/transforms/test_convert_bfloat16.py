@@ -66,6 +66,7 @@ REFERENCES = {
     "only_one_cast_is_bypassed": lambda x: [rounded(-x.astype(np.float16))],
     "b1_a_comparison_stays_boolean": lambda a, b: [a < b],
     "b5_a_third_operand_is_restored": lambda a, x, w: [rounded(rounded(x @ w) - a)],
+    "b5_the_target_of_an_assignment_is_not_widened": lambda a: [rounded(1 + a)],
     "b6_a_scalar_constant_is_widened": lambda a: [rounded(a * 1.5)],
 }
 

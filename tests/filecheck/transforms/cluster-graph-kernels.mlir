@@ -112,15 +112,15 @@ func.func @an_f32_product_does_not(%x: tensor<3x3xf32>) -> tensor<3x3xf32> {
   func.return %y : tensor<3x3xf32>
 }
 
-// CHECK-LABEL: @an_assignment_stays_between_its_loads
+// CHECK-LABEL: @an_assignment_joins_and_stays_between_its_loads
 // CHECK:         %before = ms.load
 // CHECK-NEXT:    ms.graph_kernel
 // CHECK-NEXT:      ms.neg
+// CHECK-NEXT:      ms.assign
 // CHECK-NEXT:      ms.abs
 // CHECK:         }
-// CHECK-NEXT:    ms.assign
 // CHECK-NEXT:    %after = ms.load
-func.func @an_assignment_stays_between_its_loads(%x: tensor<3xbf16>) -> (tensor<3xbf16>, tensor<3xbf16>, tensor<3xbf16>) {
+func.func @an_assignment_joins_and_stays_between_its_loads(%x: tensor<3xbf16>) -> (tensor<3xbf16>, tensor<3xbf16>, tensor<3xbf16>) {
   %one = ms.constant 1.0 : tensor<3xbf16>
   %p = ms.parameter %one "p"
   %u = ms.initial_state
@@ -133,8 +133,8 @@ func.func @an_assignment_stays_between_its_loads(%x: tensor<3xbf16>) -> (tensor<
 }
 
 // CHECK-LABEL: @a_load_after_an_assignment_splits_the_cluster
-// CHECK:         ms.neg
-// CHECK-NEXT:    ms.assign
+// CHECK:         ms.assign
+// CHECK:         }
 // CHECK-NEXT:    %after = ms.load
 // CHECK-NEXT:    ms.add
 func.func @a_load_after_an_assignment_splits_the_cluster(%x: tensor<3xbf16>) -> tensor<3xbf16> {
