@@ -21,6 +21,7 @@ from ._dense import MAX_HEAD_SIZE, Activation, AttentionOp, MatMulOp, NormOp, Pa
 from ._image import AvgPool2dOp, Conv2dOp, DepthwiseConv2dOp, MaxPool2dOp
 from ._loops import (
     MAX_LOOP_INPUTS,
+    MAX_LOOP_OUTPUTS,
     CopyOp,
     ElementwiseOp,
     Fold,
@@ -35,6 +36,7 @@ __all__ = [
     "ALIGNMENT",
     "MAX_HEAD_SIZE",
     "MAX_LOOP_INPUTS",
+    "MAX_LOOP_OUTPUTS",
     "OUTPUT",
     "PANEL",
     "Activation",

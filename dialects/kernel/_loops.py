@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from xdsl.ir import Region, SSAValue
 from xdsl.irdl import (
+    AttrSizedOperandSegments,
     IRDLOperation,
     irdl_op_definition,
     operand_def,
@@ -20,29 +21,31 @@ from ._base import KernelOp, ranked, require_buffer
 from ._buffers import layout_of
 
 MAX_LOOP_INPUTS = 16
+MAX_LOOP_OUTPUTS = 8
 
 Fold = Literal["sum", "prod", "max", "min"]
 
 
 @irdl_op_definition
 class YieldOp(IRDLOperation):
-    """Ends a loop body with its value."""
+    """Ends a loop body with a value for each output."""
 
     name = "kernel.yield"
-    value = operand_def()
+    values = var_operand_def()
     traits = traits_def(IsTerminator())
-    assembly_format = "$value attr-dict `:` type($value)"
+    assembly_format = "$values attr-dict `:` type($values)"
 
-    def __init__(self, value: SSAValue) -> None:
-        super().__init__(operands=[value])
+    def __init__(self, *values: SSAValue) -> None:
+        super().__init__(operands=[values])
 
 
 class LoopOp(KernelOp):
     """Its body is elementwise `ms` ops on rank-0 tensors, one argument for each input."""
 
     inputs = var_operand_def()
-    out = operand_def()
+    out = var_operand_def()
     body = region_def("single_block")
+    irdl_options = (AttrSizedOperandSegments(as_property=True),)
     traits = traits_def(IsolatedFromAbove())
 
     def __init__(self, *operands: Any, body: Region, **fields: Any) -> None:
@@ -62,15 +65,16 @@ class LoopOp(KernelOp):
 
     def verify_(self) -> None:
         super().verify_()
-        *arguments, result = (ms.tensor((), layout_of(value).dtype) for value in self.operands)
+        scalars = [ms.tensor((), layout_of(value).dtype) for value in self.operands]
+        arguments, results = scalars[: len(self.inputs)], scalars[len(self.inputs) :]
         block = self.body.block
         require(
             list(block.arg_types) == arguments,
             f"the body must take {', '.join(map(str, arguments))}",
         )
         require(
-            isinstance(last := block.last_op, YieldOp) and last.value.type == result,
-            f"the body must yield {result}",
+            isinstance(last := block.last_op, YieldOp) and list(last.operand_types) == results,
+            f"the body must yield {', '.join(map(str, results))}",
         )
         for op in list(block.ops)[:-1]:
             require(
@@ -81,12 +85,18 @@ class LoopOp(KernelOp):
 
 @irdl_op_definition
 class ElementwiseOp(LoopOp):
-    """out[i] = body(inputs[i]...)."""
+    """out[i]... = body(inputs[i]...)."""
 
     name = "kernel.elementwise"
 
     def check(self) -> None:
-        require_buffer("out", self.out, self.check_inputs(), layout_of(self.out).dtype, dense=True)
+        require(
+            1 <= len(self.out) <= MAX_LOOP_OUTPUTS,
+            f"a loop has 1 to {MAX_LOOP_OUTPUTS} outputs, not {len(self.out)}",
+        )
+        shape = self.check_inputs()
+        for out in self.out:
+            require_buffer("out", out, shape, layout_of(out).dtype, dense=True)
 
 
 @irdl_op_definition
@@ -97,10 +107,11 @@ class ReduceOp(LoopOp):
     fold: Fold = setting(choice(Fold))
 
     def check(self) -> None:
-        out = layout_of(self.out)
+        require(len(self.out) == 1, f"a reduction has one output, not {len(self.out)}")
+        out = layout_of(self.out[0])
         require(out.dtype.itemsize == 8, f"out must have a 64-bit type, not {out.dtype}")
         shape = self.check_inputs()[: len(out.shape)]
-        require_buffer("out", self.out, shape, out.dtype, dense=True)
+        require_buffer("out", self.out[0], shape, out.dtype, dense=True)
 
 
 @irdl_op_definition

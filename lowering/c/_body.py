@@ -44,9 +44,11 @@ class _Body:
         if isinstance(op, ms.ConstantOp):
             self.loads[op.result] = c.literal(op.array().item(), ms.dtype_of(op.result))
         elif isinstance(op, kernel.YieldOp):
-            dtype = ms.dtype_of(op.value)
-            value = c.stored(self._use(op.value), dtype)
-            self.loop.append(f"(({c.stored_type(dtype)} *)out)[i] = {value};")
+            for index, result in enumerate(op.values):
+                dtype = ms.dtype_of(result)
+                value = c.stored(self._use(result), dtype)
+                out = f"((ms_wide *)out + {index} * MS_BLOCK)" if index else "out"
+                self.loop.append(f"(({c.stored_type(dtype)} *){out})[i] = {value};")
         elif isinstance(op, ms.ElementwiseOp):
             dtype, operands = ms.dtype_of(op.result), [self._use(x) for x in op.operands]
             if function := c.array_function(op):

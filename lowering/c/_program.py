@@ -138,7 +138,7 @@ def _setting(value: bool | float | str) -> str:
 
 
 def _fold(op: kernel.ReduceOp) -> list[str]:
-    dtype = kernel.layout_of(op.out).dtype
+    dtype = kernel.layout_of(op.out[0]).dtype
     low, high = (
         (-np.inf, np.inf) if dtype.kind == "f" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
     )

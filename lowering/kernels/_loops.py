@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from xdsl.ir import Block, Operation, Region, SSAValue
 
 from ...dialects import kernel, ms
-from ...dialects.ms._types import F32, NARROW_FLOATS
+from ...dialects.ms._types import F32, NARROW_FLOATS, broadcasts_to
 from ._buffers import Lowering
 
 _FOLDS: dict[type[Operation], kernel.Fold] = {
@@ -32,27 +32,54 @@ def _is_widening(op: ms.ElementwiseOp) -> bool:
 
 @dataclass(eq=False)
 class Loop:
-    """An elementwise op or a reduction, and the elementwise ops that only it needs."""
+    """Connected elementwise ops, or a reduction and the elementwise ops that only it needs."""
 
     root: ms.ElementwiseOp | ms.ReduceOp
+    """The last op, where the loop is lowered."""
     members: list[ms.ElementwiseOp]
-    """The ops of the body, last first."""
-    inputs: dict[SSAValue, None]
+    """The ops of the body, each before the ones that it uses."""
+    inputs: list[SSAValue]
+    results: list[SSAValue]
+    """The values that are needed outside."""
+
+    @staticmethod
+    def of(op: ms.ElementwiseOp | ms.ReduceOp) -> "Loop":
+        if isinstance(op, ms.ReduceOp):
+            return Loop(op, [], [op.input], [op.result])
+        inputs = [x for x in dict.fromkeys(op.operands) if _splat(x) is None]
+        return Loop(op, [op], inputs, [op.result])
 
     @property
     def source(self) -> SSAValue:
-        """The tensor whose elements the body yields."""
+        """The tensor whose shape the loop runs over."""
         return self.root.input if isinstance(self.root, ms.ReduceOp) else self.root.result
 
-    def absorb(self, op: ms.ElementwiseOp) -> bool:
-        """Declines an op that would be computed many times over. Widening is part of a load."""
-        inputs = self.inputs | dict.fromkeys(x for x in op.operands if _splat(x) is None)
-        del inputs[op.result]
-        is_repeated = ms.size_of(op.result) != ms.size_of(self.source)
-        if len(inputs) > kernel.MAX_LOOP_INPUTS or (is_repeated and not _is_widening(op)):
+    def absorb(self, earlier: "Loop", loops: dict[Operation, "Loop"]) -> bool:
+        """Takes over the ops of an earlier loop, if its results can wait until this one runs."""
+        if not broadcasts_to(ms.shape_of(earlier.source), ms.shape_of(self.source)):
             return False
-        self.members.append(op)
-        self.inputs = inputs
+        results: list[SSAValue] = []
+        for value in earlier.results:
+            users = (use.operation for use in value.uses)
+            places = {loops[user].root if user in loops else user for user in users}
+            places -= {self.root, earlier.root}
+            if not all(map(self.root.is_before_in_block, places)):
+                return False
+            results += [value] if places else []
+        # A broadcast op would be computed many times over, but widening is part of a load.
+        is_repeated = ms.size_of(earlier.source) != ms.size_of(self.source)
+        if is_repeated and not all(map(_is_widening, earlier.members)):
+            return False
+        if results and (is_repeated or isinstance(self.root, ms.ReduceOp)):
+            return False
+        results += self.results
+        inputs = [x for x in self.inputs if x not in earlier.results]
+        inputs += [x for x in earlier.inputs if x not in inputs]
+        if len(inputs) > kernel.MAX_LOOP_INPUTS or len(results) > kernel.MAX_LOOP_OUTPUTS:
+            return False
+        self.members += earlier.members
+        self.inputs, self.results = inputs, results
+        loops.update(dict.fromkeys(earlier.members, self))
         return True
 
     def _body(self, inputs: Sequence[SSAValue]) -> Region:
@@ -68,17 +95,19 @@ class Loop:
                 if x not in scalars and (element := _splat(x)) is not None:
                     add(x, ms.ConstantOp(element))
             add(op.result, op.rebuilt([scalars[x] for x in op.operands]))
-        block.add_op(kernel.YieldOp(scalars[self.source]))
+        yielded = [self.source] if isinstance(self.root, ms.ReduceOp) else self.results
+        block.add_op(kernel.YieldOp(*(scalars[x] for x in yielded)))
         return Region(block)
 
     def lower(self, s: Lowering) -> None:
         root, shape = self.root, ms.shape_of(self.source)
         # A loop over nothing but splats still takes its extent from an input.
-        inputs = list(self.inputs) or [self.members[-1].operands[0]]
+        inputs = self.inputs or [self.members[-1].operands[0]]
         axes = sorted(root.axes) if isinstance(root, ms.ReduceOp) else []
         kept = [axis for axis in range(len(shape)) if axis not in axes]
         operands = [s.operand(s.stretched(x, shape).transposed(kept + axes)) for x in inputs]
-        out = s.operand(s.allocate(root.result).reshaped([shape[axis] for axis in kept]))
+        out_shape = [shape[axis] for axis in kept]
+        out = [s.operand(s.allocate(x).reshaped(out_shape)) for x in self.results]
         body = self._body(inputs)
         if isinstance(root, ms.ReduceOp):
             s.emit(kernel.ReduceOp(operands, out=out, body=body, fold=_FOLDS[type(root)]))
@@ -89,14 +118,14 @@ class Loop:
 def group_loops(block: Block, taken: Container[Operation]) -> dict[Operation, Loop]:
     """The loop of each elementwise op and reduction that no other kernel has taken."""
     loops: dict[Operation, Loop] = {}
+    position = {op: index for index, op in enumerate(block.ops)}
     for op in reversed(block.ops):
         if isinstance(op, ms.ReduceOp):
-            loops[op] = Loop(op, [], {op.input: None})
+            loops[op] = Loop.of(op)
         elif isinstance(op, ms.ElementwiseOp) and op not in taken:
-            users = {loops.get(use.operation) for use in op.result.uses}
-            loop = users.pop() if len(users) == 1 else None
-            if loop is None or not loop.absorb(op):
-                loop = Loop(op, [], {op.result: None})
-                loop.absorb(op)
-            loops[op] = loop
+            loops[op] = Loop.of(op)
+            users = {loops[use.operation] for use in op.result.uses if use.operation in loops}
+            for user in sorted(users, key=lambda loop: position[loop.root]):
+                if isinstance(loops[op].root, ms.ReduceOp) or not user.absorb(loops[op], loops):
+                    break
     return loops

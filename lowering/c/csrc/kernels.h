@@ -90,8 +90,8 @@ MS_API ms_function ms_gelu, ms_gelu_tanh, ms_quick_gelu, ms_hard_swish, ms_sqrt;
 /* ---- Kernels; the ops of the kernel dialect state their meanings ---- */
 
 /* A loop body maps MS_BLOCK elements of each input to MS_BLOCK results. The fixed count lets
- * the C compiler vectorise it at -O2, with no tail. */
-enum { MS_BLOCK = 128, MS_MAX_INPUTS = 16 };
+ * the C compiler vectorise it at -O2, with no tail. Output k starts k * MS_BLOCK ms_wides on. */
+enum { MS_BLOCK = 128, MS_MAX_INPUTS = 16, MS_MAX_OUTPUTS = 8 };
 typedef void ms_body(void *restrict out, const void *const *in);
 #define MS_EACH(i) for (int i = 0; i < MS_BLOCK; i++)
 
@@ -107,10 +107,10 @@ MS_API ms_fold ms_sum_f64, ms_prod_f64, ms_max_f64, ms_min_f64;
 MS_API ms_fold ms_sum_i64, ms_prod_i64, ms_max_i64, ms_min_i64;
 MS_API ms_fold ms_sum_ui64, ms_prod_ui64, ms_max_ui64, ms_min_ui64;
 
-MS_API void ms_elementwise(ms_thread *t, int count, const ms_tensor *inputs, ms_tensor out,
-                           ms_body *body);
-MS_API void ms_reduce(ms_thread *t, int count, const ms_tensor *inputs, ms_tensor out,
-                      ms_body *body, ms_fold *fold, ms_wide identity);
+MS_API void ms_elementwise(ms_thread *t, int count, const ms_tensor *inputs, int out_count,
+                           const ms_tensor *outs, ms_body *body);
+MS_API void ms_reduce(ms_thread *t, int count, const ms_tensor *inputs, int out_count,
+                      const ms_tensor *outs, ms_body *body, ms_fold *fold, ms_wide identity);
 MS_API void ms_copy(ms_thread *t, ms_tensor x, ms_tensor out);
 MS_API void ms_gather(ms_thread *t, ms_tensor data, ms_tensor indices, ms_tensor out,
                       const char *node);

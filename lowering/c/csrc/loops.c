@@ -2,7 +2,7 @@
 #include "tensor.h"
 
 typedef struct {
-  ms_wide inputs[MS_MAX_INPUTS][MS_BLOCK], results[MS_BLOCK];
+  ms_wide inputs[MS_MAX_INPUTS][MS_BLOCK], results[MS_MAX_OUTPUTS * MS_BLOCK];
   const void *held[MS_MAX_INPUTS]; /* the element that fills inputs[i], if one does */
 } loop_scratch;
 _Static_assert(sizeof(loop_scratch) <= MS_SCRATCH, "the scratch memory is too small");
@@ -38,21 +38,26 @@ static void loop_block(loop_scratch *s, void *to, int count, const ms_tensor *in
   body(to, blocks);
 }
 
-MS_API void ms_elementwise(ms_thread *t, int count, const ms_tensor *inputs, ms_tensor out,
-                           ms_body *body) {
+MS_API void ms_elementwise(ms_thread *t, int count, const ms_tensor *inputs, int out_count,
+                           const ms_tensor *outs, ms_body *body) {
   loop_scratch *s = loop_start(t);
-  int64_t total = ms_count(out, out.layout->rank);
+  int64_t total = ms_count(outs[0], outs[0].layout->rank);
   ms_range mine = ms_share(t, ms_ceil_div(total, MS_BLOCK));
   for (int64_t start = mine.begin * MS_BLOCK; start < mine.end * MS_BLOCK; start += MS_BLOCK) {
     int64_t n = ms_least(MS_BLOCK, total - start);
-    void *to = (char *)out.data + start * out.layout->item;
-    loop_block(s, n == MS_BLOCK ? to : s->results, count, inputs, body, start, n);
-    if (n < MS_BLOCK) memcpy(to, s->results, n * out.layout->item);
+    int in_place = n == MS_BLOCK && out_count == 1;
+    void *to = (char *)outs[0].data + start * outs[0].layout->item;
+    loop_block(s, in_place ? to : s->results, count, inputs, body, start, n);
+    for (int k = 0; !in_place && k < out_count; k++) {
+      int item = outs[k].layout->item;
+      memcpy((char *)outs[k].data + start * item, s->results + k * MS_BLOCK, n * item);
+    }
   }
 }
 
-MS_API void ms_reduce(ms_thread *t, int count, const ms_tensor *inputs, ms_tensor out,
-                      ms_body *body, ms_fold *fold, ms_wide identity) {
+MS_API void ms_reduce(ms_thread *t, int count, const ms_tensor *inputs, int out_count,
+                      const ms_tensor *outs, ms_body *body, ms_fold *fold, ms_wide identity) {
+  ms_tensor out = outs[out_count - 1]; /* There is only one. */
   loop_scratch *s = loop_start(t);
   int64_t results = ms_count(out, out.layout->rank);
   int64_t length = ms_count(inputs[0], inputs[0].layout->rank) / results;

@@ -39,3 +39,29 @@ func.func @a_lower_rank_does_not_split_the_loop(%a: tensor<1x3xf32>, %row: tenso
   %y = ms.mul %a, %e
   func.return %y : tensor<1x3xf32>
 }
+
+// -----
+
+// CHECK-LABEL: @several_results_share_one_loop
+// CHECK-NEXT:    kernel.elementwise %a, out = %output0, out = %output1, out = %output2 body
+// CHECK-NOT:     out =
+// CHECK:         func.return
+func.func @several_results_share_one_loop(%a: tensor<3xf32>) -> (tensor<3xf32>, tensor<3xf32>, tensor<3xi1>) {
+  %t = ms.neg %a
+  %e = ms.exp %t
+  %less = ms.less %t, %a
+  func.return %t, %e, %less : tensor<3xf32>, tensor<3xf32>, tensor<3xi1>
+}
+
+// -----
+
+// CHECK-LABEL: @a_result_that_is_needed_sooner_has_its_own_loop
+// CHECK:         kernel.elementwise %a, out = %t body
+// CHECK:         kernel.softmax %t
+// CHECK:         kernel.elementwise %t, %s, out = %output0 body
+func.func @a_result_that_is_needed_sooner_has_its_own_loop(%a: tensor<3xf32>) -> tensor<3xf32> {
+  %t = ms.neg %a
+  %s = ms.softmax %t <axis = 0>
+  %y = ms.add %t, %s
+  func.return %y : tensor<3xf32>
+}
