@@ -53,9 +53,11 @@ def verify_module(module: ModuleOp) -> None:
     except VerifyException as error:
         culprit = next(op for op in module.walk(region_first=True) if not _verifies(op))
         raise MsOptError(f"{describe(culprit)}: {error}") from None
-    for op in module.walk():
+    # `is_before_in_block` walks the block, which would take quadratic time.
+    order = {op: position for position, op in enumerate(module.walk())}
+    for op in order:
         for index, operand in enumerate(op.operands):
-            if not _is_defined_before(operand, op):
+            if not _is_defined_before(operand, op, order):
                 raise MsOptError(f"{describe(op)}: operand {index} is used before it is defined")
 
 
@@ -67,7 +69,7 @@ def _verifies(op: Operation) -> bool:
     return True
 
 
-def _is_defined_before(value: SSAValue, user: Operation) -> bool:
+def _is_defined_before(value: SSAValue, user: Operation, order: dict[Operation, int]) -> bool:
     owner = value.owner
     block = owner if isinstance(owner, Block) else owner.parent
     if block is None or block.parent is None:
@@ -75,4 +77,4 @@ def _is_defined_before(value: SSAValue, user: Operation) -> bool:
     if (ancestor := block.find_ancestor_op_in_block(user)) is None:
         # Branches between blocks are other dialects' affair.
         return block.parent.is_ancestor(user)
-    return isinstance(owner, Block) or owner.is_before_in_block(ancestor)
+    return isinstance(owner, Block) or order[owner] < order[ancestor]
