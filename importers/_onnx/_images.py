@@ -77,9 +77,7 @@ def conv(node: Node) -> SSAValue:
 
 
 def _pool(node: Node, op: type[ms.PoolOp], **settings: Any) -> SSAValue:
-    # The sizes that auto_pad gives are the same in both rounding modes.
-    ceil = node.flag("ceil_mode") and node.setting("auto_pad") in (None, "NOTSET")
-    kernel = _pair(node, "kernel_shape", required=True)
+    kernel, ceil = _pair(node, "kernel_shape", required=True), node.flag("ceil_mode")
     return _result(node, op(_as_image(node, 0), kernel, ceil=ceil, **_window(node), **settings))
 
 

@@ -156,6 +156,7 @@ CASES = [
 def test_every_row_has_a_case():
     tested_below = {"Constant", "LayerNorm", "Load", "Shape", "UpdateState"}
     tested_below |= {*_gradients.ROWS, *_state.ROWS}  # In test_mindir_training.py.
+    tested_below |= {"AvgPool", "BatchNorm", "Conv2D", "MaxPool"}  # In test_mindir_images.py.
     assert {each.id for each in CASES} | tested_below == set(ROWS)
 
 

@@ -13,7 +13,8 @@ from ms_opt.importers._onnx._model import ROWS
 X, Y, CUBE = floats(2, 3, 4), floats(3, 1), floats(3, 3, 3)
 WHOLE, P, Q = np.round(X), X > 0, Y > 0
 N, M = ints(7, -7, 7, -7, 0), ints(2, 2, -3, -3, 5)
-ONES = floats(1, 3, 1, 2)
+ONES, IMAGE = floats(1, 3, 1, 2), floats(2, 4, 7, 6)
+STATISTICS = [floats(4) + 1, floats(4) * 2, floats(4) - 1, abs(floats(4)) + 0.5]
 
 
 def f32(value):
@@ -26,6 +27,7 @@ def case(op, *operands, **settings):
 
 UNARY = "Abs Ceil Cos Erf Exp Floor Gelu HardSigmoid HardSwish Identity LeakyRelu Neg Reciprocal"
 UNARY += " Relu Round Sigmoid Sin Swish Tanh Dropout Shape Size Transpose Flatten Softmax Trilu"
+UNARY += " Elu Softplus ArgMax ArgMin GlobalAveragePool"
 COMPARISONS = "Equal Greater GreaterOrEqual Less LessOrEqual"
 REDUCTIONS = [op for op in ROWS if op.startswith("Reduce")]
 
@@ -41,6 +43,30 @@ CASES = [
     case("ReduceMean", X, axes=[1], keepdims=0, opset=13),
     case("ReduceSum", X, [], noop_with_empty_axes=1),
     case("ReduceSum", X, []),
+    case("Conv", IMAGE, floats(5, 4, 3, 2), floats(5), pads=[0, 1, 2, 3], strides=[2, 1]),
+    case("Conv", IMAGE, floats(6, 2, 2, 3), group=2, dilations=[3, 2], kernel_shape=[2, 3]),
+    case("Conv", IMAGE, floats(4, 1, 2, 2), group=4, auto_pad="SAME_LOWER"),
+    case("Conv", IMAGE, floats(3, 4, 2, 4), auto_pad="SAME_UPPER"),
+    case("Conv", X, floats(2, 3, 3), floats(2), pads=[2, 1], strides=[2]),
+    case("MaxPool", IMAGE, kernel_shape=[3, 2], pads=[1, 0, 2, 1], strides=[2, 1]),
+    case("MaxPool", IMAGE, kernel_shape=[2, 2], strides=[2, 2], dilations=[1, 2], ceil_mode=1),
+    case("MaxPool", X, kernel_shape=[2], auto_pad="VALID"),
+    case("AveragePool", IMAGE, kernel_shape=[3, 2], pads=[1, 0, 2, 1]),
+    case("AveragePool", IMAGE, kernel_shape=[3, 2], pads=[1, 0, 2, 1], count_include_pad=1),
+    case("AveragePool", IMAGE, kernel_shape=[2, 3], strides=[2, 2], ceil_mode=1),
+    case("AveragePool", IMAGE, kernel_shape=[2, 3], strides=[2, 2], auto_pad="SAME_UPPER"),
+    case("GlobalAveragePool", IMAGE),
+    case("GlobalMaxPool", IMAGE),
+    case("BatchNormalization", IMAGE, *STATISTICS, epsilon=0.1),
+    case("BatchNormalization", floats(3, 4), *STATISTICS),
+    case("Pad", X, [0, 1, 2, 1, 0, 3], f32(1.5)),
+    case("Pad", X, pads=[0, 1, 2, 1, 0, 3], value=1.5, opset=10),
+    *(case("Pad", X, [2, 1], None, [-1], mode=mode) for mode in ("reflect", "edge", "wrap")),
+    case("ArgMax", WHOLE, axis=-1, keepdims=0, select_last_index=1),
+    case("ArgMin", WHOLE, axis=1, select_last_index=1),
+    case("TopK", WHOLE, [3], results=2),
+    case("TopK", WHOLE, [2], axis=1, largest=0, results=2),
+    case("Elu", X, alpha=0.5),
     case("Not", P),
     case("IsNaN", np.where(P, X, np.nan)),
     case("Where", Q, X, floats(4)),
@@ -179,6 +205,15 @@ def refusal(message, op, *operands, **settings):
         refusal("stash_type must be 1", "LayerNormalization", X, floats(4), stash_type=11),
         refusal("cannot broadcast [2, 3, 4] to [4]", "LayerNormalization", floats(4), X),
         refusal("training mode", "Dropout", X, None, Const(True)),
+        refusal("only 1-D and 2-D images", "Conv", IMAGE[None], IMAGE[None]),
+        refusal("kernel_shape does not agree", "Conv", IMAGE, IMAGE, kernel_shape=[3, 3]),
+        refusal("strides must have 2 values", "Conv", IMAGE, IMAGE, strides=[1]),
+        refusal("cannot be combined", "Conv", X, X, pads=[1, 1], auto_pad="VALID"),
+        refusal("result 1 is not supported", "MaxPool", X, kernel_shape=[2], results=2),
+        refusal("training mode", "BatchNormalization", IMAGE, *STATISTICS, training_mode=1),
+        refusal("one value for each channel", "BatchNormalization", X, *STATISTICS),
+        refusal("removes more elements", "Pad", X, [-2, 0, 0, -1, 0, 0]),
+        refusal("cannot take 5 of the 4", "TopK", X, [5], results=2),
         refusal("must be a matrix", "Gemm", floats(2, 3), X),
         refusal("0.5 is not a value of int64", "Gemm", ints([1]), ints([2]), alpha=0.5),
         refusal("rank 3 has no axis 3", "Softmax", X, axis=3),
