@@ -17,9 +17,10 @@ from ..dialects.diagnostics import describe
 from ._conversion import Conversion, ConversionOp
 from ._crossing import Crossing
 from ._layout_region import Region
-from ._rewriting import MsPass, apply_patterns, builder_at
+from ._rewriting import MsPass, apply_patterns, builder_at, folded
+from ._weight_folding import FoldFlattenedTranspose
 
-__all__ = ["CrossRegion", "EliminateTransposePass", "MergeConversions"]
+__all__ = ["CrossRegion", "EliminateTransposePass", "FoldFlattenedTranspose", "MergeConversions"]
 
 
 def _conversions_of(value: SSAValue) -> Iterator[ConversionOp]:
@@ -67,27 +68,9 @@ def _merge_below(
                     if isinstance(owner, Block)
                     else InsertPoint.after(owner)
                 )
-                kept[whole] = _convert(
-                    ms.GraphBuilder(rewriter, op.location), root, whole, rewriter
-                )
+                b = ms.GraphBuilder(rewriter, op.location)
+                kept[whole] = folded(whole.build(b, root), rewriter)
             rewriter.replace(op, (), [kept[whole]])
-
-
-def _convert(
-    b: ms.GraphBuilder, x: SSAValue, conversion: Conversion, rewriter: PatternRewriter
-) -> SSAValue:
-    return _folded(b, conversion.build(b, x), x, rewriter)
-
-
-def _folded(b: ms.GraphBuilder, y: SSAValue, x: SSAValue, rewriter: PatternRewriter) -> SSAValue:
-    """`y`, which was just built from `x`, as a constant of its own if `x` is one."""
-    if y is x or not isinstance(op := y.owner, Operation):
-        return y
-    if (data := ms.fold(op, within_budget=False)) is None:
-        return y
-    constant = b(ms.ConstantOp(data))
-    rewriter.erase(op)
-    return constant
 
 
 def _move(crossings: Sequence[Crossing], rewriter: PatternRewriter) -> None:
@@ -99,7 +82,7 @@ def _move(crossings: Sequence[Crossing], rewriter: PatternRewriter) -> None:
             return x
         # Even what a reshape could do is a transpose for now, so that it composes with others.
         is_transpose = layout.is_plain and not isinstance(x.owner, ms.ConstantOp)
-        y = b.transpose(x, layout.perm) if is_transpose else _convert(b, x, layout, rewriter)
+        y = b.transpose(x, layout.perm) if is_transpose else folded(layout.build(b, x), rewriter)
         if isinstance(y.owner, ConversionOp):
             added[y.owner] = layout.any_padding
         return y
@@ -109,10 +92,10 @@ def _move(crossings: Sequence[Crossing], rewriter: PatternRewriter) -> None:
         operands: list[SSAValue] = []
         for x, layout, shape in zip(op.operands, crossing.layouts, crossing.shapes, strict=False):
             if layout is not None and not layout.moves_data(ms.shape_of(x)):
-                x = _convert(b, x, layout, rewriter)
+                x = folded(layout.build(b, x), rewriter)
             else:
                 x = convert(b, x, layout)
-            operands.append(x if shape is None else _folded(b, b.reshape(x, shape), x, rewriter))
+            operands.append(x if shape is None else folded(b.reshape(x, shape), rewriter))
         results = b.results(op.rebuilt(operands, **crossing.settings))
         for old, new in zip(op.results, results, strict=True):
             new.name_hint = old.name_hint
@@ -175,6 +158,7 @@ class EliminateTransposePass(MsPass):
         while changed:
             changed = apply_patterns(op, [MergeConversions(), CrossRegion(downstream=True)])
             changed |= apply_patterns(op, [MergeConversions(), CrossRegion(downstream=False)])
+        apply_patterns(op, [FoldFlattenedTranspose()])
 
     def explain(self, module: ModuleOp) -> Iterator[str]:
         for op in module.walk():

@@ -12,11 +12,12 @@ from ..dialects.ms._linear import activation_of
 from ._fusion import Fusion, FusionPass, need
 from ._match import Match, Op, Pattern, Reshaped, before_reshapes, match
 from ._rewriting import MsPass, apply_patterns, builder_at, replace
+from ._weight_folding import FoldOutputScale
 from .activation_fusion import ActivationFusionPass
 from .attention_fusion import AttentionFusionPass
 from .simplify import simplify
 
-__all__ = ["FeedForwardFusionPass", "FuseFeedForward"]
+__all__ = ["FeedForwardFusionPass", "FoldOutputScale", "FuseFeedForward"]
 
 
 def _projection(name: str) -> Pattern:
@@ -93,7 +94,7 @@ def _parameters(b: ms.GraphBuilder, found: Match, name: str) -> tuple[SSAValue, 
 
 @dataclass(frozen=True)
 class FeedForwardFusionPass(FusionPass):
-    """Fuses plain and gated feed-forward blocks."""
+    """Fuses plain and gated feed-forward blocks, and folds layer scales into their weights."""
 
     name = "feed-forward-fusion"
 
@@ -102,5 +103,5 @@ class FeedForwardFusionPass(FusionPass):
         return [ActivationFusionPass(), AttentionFusionPass()]
 
     def fuse(self, module: ModuleOp) -> None:
-        if apply_patterns(module, [FuseFeedForward()]):
+        if apply_patterns(module, [FuseFeedForward(), FoldOutputScale()]):
             simplify(module)

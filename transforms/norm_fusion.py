@@ -17,7 +17,14 @@ from ._match import Capture, Match, Miss, Op, Pattern, Scalar, match
 from ._rewriting import MsPass, apply_patterns, builder_at, replace
 from .simplify import SimplifyPass, simplify
 
-__all__ = ["AbsorbAffine", "FuseLayerNorm", "FuseRmsNorm", "NormFusionPass"]
+__all__ = [
+    "AbsorbAffine",
+    "FuseExpandedLayerNorm",
+    "FuseLayerNorm",
+    "FuseRmsNorm",
+    "NormFusionPass",
+    "SpellMean",
+]
 
 
 def _over_last_axis(op: ms.ReduceMeanOp) -> str | None:
@@ -31,10 +38,45 @@ def _mean(operand: Pattern) -> Pattern:
 
 
 _X, _GAMMA = Capture("x"), Capture("gamma")
-_MEAN_SQUARE = (_mean(_X * _X) + Scalar("epsilon")) | _mean(_X * _X)
+
+
+def _padded_mean_square(x: Pattern) -> Pattern:
+    # A variance may come with a correction such as n / (n - 0).
+    mean = 1 * _mean(x * x)
+    return (mean + Scalar("epsilon")) | mean
+
+
+_MEAN_SQUARE = _padded_mean_square(_X)
 _ROOT = Op(ms.SqrtOp, _MEAN_SQUARE) | Op(ms.PowOp, _MEAN_SQUARE, 0.5)
 _INVERSE_ROOT = Op(ms.RsqrtOp, _MEAN_SQUARE) | Op(ms.PowOp, _MEAN_SQUARE, -0.5)
 _RMS_NORM = _X / _ROOT | _X * _INVERSE_ROOT | _X * _GAMMA / _ROOT | _X * _GAMMA * _INVERSE_ROOT
+
+
+_CENTRE = _mean(_X)
+_SPREAD = _padded_mean_square(_X - _CENTRE)
+_GAIN = (_GAMMA * Op(ms.RsqrtOp, _SPREAD) | _GAMMA / Op(ms.SqrtOp, _SPREAD)).named("gain")
+_EXPANDED_LAYER_NORM = _X * _GAIN + (Capture("beta") - _CENTRE * _GAIN)
+
+
+class SpellMean(Fusion[ms.BinaryOp, ms.ReduceSumOp]):
+    """sum(x) / n -> mean(x), where n is the number of terms."""
+
+    root = ms.BinaryOp
+
+    def match(self, op: ms.BinaryOp) -> ms.ReduceSumOp:
+        sums = [x.owner for x in op.operands if isinstance(x.owner, ms.ReduceSumOp)]
+        need(sums and ms.size_of(op.result) > 0, op, "does not scale a sum")
+        total = sums[0]
+        count = ms.size_of(total.input) // max(ms.size_of(total.result), 1)
+        need(count > 1, total, "has a dynamic size, or one term")
+        need(match(Capture("sum") / count, op.result)["sum"] is total.result, op, "scales more")
+        need_same_type(op.result, total.result)
+        need_f32(op.result)
+        return total
+
+    def rewrite(self, op: ms.BinaryOp, found: ms.ReduceSumOp, rewriter: PatternRewriter) -> None:
+        mean = ms.ReduceMeanOp(found.input, found.axes, found.keep_dims)
+        replace(op, builder_at(op, rewriter)(mean), rewriter)
 
 
 def _is_root(value: SSAValue) -> bool:
@@ -92,6 +134,27 @@ class FuseLayerNorm(Fusion[ms.RmsNormOp, SSAValue]):
         replace(op, builder_at(op, rewriter)(norm), rewriter)
 
 
+class FuseExpandedLayerNorm(Fusion[ms.AddOp, Match]):
+    """TensorFlow's x · g + (beta - mean(x) · g), with g = gamma / σ -> layer_norm(x)."""
+
+    root = ms.AddOp
+
+    def match(self, op: ms.AddOp) -> Match:
+        need(any(isinstance(x.owner, ms.SubOp) for x in op.operands), op, "adds no difference")
+        found = match(_EXPANDED_LAYER_NORM, op.result)
+        need_f32(op.result)
+        need_same_type(op.result, found["x"])
+        for vector in (found["gamma"], found["beta"]):
+            need(channel_vector(vector, op.result), vector, "is not one value for each channel")
+        return found
+
+    def rewrite(self, op: ms.AddOp, found: Match, rewriter: PatternRewriter) -> None:
+        b, width = builder_at(op, rewriter), ms.shape_of(op.result)[-1:]
+        gamma, beta = (b.reshape(found[name], width) for name in ("gamma", "beta"))
+        norm = ms.LayerNormOp(found["x"], gamma, beta, epsilon=found.numbers.get("epsilon", 0))
+        replace(op, b(norm), rewriter)
+
+
 class AbsorbAffine(Fusion[ms.BinaryOp, tuple[ms.NormOp, SSAValue]]):
     """norm(x) · gamma -> norm(x, gamma), and norm(x, gamma) + beta -> norm(x, gamma, beta)."""
 
@@ -128,7 +191,8 @@ class NormFusionPass(FusionPass):
         return [SimplifyPass()]
 
     def fuse(self, module: ModuleOp) -> None:
-        if apply_patterns(module, [FuseRmsNorm(), FuseLayerNorm(), AbsorbAffine()]):
+        patterns = [SpellMean(), FuseRmsNorm(), FuseLayerNorm(), FuseExpandedLayerNorm()]
+        if apply_patterns(module, [*patterns, AbsorbAffine()]):
             simplify(module)
 
     def explain_own(self, module: ModuleOp) -> Iterator[str]:

@@ -23,6 +23,7 @@ from .fold_constants import FoldConstants, FoldZerosLike
 
 __all__ = [
     "AbsorbBias",
+    "KeepReducedAxes",
     "MatMulToLinear",
     "MergeViews",
     "RemoveIdentity",
@@ -103,6 +104,18 @@ def _cost(chain: list[ms.ViewOp]) -> tuple[int, int]:
     return sum(isinstance(link, ms.TransposeOp) for link in chain), len(chain)
 
 
+class KeepReducedAxes(RewritePattern):
+    """A reduction whose axes a reshape puts back -> one that keeps them."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: ms.ReshapeOp, rewriter: PatternRewriter, /) -> None:
+        if isinstance(reduce := op.input.owner, ms.ReduceOp) and op.input.has_one_use():
+            shape = ms.shape_of(reduce.input)
+            kept = tuple(1 if axis in reduce.axes else n for axis, n in enumerate(shape))
+            if kept == ms.shape_of(op.result) and ms.is_static(op.result):
+                rewriter.replace(op, reduce.rebuilt(keep_dims=True))
+
+
 class MatMulToLinear(RewritePattern):
     """matmul(x, w) -> linear(x, w), for a float matrix w."""
 
@@ -149,6 +162,7 @@ def simplify(module: ModuleOp) -> None:
         FoldZerosLike(),
         FoldConstants(),
         MergeViews(),
+        KeepReducedAxes(),
         MatMulToLinear(),
         SinkReshapeBelowLinear(),
         AbsorbBias(),

@@ -97,3 +97,71 @@ func.func @slice_of_the_tokens(
   %y = ms.linear %active, %w_p
   func.return %y : tensor<2x4xf32>
 }
+
+// CHECK-LABEL: @layer_scale_goes_into_the_weights(
+// CHECK:         ms.constant {{.}}[10.0, 1.0], [30.0, 2.0]]
+// CHECK-NEXT:    ms.constant [10.0, -0.5]
+// CHECK-NEXT:    %y = ms.feed_forward
+// CHECK-NOT:     ms.mul
+// CHECK:         func.return
+func.func @layer_scale_goes_into_the_weights(
+    %x: tensor<3x2xf32>, %w: tensor<2x2xf32>
+) -> tensor<3x2xf32> {
+  %w_p = ms.constant [[1.0, 2.0], [3.0, 4.0]] : tensor<2x2xf32>
+  %b_p = ms.constant [1.0, -1.0] : tensor<2xf32>
+  %scale = ms.constant [10.0, 0.5] : tensor<2xf32>
+  %block = ms.feed_forward %x, w_m = %w, w_p = %w_p, b_p = %b_p
+  %y = ms.mul %scale, %block
+  func.return %y : tensor<3x2xf32>
+}
+
+// CHECK-LABEL: @scale_for_each_token(
+// CHECK:         ms.mul
+// CHECK:         func.return
+func.func @scale_for_each_token(%x: tensor<3x2xf32>, %w: tensor<2x2xf32>) -> tensor<3x2xf32> {
+  %w_p = ms.constant [[1.0, 2.0], [3.0, 4.0]] : tensor<2x2xf32>
+  %b_p = ms.constant [1.0, -1.0] : tensor<2xf32>
+  %scale = ms.constant [[1.0], [2.0], [3.0]] : tensor<3x1xf32>
+  %block = ms.feed_forward %x, w_m = %w, w_p = %w_p, b_p = %b_p
+  %y = ms.mul %scale, %block
+  func.return %y : tensor<3x2xf32>
+}
+
+// CHECK-LABEL: @infinite_scale(
+// CHECK:         ms.mul
+// CHECK:         func.return
+func.func @infinite_scale(%x: tensor<3x2xf32>, %w: tensor<2x2xf32>) -> tensor<3x2xf32> {
+  %w_p = ms.constant [[1.0, 2.0], [3.0, 4.0]] : tensor<2x2xf32>
+  %b_p = ms.constant [1.0, -1.0] : tensor<2xf32>
+  %scale = ms.constant [inf, 0.5] : tensor<2xf32>
+  %block = ms.feed_forward %x, w_m = %w, w_p = %w_p, b_p = %b_p
+  %y = ms.mul %scale, %block
+  func.return %y : tensor<3x2xf32>
+}
+
+// CHECK-LABEL: @scale_of_a_weight_that_is_an_input(
+// CHECK:         ms.mul
+// CHECK:         func.return
+func.func @scale_of_a_weight_that_is_an_input(
+    %x: tensor<3x2xf32>, %w: tensor<2x2xf32>
+) -> tensor<3x2xf32> {
+  %b_p = ms.constant [1.0, -1.0] : tensor<2xf32>
+  %scale = ms.constant [10.0, 0.5] : tensor<2xf32>
+  %block = ms.feed_forward %x, w_m = %w, w_p = %w, b_p = %b_p
+  %y = ms.mul %scale, %block
+  func.return %y : tensor<3x2xf32>
+}
+
+// CHECK-LABEL: @unscaled_result_is_needed(
+// CHECK:         ms.mul
+// CHECK:         func.return
+func.func @unscaled_result_is_needed(
+    %x: tensor<3x2xf32>, %w: tensor<2x2xf32>
+) -> (tensor<3x2xf32>, tensor<3x2xf32>) {
+  %w_p = ms.constant [[1.0, 2.0], [3.0, 4.0]] : tensor<2x2xf32>
+  %b_p = ms.constant [1.0, -1.0] : tensor<2xf32>
+  %scale = ms.constant [10.0, 0.5] : tensor<2xf32>
+  %block = ms.feed_forward %x, w_m = %w, w_p = %w_p, b_p = %b_p
+  %y = ms.mul %scale, %block
+  func.return %y, %block : tensor<3x2xf32>, tensor<3x2xf32>
+}

@@ -224,3 +224,98 @@ func.func @one_token_is_not_a_beta(
   %y = ms.add %unit, %token
   func.return %y : tensor<1x1x4xf32>
 }
+
+// CHECK-LABEL: @sum_divided_by_the_width(
+// CHECK-NEXT:    %y = ms.rms_norm %x <epsilon = 0.5>
+// CHECK-NEXT:    func.return
+func.func @sum_divided_by_the_width(%x: tensor<4x4xf32>) -> tensor<4x4xf32> {
+  %eps = ms.constant 0.5 : tensor<f32>
+  %n = ms.constant 4.0 : tensor<f32>
+  %square = ms.square %x
+  %total = ms.reduce_sum %square [1]
+  %column = ms.reshape %total [4, 1]
+  %mean = ms.div %column, %n
+  %sum = ms.add %mean, %eps
+  %root = ms.sqrt %sum
+  %y = ms.div %x, %root
+  func.return %y : tensor<4x4xf32>
+}
+
+// CHECK-LABEL: @sum_divided_by_one_less(
+// CHECK-NOT:     _norm
+// CHECK:         func.return
+func.func @sum_divided_by_one_less(%x: tensor<4x4xf32>) -> tensor<4x4xf32> {
+  %eps = ms.constant 0.5 : tensor<f32>
+  %n = ms.constant 3.0 : tensor<f32>
+  %square = ms.square %x
+  %total = ms.reduce_sum %square [1]
+  %column = ms.reshape %total [4, 1]
+  %mean = ms.div %column, %n
+  %sum = ms.add %mean, %eps
+  %root = ms.sqrt %sum
+  %y = ms.div %x, %root
+  func.return %y : tensor<4x4xf32>
+}
+
+// CHECK-LABEL: @tensorflow_layer_norm(
+// CHECK-NEXT:    %y = ms.layer_norm %x, gamma = %g, beta = %b <epsilon = 0.5>
+// CHECK-NEXT:    func.return
+func.func @tensorflow_layer_norm(
+    %x: tensor<4x4xf32>, %g: tensor<4xf32>, %b: tensor<4xf32>
+) -> tensor<4x4xf32> {
+  %eps = ms.constant 0.5 : tensor<f32>
+  %mean = ms.reduce_mean %x [1] <keep_dims = true>
+  %d = ms.sub %x, %mean
+  %square = ms.square %d
+  %variance = ms.reduce_mean %square [1] <keep_dims = true>
+  %sum = ms.add %variance, %eps
+  %inverse = ms.rsqrt %sum
+  %gain = ms.mul %inverse, %g
+  %scaled = ms.mul %x, %gain
+  %offset = ms.mul %mean, %gain
+  %shift = ms.sub %b, %offset
+  %y = ms.add %scaled, %shift
+  func.return %y : tensor<4x4xf32>
+}
+
+// CHECK-LABEL: @tensorflow_layer_norm_with_another_offset(
+// CHECK-NOT:     _norm
+// CHECK:         func.return
+func.func @tensorflow_layer_norm_with_another_offset(
+    %x: tensor<4x4xf32>, %g: tensor<4xf32>, %b: tensor<4xf32>
+) -> tensor<4x4xf32> {
+  %eps = ms.constant 0.5 : tensor<f32>
+  %mean = ms.reduce_mean %x [1] <keep_dims = true>
+  %d = ms.sub %x, %mean
+  %square = ms.square %d
+  %variance = ms.reduce_mean %square [1] <keep_dims = true>
+  %sum = ms.add %variance, %eps
+  %inverse = ms.rsqrt %sum
+  %gain = ms.mul %inverse, %g
+  %scaled = ms.mul %x, %gain
+  %offset = ms.mul %variance, %gain
+  %shift = ms.sub %b, %offset
+  %y = ms.add %scaled, %shift
+  func.return %y : tensor<4x4xf32>
+}
+
+// CHECK-LABEL: @tensorflow_layer_norm_with_a_shift_for_each_element(
+// CHECK-NOT:     _norm
+// CHECK:         func.return
+func.func @tensorflow_layer_norm_with_a_shift_for_each_element(
+    %x: tensor<4x4xf32>, %z: tensor<4x4xf32>, %g: tensor<4xf32>
+) -> tensor<4x4xf32> {
+  %eps = ms.constant 0.5 : tensor<f32>
+  %mean = ms.reduce_mean %x [1] <keep_dims = true>
+  %d = ms.sub %x, %mean
+  %square = ms.square %d
+  %variance = ms.reduce_mean %square [1] <keep_dims = true>
+  %sum = ms.add %variance, %eps
+  %inverse = ms.rsqrt %sum
+  %gain = ms.mul %inverse, %g
+  %scaled = ms.mul %x, %gain
+  %offset = ms.mul %mean, %gain
+  %shift = ms.sub %z, %offset
+  %y = ms.add %scaled, %shift
+  func.return %y : tensor<4x4xf32>
+}

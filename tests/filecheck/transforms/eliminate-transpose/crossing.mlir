@@ -229,3 +229,39 @@ func.func @dynamic_batch(%dyn: tensor<?x4x5x3xf32>) -> tensor<?x4x5x3xf32> {
   %r = ms.transpose %b [0, 2, 3, 1]
   func.return %r : tensor<?x4x5x3xf32>
 }
+
+// CHECK-LABEL: @weight_takes_over_a_flattened_transpose(
+// CHECK-NOT:     ms.transpose
+// CHECK:         ms.constant {{.}}[0.0], [2.0], [4.0], [1.0], [3.0], [5.0]]
+// CHECK-NEXT:    ms.reshape %x [2, 6]
+// CHECK:         func.return
+func.func @weight_takes_over_a_flattened_transpose(%x: tensor<2x2x1x3xf32>) -> tensor<2x1xf32> {
+  %w = ms.constant [[0.0], [1.0], [2.0], [3.0], [4.0], [5.0]] : tensor<6x1xf32>
+  %a = ms.transpose %x [0, 3, 1, 2]
+  %flat = ms.reshape %a [2, 6]
+  %y = ms.linear %flat, %w
+  func.return %y : tensor<2x1xf32>
+}
+
+// CHECK-LABEL: @flattened_transpose_that_mixes_the_rows(
+// CHECK:         ms.transpose
+// CHECK:         func.return
+func.func @flattened_transpose_that_mixes_the_rows(%x: tensor<2x2x1x3xf32>) -> tensor<2x1xf32> {
+  %w = ms.constant [[0.0], [1.0], [2.0], [3.0], [4.0], [5.0]] : tensor<6x1xf32>
+  %a = ms.transpose %x [1, 3, 0, 2]
+  %flat = ms.reshape %a [2, 6]
+  %y = ms.linear %flat, %w
+  func.return %y : tensor<2x1xf32>
+}
+
+// CHECK-LABEL: @flattened_transpose_before_a_weight_that_is_an_input(
+// CHECK:         ms.transpose
+// CHECK:         func.return
+func.func @flattened_transpose_before_a_weight_that_is_an_input(
+    %x: tensor<2x2x1x3xf32>, %w: tensor<6x1xf32>
+) -> tensor<2x1xf32> {
+  %a = ms.transpose %x [0, 3, 1, 2]
+  %flat = ms.reshape %a [2, 6]
+  %y = ms.linear %flat, %w
+  func.return %y : tensor<2x1xf32>
+}
