@@ -3,6 +3,7 @@
 from xdsl.ir import Dialect, Operation
 
 from ._activations import EluOp, HardSigmoidOp, HardSwishOp, LeakyReluOp, SoftplusOp
+from ._assert import AssertOp
 from ._attention import AttentionOp, MaskType
 from ._base import InferredOp, PrimitiveOp, TensorOp
 from ._binary import (
@@ -27,7 +28,9 @@ from ._binary import (
 )
 from ._builder import CompositeOp, GraphBuilder
 from ._constant import ConstantOp, DataAttr, constant_array, splat_value
+from ._conv_transpose import Conv2dTransposeOp
 from ._data import Derived, Inline, Stored, TensorData
+from ._detection import DetectionPostProcessOp
 from ._elementwise import BinaryOp, CastOp, ComparisonOp, ElementwiseOp, SelectOp, UnaryOp
 from ._folding import fold
 from ._function import entry_function, input_names, set_input_names
@@ -40,7 +43,9 @@ from ._linear import Activation, FeedForwardOp, LinearOp, MatMulOp
 from ._marks import DUMP, GRADIENT_SCOPE, SCOPE, is_gradient
 from ._movement import BroadcastOp, ConcatOp, ReshapeOp, SliceOp, TransposeOp, ViewOp
 from ._norm import LayerNormOp, NormOp, RmsNormOp
+from ._recurrent import LstmOp
 from ._reduce import (
+    CumSumOp,
     LogSoftmaxOp,
     ReduceMaxOp,
     ReduceMeanOp,
@@ -50,7 +55,9 @@ from ._reduce import (
     ReduceSumOp,
     SoftmaxOp,
 )
-from ._search import ArgMaxOp, ArgMinOp, ArgReduceOp, TopKOp
+from ._resize import ResizeOp
+from ._scatter import ScatterElementsOp, ScatterNdOp, ScatterOp
+from ._search import ArgMaxOp, ArgMinOp, ArgReduceOp, NonZeroOp, TopKOp
 from ._state import (
     AssignOp,
     DependOp,
@@ -115,6 +122,7 @@ __all__ = [
     "ArgMinOp",
     "ArgReduceOp",
     "Array",
+    "AssertOp",
     "AssignOp",
     "AttentionOp",
     "AvgPool2dOp",
@@ -127,13 +135,16 @@ __all__ = [
     "ConcatOp",
     "ConstantOp",
     "Conv2dOp",
+    "Conv2dTransposeOp",
     "CosOp",
     "CropOp",
+    "CumSumOp",
     "DType",
     "DataAttr",
     "DecoderLayerOp",
     "DependOp",
     "Derived",
+    "DetectionPostProcessOp",
     "DivOp",
     "ElementwiseOp",
     "EluOp",
@@ -175,6 +186,7 @@ __all__ = [
     "LogicalAndOp",
     "LogicalNotOp",
     "LogicalOrOp",
+    "LstmOp",
     "MaskType",
     "MatMulOp",
     "MaxPool2dOp",
@@ -184,6 +196,7 @@ __all__ = [
     "Ms",
     "MulOp",
     "NegOp",
+    "NonZeroOp",
     "NormOp",
     "NotEqualOp",
     "PadOp",
@@ -203,9 +216,13 @@ __all__ = [
     "Relu6Op",
     "ReluOp",
     "ReshapeOp",
+    "ResizeOp",
     "RmsNormOp",
     "RoundOp",
     "RsqrtOp",
+    "ScatterElementsOp",
+    "ScatterNdOp",
+    "ScatterOp",
     "SelectOp",
     "Shape",
     "SigmoidOp",

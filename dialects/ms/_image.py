@@ -128,8 +128,12 @@ class WindowOp(ImageOp):
         size, taps = self.nhwc_shape(self.operands[0])[1 + axis], self.window_shape()[axis]
         stride, dilation = self.strides[axis], self.dilations[axis]
         low, high = self.pads[2 * axis : 2 * axis + 2]
-        if DYNAMIC in (size, taps):
-            return Window(size, taps, stride, dilation, low, high, DYNAMIC)
+        window = Window(size, taps, stride, dilation, low, high, DYNAMIC)
+        return window if DYNAMIC in (size, taps) else self.placed(axis, window)
+
+    def placed(self, axis: int, window: Window) -> Window:
+        """Works out the padding and the steps of a window whose sizes are static."""
+        size, taps, stride, dilation, low, high, _ = window
         span = (taps - 1) * dilation + 1
         if self.padding != "explicit":
             total = max((size - 1) // stride * stride + span - size, 0)

@@ -15,6 +15,31 @@ from ._settings import AXIS, INT, setting
 from ._types import DYNAMIC, INTEGERS, Array, Shape, dtype_of, may_equal, shape_of, show, tensor
 
 
+def elements_shape(source: Shape, indices: Shape, along: int) -> Shape:
+    """The shape of the elements that `indices` address along one axis."""
+    require(
+        len(source) == len(indices)
+        and all(
+            axis == along or size == DYNAMIC or count <= size
+            for axis, (size, count) in enumerate(zip(source, indices, strict=True))
+        ),
+        f"indices of shape {show(indices)} do not fit an input of shape {show(source)}",
+    )
+    return indices
+
+
+def slices_shape(source: Shape, indices: Shape, batch: int) -> Shape:
+    """The shape of the slices that the rows of `indices` address."""
+    require(
+        0 <= batch < len(indices)
+        and 1 <= indices[-1] <= len(source) - batch
+        and may_equal(source[:batch], indices[:batch]),
+        f"indices of shape {show(indices)} do not fit an input of shape {show(source)} "
+        f"with {batch} batch axes",
+    )
+    return (*indices[:-1], *source[batch + indices[-1] :])
+
+
 class IndexingOp(PrimitiveOp):
     input = operand_def()
     indices = operand_def()
@@ -58,15 +83,7 @@ class GatherElementsOp(IndexingOp):
         super().__init__(input, indices, axis=axis)
 
     def result_shape(self, source: Shape, indices: Shape) -> Sequence[int]:
-        require(
-            len(source) == len(indices)
-            and all(
-                axis == self.axis or size == DYNAMIC or count <= size
-                for axis, (size, count) in enumerate(zip(source, indices, strict=True))
-            ),
-            f"indices of shape {show(indices)} do not fit an input of shape {show(source)}",
-        )
-        return indices
+        return elements_shape(source, indices, self.axis)
 
     @staticmethod
     def compute(x: Array, indices: Array, axis: int) -> Array:
@@ -86,15 +103,7 @@ class GatherNdOp(IndexingOp):
         super().__init__(input, indices, batch_dims=batch_dims)
 
     def result_shape(self, source: Shape, indices: Shape) -> Sequence[int]:
-        batch = self.batch_dims
-        require(
-            0 <= batch < len(indices)
-            and 1 <= indices[-1] <= len(source) - batch
-            and may_equal(source[:batch], indices[:batch]),
-            f"indices of shape {show(indices)} do not fit an input of shape {show(source)} "
-            f"with {batch} batch axes",
-        )
-        return (*indices[:-1], *source[batch + indices[-1] :])
+        return slices_shape(source, indices, self.batch_dims)
 
     @staticmethod
     def compute(x: Array, indices: Array, batch_dims: int) -> Array:

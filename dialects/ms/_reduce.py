@@ -149,3 +149,33 @@ class SoftmaxOp(PrimitiveOp):
     def compute(x: Array, axis: int) -> Array:
         weights = np.exp(x - np.max(x, axis, keepdims=True, initial=-np.inf))
         return weights / np.sum(weights, axis, keepdims=True)
+
+
+@irdl_op_definition
+class CumSumOp(PrimitiveOp):
+    """y[i] = x[0] + ... + x[i] along one axis.
+
+    `exclusive` leaves x[i] out, and `reverse` sums from the other end.
+    """
+
+    name = "ms.cumsum"
+    input = operand_def()
+    axis = setting(AXIS)
+    exclusive = setting(FLAG, False)
+    reverse = setting(FLAG, False)
+
+    def __init__(
+        self, input: SSAValue, axis: int, exclusive: bool = False, reverse: bool = False
+    ) -> None:
+        super().__init__(input, axis=axis, exclusive=exclusive, reverse=reverse)
+
+    def infer(self) -> Attribute:
+        return tensor(shape_of(self.input), common_dtype(NUMBERS, self.input))
+
+    @staticmethod
+    def compute(x: Array, axis: int, exclusive: bool, reverse: bool) -> Array:
+        step = -1 if reverse else 1
+        sums = np.cumsum(np.moveaxis(x, axis, 0)[::step], 0, x.dtype)
+        if exclusive:
+            sums = np.concatenate([np.zeros_like(sums[:1]), sums[:-1]])
+        return np.moveaxis(sums[::step], 0, axis)

@@ -1,4 +1,4 @@
-"""Ops that find the positions of extreme elements. Ties go to the lower index."""
+"""Ops that find the positions of elements. Among extremes, ties go to the lower index."""
 
 from collections.abc import Sequence
 from typing import ClassVar
@@ -91,3 +91,25 @@ class TopKOp(PrimitiveOp):
             order = np.argsort(x, axis, kind="stable")
         indices = np.take(order, np.arange(k), axis)
         return np.take_along_axis(x, indices, axis), indices
+
+
+@irdl_op_definition
+class NonZeroOp(PrimitiveOp):
+    """[count, rank]: the i64 coordinates of the elements that are not zero, in row-major order.
+
+    The count depends on the data, so only the NumPy back end runs this op.
+    """
+
+    name = "ms.non_zero"
+    input = operand_def()
+
+    def __init__(self, input: SSAValue) -> None:
+        super().__init__(input)
+
+    def infer(self) -> Attribute:
+        common_dtype(ALL_DTYPES, self.input)
+        return tensor((DYNAMIC, len(shape_of(self.input))), I64)
+
+    @staticmethod
+    def compute(x: Array) -> Array:
+        return np.argwhere(x)

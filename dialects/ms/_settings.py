@@ -6,6 +6,7 @@ from typing import Any, Generic, TypeVar, cast, get_args
 
 import numpy as np
 from xdsl.dialects.builtin import (
+    ArrayAttr,
     BoolAttr,
     DenseArrayBase,
     FloatAttr,
@@ -77,6 +78,15 @@ FLOAT = Kind[float](
     lambda attr: attr.value.data if isa(attr, FloatAttr) else None,
     lambda value: format_float(np.float32(value)),
     lambda parser: float(parse_number(parser)),
+)
+FLOAT_LIST = Kind[tuple[float, ...]](
+    "a list of floats",
+    lambda values: ArrayAttr(map(FLOAT.encode, values)),
+    lambda attr: tuple(x.value.data for x in attr) if isa(attr, ArrayAttr[FloatAttr]) else None,
+    lambda values: f"[{', '.join(map(FLOAT.format, values))}]",
+    lambda parser: tuple(
+        parser.parse_comma_separated_list(parser.Delimiter.SQUARE, lambda: FLOAT.parse(parser))
+    ),
 )
 FLAG = Kind[bool](
     "true or false",

@@ -6,8 +6,8 @@ from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
+from ...dialects.ms import _spellings as spell
 from ...dialects.ms._types import FLOATS
-from .. import _spellings as spell
 from .._errors import require
 from .._node import Node, Row, Table
 from .._rows import binary, select, unary
@@ -110,9 +110,9 @@ def masked_fill(node: Node) -> SSAValue:
 
 @ROWS.row("HSigmoid")
 def hard_sigmoid(node: Node) -> SSAValue:
-    return spell.hard_sigmoid(node.b, node.tensor(0), 1 / 6, 0.5)
+    return node.b(ms.HardSigmoidOp(node.tensor(0)))
 
 
 @ROWS.row("HSwish")
 def hard_swish(node: Node) -> SSAValue:
-    return spell.hard_swish(node.b, node.tensor(0))
+    return node.b(ms.HardSwishOp(node.tensor(0)))

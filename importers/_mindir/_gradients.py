@@ -6,7 +6,7 @@ from math import pi, sqrt
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
-from .. import _spellings as spell
+from ...dialects.ms import _spellings as spell
 from .._errors import require
 from .._node import Node, Row, Table
 from ._layers import CHANNEL_AXES

@@ -3,9 +3,9 @@
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
+from ...dialects.ms import _spellings as spell
 from .._errors import require
 from .._graph import Opaque, Value
-from .._image_spellings import batch_norm
 from .._node import Node, Row, Table
 
 ROWS = Table()
@@ -72,5 +72,6 @@ def batch_normalization(node: Node) -> Value:
     require(not node.flag("is_training", at=5), "training mode is not supported")
     node.ignore(7, "momentum")
     axis = node.choice("format", _CHANNEL_AXES, "NCHW", at=8)
-    y = batch_norm(node, axis, node.number("epsilon", at=6))
+    x, *parameters = map(node.tensor, range(5))
+    y = spell.batch_norm(node.b, x, parameters, axis, node.number("epsilon", at=6))
     return y, *[Opaque("a statistic that BatchNorm only gives in training")] * 4

@@ -3,7 +3,7 @@
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
-from .. import _spellings as spell
+from ...dialects.ms import _spellings as spell
 from .._errors import require
 from .._graph import Value
 from .._node import Node, Table
@@ -47,4 +47,4 @@ def softmax(node: Node) -> SSAValue:
 
 @ROWS.row("LogSoftmax")
 def log_softmax(node: Node) -> SSAValue:
-    return spell.log_softmax(node.b, node.tensor(0), node.integer("axis", at=1))
+    return node.b(ms.LogSoftmaxOp(node.tensor(0), node.integer("axis", at=1)))

@@ -3,13 +3,11 @@
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
-from .. import _spellings as spell
+from ...dialects.ms import _spellings as spell
 from .._errors import require
 from .._node import Node, Table
 
 ROWS = Table()
-
-_END = 2**63 - 1
 
 
 @ROWS.row("Reshape")
@@ -62,8 +60,7 @@ def concat(node: Node) -> SSAValue:
 @ROWS.row("Stack", "StackExt")
 def stack(node: Node) -> SSAValue:
     node.ignore("num", "N")  # The length of the tuple.
-    b, axis = node.b, node.integer("axis", at=1)
-    return b(ms.ConcatOp([spell.unsqueeze(b, x, [axis]) for x in node.tensors()], axis))
+    return spell.stack(node.b, node.tensors(), node.integer("axis", at=1))
 
 
 @ROWS.row("Split")
@@ -92,43 +89,11 @@ def gather_nd(node: Node) -> SSAValue:
 
 @ROWS.row("StridedSlice")
 def strided_slice(node: Node) -> SSAValue:
-    """NumPy's basic indexing. Bit i of each mask says what kind of index entry i is."""
-    b, x = node.b, node.tensor(0)
     begin, end, strides = (
         node.integers(name, at=at) for at, name in enumerate(("begin", "end", "strides"), 1)
     )
-    require(
-        len(begin) == len(end) == len(strides),
-        f"begin {begin}, end {end} and strides {strides} differ in length",
-    )
-    no_begin, no_end, ellipsis, new_axis, shrink = (
-        _bits(node.integer(f"{name}_mask", 0, at=at), len(begin))
+    masks = [
+        node.integer(f"{name}_mask", 0, at=at)
         for at, name in enumerate(("begin", "end", "ellipsis", "new_axis", "shrink_axis"), 4)
-    )
-    skipped = ms.rank_of(x) - len(set(range(len(begin))) - ellipsis - new_axis)
-    require(len(ellipsis) <= 1 and skipped >= 0, f"the indices do not fit {x.type}")
-
-    axis = 0
-    dropped: list[int] = []
-    for entry, (start, stop, step) in enumerate(zip(begin, end, strides, strict=True)):
-        if entry in ellipsis:
-            axis += skipped
-            continue
-        first, last = (0, _END) if step > 0 else (-1, -_END)
-        start, stop = first if entry in no_begin else start, last if entry in no_end else stop
-        if entry in new_axis:
-            x = spell.unsqueeze(b, x, [axis])
-        elif entry in shrink:
-            require(step > 0, f"a single index cannot have the stride {step}")
-            size = spell.size_along(x, axis)
-            require(-size <= start < size, f"an axis of size {size} has no index {start}")
-            x = b(ms.SliceOp(x, axis, start % size, start % size + 1))
-            dropped.append(axis)
-        elif entry not in no_begin & no_end or step != 1:
-            x = b(ms.SliceOp(x, axis, start, stop, step))
-        axis += 1
-    return spell.squeeze(b, x, dropped)
-
-
-def _bits(mask: int, count: int) -> set[int]:
-    return {bit for bit in range(count) if mask >> bit & 1}
+    ]
+    return spell.strided_slice(node.b, node.tensor(0), begin, end, strides, masks)

@@ -2,7 +2,7 @@
 
 from ...dialects import ms
 from ...dialects.diagnostics import MsOptError
-from .. import _spellings as spell
+from ...dialects.ms import _spellings as spell
 from .._errors import require
 from .._graph import Value
 from .._node import Node, Table

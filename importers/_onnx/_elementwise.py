@@ -3,8 +3,8 @@
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
+from ...dialects.ms import _spellings as spell
 from ...dialects.ms._types import BOOL, F32, F64, I64, INTEGERS
-from .. import _spellings as spell
 from .._errors import require
 from .._node import Node, Table
 from .._rows import binary, identity, select, unary, variadic
@@ -148,4 +148,4 @@ def leaky_relu(node: Node) -> SSAValue:
 
 @ROWS.row("PRelu")
 def prelu(node: Node) -> SSAValue:
-    return spell.leaky_relu(node.b, node.tensor(0), node.tensor(1))
+    return spell.prelu(node.b, node.tensor(0), node.tensor(1))

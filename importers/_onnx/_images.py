@@ -5,10 +5,9 @@ from typing import Any
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
+from ...dialects.ms import _spellings as spell
 from ...dialects.ms._layout import PadMode
-from .. import _spellings as spell
 from .._errors import require
-from .._image_spellings import batch_norm
 from .._node import Node, Row, Table
 
 ROWS = Table()
@@ -109,7 +108,8 @@ def batch_normalization(node: Node) -> SSAValue:
     require(not node.flag("training_mode"), "training mode is not supported")
     node.expect("spatial", 1)
     node.ignore("momentum")
-    return batch_norm(node, 1, node.number("epsilon", 1e-5))
+    x, *parameters = map(node.tensor, range(5))
+    return spell.batch_norm(node.b, x, parameters, 1, node.number("epsilon", 1e-5))
 
 
 @ROWS.row("Pad")

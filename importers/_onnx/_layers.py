@@ -6,8 +6,8 @@ from onnx import TensorProto
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
+from ...dialects.ms import _spellings as spell
 from ...dialects.ms._types import F32
-from .. import _spellings as spell
 from .._errors import require
 from .._node import Node, Table
 

@@ -4,8 +4,8 @@ import numpy as np
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
+from ...dialects.ms import _spellings as spell
 from ...dialects.ms._types import broadcast_shapes
-from .. import _spellings as spell
 from .._errors import require
 from .._graph import EVALUATION_LIMIT
 from .._node import Node, Table

@@ -3,7 +3,7 @@
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
-from .. import _spellings as spell
+from ...dialects.ms import _spellings as spell
 from .._node import Node, Row, Table
 
 

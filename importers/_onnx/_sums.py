@@ -5,9 +5,9 @@ from functools import reduce
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
+from ...dialects.ms import _spellings as spell
 from ...dialects.ms._base import common_dtype
 from ...dialects.ms._types import NUMBERS, broadcast_shapes
-from .. import _spellings as spell
 from .._node import Node
 
 

@@ -1,0 +1,93 @@
+"""How the ops that `ms` does without are spelled with those that it has.
+
+Importers and conversions share these. A bad argument raises `MsOptError` or `VerifyException`.
+"""
+
+from ._arithmetic import (
+    Reduction,
+    activation,
+    add_bias,
+    clip,
+    dequantize,
+    filled,
+    prelu,
+    quantize,
+    reduce,
+    scalar,
+    scale,
+    scaled,
+    widened,
+)
+from ._blocks import batch_to_space, depth_to_space, space_to_batch, space_to_depth
+from ._checks import FIX_SHAPES, check_constant_shape, distinct_axes, from_start, size_along, static
+from ._indexing import one_hot, sparse_to_dense, strided_slice, window
+from ._layers import (
+    batch_norm,
+    fully_connected,
+    instance_norm,
+    l2_normalize,
+    lrn,
+    matmul,
+    moments,
+    norm,
+)
+from ._shapes import (
+    aligned,
+    broadcast,
+    flatten,
+    split,
+    squeeze,
+    stack,
+    swap_axes,
+    tile,
+    unsqueeze,
+    unstack,
+)
+
+__all__ = [
+    "FIX_SHAPES",
+    "Reduction",
+    "activation",
+    "add_bias",
+    "aligned",
+    "batch_norm",
+    "batch_to_space",
+    "broadcast",
+    "check_constant_shape",
+    "clip",
+    "depth_to_space",
+    "dequantize",
+    "distinct_axes",
+    "filled",
+    "flatten",
+    "from_start",
+    "fully_connected",
+    "instance_norm",
+    "l2_normalize",
+    "lrn",
+    "matmul",
+    "moments",
+    "norm",
+    "one_hot",
+    "prelu",
+    "quantize",
+    "reduce",
+    "scalar",
+    "scale",
+    "scaled",
+    "size_along",
+    "space_to_batch",
+    "space_to_depth",
+    "sparse_to_dense",
+    "split",
+    "squeeze",
+    "stack",
+    "static",
+    "strided_slice",
+    "swap_axes",
+    "tile",
+    "unsqueeze",
+    "unstack",
+    "widened",
+    "window",
+]

@@ -1,0 +1,56 @@
+"""Checks of the axes and sizes that a model gives."""
+
+from collections.abc import Sequence
+from math import prod
+
+from xdsl.ir import SSAValue
+
+from ... import ms
+from ...diagnostics import MsOptError
+from .._types import (
+    broadcasts_to,
+    show,
+)
+
+FIX_SHAPES = "fix the sizes of the model's inputs with --input-shape"
+
+_MAX_RANK = 32
+
+
+def require(condition: bool, message: str) -> None:
+    if not condition:
+        raise MsOptError(message)
+
+
+def from_start(axis: int, rank: int) -> int:
+    require(-rank <= axis < rank, f"a tensor of rank {rank} has no axis {axis}")
+    return axis % rank
+
+
+def distinct_axes(axes: Sequence[int], rank: int) -> list[int]:
+    found = [from_start(axis, rank) for axis in axes]
+    require(len(set(found)) == len(found), f"{list(axes)} repeats an axis")
+    return found
+
+
+def static(sizes: ms.Shape) -> ms.Shape:
+    require(ms.DYNAMIC not in sizes, f"the sizes {show(sizes)} must be known; {FIX_SHAPES}")
+    return sizes
+
+
+def size_along(x: SSAValue, axis: int) -> int:
+    """The size of one axis, which must be static."""
+    return static((ms.shape_of(x)[from_start(axis, ms.rank_of(x))],))[0]
+
+
+def check_constant_shape(shape: ms.Shape) -> None:
+    require(len(shape) <= _MAX_RANK, f"rank {len(shape)} is above the limit of {_MAX_RANK}")
+    require(
+        min(shape, default=0) >= 0 and prod(filter(None, shape)) < 2**56,
+        f"a constant cannot have the shape {list(shape)}",
+    )
+
+
+def require_broadcasts_to(value: SSAValue, target: SSAValue) -> None:
+    shape, goal = ms.shape_of(value), ms.shape_of(target)
+    require(broadcasts_to(shape, goal), f"cannot broadcast {show(shape)} to {show(goal)}")

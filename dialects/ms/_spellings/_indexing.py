@@ -1,0 +1,133 @@
+"""Picking elements out of a tensor, and placing them in one."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from xdsl.ir import SSAValue
+
+from ... import ms
+from .._types import (
+    I64,
+    INTEGERS,
+    show,
+)
+from ._checks import (
+    check_constant_shape,
+    distinct_axes,
+    from_start,
+    require,
+    size_along,
+)
+from ._shapes import (
+    broadcast,
+    squeeze,
+    unsqueeze,
+)
+
+_END = 2**63 - 1
+_MAX_DEPTH = 1 << 24
+
+
+def window(
+    b: ms.GraphBuilder,
+    x: SSAValue,
+    begin: Sequence[int],
+    sizes: Sequence[int],
+    axes: Sequence[int] | None = None,
+) -> SSAValue:
+    """A slice by begin and size along `axes`, or the leading ones. A size of -1 runs to the end."""
+    axes = distinct_axes(range(len(begin)) if axes is None else axes, ms.rank_of(x))
+    require(
+        len(begin) == len(sizes) == len(axes),
+        f"begin {list(begin)}, size {list(sizes)} and axes {axes} differ in length",
+    )
+    for axis, start, count in zip(axes, begin, sizes, strict=True):
+        size = size_along(x, axis)
+        stop = size if count == -1 else start + count
+        require(
+            0 <= start <= stop <= size,
+            f"cannot take {count} elements from {start} on, of the {size} along axis {axis}",
+        )
+        x = x if stop - start == size else b(ms.SliceOp(x, axis, start, stop))
+    return x
+
+
+def strided_slice(
+    b: ms.GraphBuilder,
+    x: SSAValue,
+    begin: Sequence[int],
+    end: Sequence[int],
+    strides: Sequence[int],
+    masks: Sequence[int],
+) -> SSAValue:
+    """NumPy's basic indexing. Bit i of each mask says what kind of index entry i is.
+
+    The five masks are begin, end, ellipsis, new axis and shrink.
+    """
+    require(
+        len(begin) == len(end) == len(strides),
+        f"begin {list(begin)}, end {list(end)} and strides {list(strides)} differ in length",
+    )
+    no_begin, no_end, ellipsis, new_axis, shrink = (_bits(mask, len(begin)) for mask in masks)
+    skipped = ms.rank_of(x) - len(set(range(len(begin))) - ellipsis - new_axis)
+    require(len(ellipsis) <= 1 and skipped >= 0, f"the indices do not fit {x.type}")
+
+    axis = 0
+    dropped: list[int] = []
+    for entry, (start, stop, step) in enumerate(zip(begin, end, strides, strict=True)):
+        if entry in ellipsis:
+            axis += skipped
+            continue
+        first, last = (0, _END) if step > 0 else (-1, -_END)
+        start, stop = first if entry in no_begin else start, last if entry in no_end else stop
+        if entry in new_axis:
+            x = unsqueeze(b, x, [axis])
+        elif entry in shrink:
+            require(step > 0, f"a single index cannot have the stride {step}")
+            size = size_along(x, axis)
+            require(-size <= start < size, f"an axis of size {size} has no index {start}")
+            x = b(ms.SliceOp(x, axis, start % size, start % size + 1))
+            dropped.append(axis)
+        elif entry not in no_begin & no_end or step != 1:
+            x = b(ms.SliceOp(x, axis, start, stop, step))
+        axis += 1
+    return squeeze(b, x, dropped)
+
+
+def _bits(mask: int, count: int) -> set[int]:
+    return {bit for bit in range(count) if mask >> bit & 1}
+
+
+def one_hot(
+    b: ms.GraphBuilder, indices: SSAValue, depth: int, on: SSAValue, off: SSAValue, axis: int
+) -> SSAValue:
+    """Adds `axis`, of size `depth`, that is `on` at each index. One outside [0, depth) is all off."""
+    require(ms.dtype_of(indices) in INTEGERS, f"the indices must be integers, not {indices.type}")
+    require(0 <= depth <= _MAX_DEPTH, f"the depth must be in [0, {_MAX_DEPTH}], but is {depth}")
+    wanted = unsqueeze(b, b.cast(indices, I64), [axis])
+    inner = ms.rank_of(indices) - from_start(axis, ms.rank_of(wanted))
+    positions = b.constant(np.arange(depth, dtype=I64).reshape(depth, *[1] * inner))
+    return b(ms.SelectOp(b(ms.EqualOp(wanted, positions)), b.reshape(on, ()), b.reshape(off, ())))
+
+
+def sparse_to_dense(
+    b: ms.GraphBuilder,
+    indices: SSAValue,
+    shape: Sequence[int],
+    values: SSAValue,
+    default: SSAValue | None = None,
+) -> SSAValue:
+    """A tensor of `default`, or zero, with `values` at the rows of `indices`.
+
+    For a vector, `indices` may have rank 0 or 1. A single value serves every index.
+    """
+    check_constant_shape(tuple(shape))
+    if ms.rank_of(indices) < 2:
+        indices = b.reshape(indices, (ms.size_of(indices), 1))
+    require(
+        ms.shape_of(indices)[1:] == (len(shape),),
+        f"indices of shape {show(ms.shape_of(indices))} do not address elements of {show(shape)}",
+    )
+    background = b.scalar(0, values) if default is None else b.reshape(default, ())
+    updates = broadcast(b, values, ms.shape_of(indices)[:1])
+    return b(ms.ScatterNdOp(broadcast(b, background, shape), indices, updates))
