@@ -12,7 +12,7 @@ from ._errors import place
 __all__ = ["EXTENSIONS", "import_model"]
 
 # Each reader is loaded on first use, because the libraries behind them are slow to load.
-_READERS = {".mindir": "._mindir", ".onnx": "._onnx"}
+_READERS = {".mindir": "._mindir", ".ms": "._lite", ".onnx": "._onnx"}
 
 EXTENSIONS: tuple[str, ...] = tuple(_READERS)
 """The endings of the files that `import_model` reads, in lower case."""
@@ -29,5 +29,5 @@ def import_model(
     path = Path(path)
     with place(str(path)):
         if (reader := _READERS.get(path.suffix.lower())) is None:
-            raise MsOptError(f"a model's file name must end in {' or '.join(EXTENSIONS)}")
+            raise MsOptError(f"a model's file name must end in one of {', '.join(EXTENSIONS)}")
         return import_module(reader, __name__).read_model(path, input_shapes)

@@ -9,9 +9,8 @@ from pathlib import Path
 from ..dialects import ms
 from ..dialects.diagnostics import MsOptError
 from ..dialects.ms._data import INLINE_LIMIT, has_one_value
+from ..dialects.ms._spellings import check_constant_shape
 from ._errors import place, require
-
-_MAX_RANK = 32
 
 _UNUSABLE = {
     b"version https://git-lfs": "the file is a Git LFS pointer; fetch it with `git lfs pull`",
@@ -30,14 +29,6 @@ class Span:
     file: ms.WeightsFile
     offset: int
     length: int | None
-
-
-def check_constant_shape(shape: ms.Shape) -> None:
-    require(len(shape) <= _MAX_RANK, f"rank {len(shape)} is above the limit of {_MAX_RANK}")
-    require(
-        min(shape, default=0) >= 0 and prod(filter(None, shape)) < 2**56,
-        f"a constant cannot have the shape {list(shape)}",
-    )
 
 
 class ModelFiles:

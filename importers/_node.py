@@ -1,7 +1,7 @@
 """One node of a source model as a row sees it, and the tables of rows."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -192,7 +192,7 @@ class Table(dict[str, Row]):
         return add
 
 
-def require_supported(rows: Mapping[str, Row], nodes: Iterable[tuple[str, str]]) -> None:
+def require_supported(rows: Container[str], nodes: Iterable[tuple[str, str]]) -> None:
     """Given each node's op and name, refuses all the ops that have no row in one message."""
     missing: defaultdict[str, list[str]] = defaultdict(list)
     for op, name in nodes:

@@ -12,7 +12,12 @@ from ._protobuf import parse_skeleton
 
 def declared_inputs(path: Path) -> list[Input]:
     with place(str(path)):
-        content = ModelFiles(path).model
+        files = ModelFiles(path)
+        content = files.model
+        if path.suffix.lower() == ".ms":
+            from ._lite._file import LiteFile
+
+            return LiteFile(files).declared_inputs()
         if path.suffix.lower() == ".onnx":
             import onnx
 

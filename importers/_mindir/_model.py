@@ -17,7 +17,14 @@ from .._node import Node, require_supported
 from .._protobuf import parse_skeleton
 from . import _elementwise, _gradients, _images, _layers, _movement, _reductions, _state, _structure
 from ._schema import model_class
-from ._values import attribute_value, check_result, declared_type, tensor_data
+from ._values import (
+    attribute_value,
+    check_flat_result,
+    check_result,
+    declared_type,
+    flat_attribute_value,
+    tensor_data,
+)
 
 ROWS = {
     **_elementwise.ROWS,
@@ -32,6 +39,8 @@ ROWS = {
 
 # Attributes that any primitive may have, and that say nothing about its result.
 _BOOKKEEPING = ("cust_aicpu", "input_names", "output_names", "primitive_target")
+# Those with which MindSpore 1 repeats another attribute or an operand.
+_REPEATS = ("DstT", "SrcT", "dst_type", "transpose_x1", "transpose_x2")
 
 
 def read_model(path: Path, input_shapes: Mapping[str, Sequence[int]] | None) -> ModuleOp:
@@ -50,11 +59,12 @@ def read_model(path: Path, input_shapes: Mapping[str, Sequence[int]] | None) -> 
         name = names[weight.name]
         graph.define_weight(weight.name, name, partial(tensor_data, files, weight, name))
     steps = [(_op(node, primitives), node) for node in source.node]
+    is_flat = model.ir_version.startswith("0.")  # As MindSpore 1 wrote it.
     parameters = _state.Parameters(graph, names, steps)
     for op, node in steps:
         with place(f'{op} (node "{_name(node)}")'):
             operands = parameters.operands(op, node.input)
-            _convert(graph, node, op, operands, primitives.get(node.op_type))
+            _convert(graph, node, op, operands, primitives.get(node.op_type), is_flat)
     with place("the model's output"):
         outputs = tuple(parameters.value(info.name) for info in source.output)
         return graph.finish(list(_leaves(outputs)))
@@ -62,10 +72,6 @@ def read_model(path: Path, input_shapes: Mapping[str, Sequence[int]] | None) -> 
 
 def _check_header(model: Any) -> None:
     require(bool(model.graph.output), "the file has no MindIR graph with outputs")
-    require(
-        not model.ir_version.startswith("0."),
-        f"MindIR {model.ir_version} is not supported; export the model with MindSpore 2",
-    )
     require(
         model.little_endian or not model.HasField("little_endian"),
         "big-endian files are not supported",
@@ -113,22 +119,26 @@ def _inputs(source: Any) -> list[Input]:
     return inputs
 
 
-def _convert(graph: Graph, source: Any, op: str, operands: Sequence[Value], primitive: Any) -> None:
+def _convert(
+    graph: Graph, source: Any, op: str, operands: Sequence[Value], primitive: Any, is_flat: bool
+) -> None:
     require(len(source.output) == 1, f"a node must have one output, not {len(source.output)}")
     name = _name(source)
-    own = [each for each in source.attribute if each.name != "shape"]
+    read = flat_attribute_value if is_flat else attribute_value
+    check, type_name = (check_flat_result, "") if is_flat else (check_result, "shape")
+    own = [each for each in source.attribute if each.name != type_name]
     attributes = {
-        each.name: attribute_value(graph.files, each, name)
+        each.name: read(graph.files, each, name)
         for each in (*(primitive.attribute if primitive else ()), *own)
-        if each.name not in _BOOKKEEPING
+        if each.name not in _BOOKKEEPING and not (is_flat and each.name in _REPEATS)
     }
     is_dumped = attributes.pop("dump", None) in ("true", True)
     result = Node(graph, name, operands, attributes).convert(ROWS[op])
     if is_dumped:
         _flag_dump(result, name)
     for each in source.attribute:
-        if each.name == "shape":
-            check_result(result, each)
+        if each.name == type_name:
+            check(result, each)
     # Of a scope such as Default/norm1-LayerNorm/LayerNorm-op0, the cell's name says the most.
     cell, is_cell, _ = name.split("/")[-2:][0].partition("-")
     graph.define(source.output[0], result, cell if is_cell and cell[:1].isalpha() else op.lower())

@@ -14,6 +14,7 @@ from .._graph import Declared, Opaque, Value
 from .._node import Node
 from .._protobuf import embedded_span
 from .._shapes import declared_shape
+from .._type_ids import dtype_with_id
 
 # Each element type, its code in tensors and attributes, and its TypeId in operands.
 _ELEMENT_TYPES: list[tuple[ms.DType, int, int]] = [
@@ -33,7 +34,7 @@ _ELEMENT_TYPES: list[tuple[ms.DType, int, int]] = [
     (BF16, 16, 45),
 ]
 _BY_CODE = {code: dtype for dtype, code, _ in _ELEMENT_TYPES}
-_BY_TYPE_ID = {type_id: dtype for dtype, _, type_id in _ELEMENT_TYPES}
+_TYPE_IDS = {code: type_id for _, code, type_id in _ELEMENT_TYPES}
 
 # The other kinds of attribute.
 _STRING, _TENSORS, _TUPLE, _LIST, _UMONAD, _NONE = 8, 19, 20, 21, 23, 25
@@ -53,9 +54,7 @@ def dtype_setting(node: Node, at: int, default: ms.DType | None = None) -> ms.DT
     """The element type that an operand names by its TypeId."""
     if default is not None and not node.has("dtype", at):
         return default
-    type_id = node.integer("dtype", at=at)
-    require(type_id in _BY_TYPE_ID, f"the element type with TypeId {type_id} is not supported")
-    return _BY_TYPE_ID[type_id]
+    return dtype_with_id(node.integer("dtype", at=at))
 
 
 def declared_type(tensor: Any) -> Declared:
@@ -71,6 +70,12 @@ def check_result(result: Value, recorded: Any) -> None:
         # A tuple of unknown length records just one item.
         for item, item_type in zip(result, recorded.values, strict=False):
             check_result(item, item_type)
+
+
+def check_flat_result(result: Value, recorded: Any) -> None:
+    """The same for MindSpore 1, which lists the tensors and not how they are nested."""
+    if isinstance(result, SSAValue) and len(recorded.tensors) == 1:
+        declared_type(recorded.tensors[0]).check(result)
 
 
 def tensor_data(files: ModelFiles, tensor: Any, name: str) -> ms.TensorData:
@@ -104,6 +109,20 @@ def attribute_value(files: ModelFiles, attribute: Any, node_name: str) -> Value:
         lone = attribute.d if attribute.HasField("d") else attribute.f
         return _first(attribute.doubles or attribute.floats, lone)
     return Opaque(f"a value of kind {kind}")
+
+
+def flat_attribute_value(files: ModelFiles, attribute: Any, node_name: str) -> Value:
+    """An attribute of MindSpore 1, where a tuple has the type of its items and lists them."""
+    items = [*attribute.ints, *attribute.floats, *attribute.doubles, *attribute.strings]
+    if items[1:] or not (attribute.type or attribute.tensors):
+        return tuple(x.decode(errors="replace") if isinstance(x, bytes) else x for x in items)
+    if len(attribute.tensors) == 1:
+        tensor = attribute.tensors[0]
+        if tensor.HasField("raw_data") or tensor.dims:
+            return tensor_data(files, tensor, node_name)
+        _dtype(tensor.data_type)  # A tensor without elements names its element type.
+        return _TYPE_IDS[tensor.data_type]
+    return attribute_value(files, attribute, node_name)
 
 
 def _first(items: Sequence[Any], lone: Any) -> Any:

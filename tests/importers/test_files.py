@@ -153,7 +153,7 @@ def test_every_truncation_is_refused(holding, tmp_path):
 def test_paths(tmp_path):
     assert_same(run(save(onnx_weight(W), tmp_path, "模型 1.ONNX")), [W])
     refused(tmp_path / "absent.onnx", "cannot read the file")
-    refused(tmp_path / "model.pt", "must end in .mindir or .onnx")
+    refused(tmp_path / "model.pt", "must end in one of .mindir, .ms, .onnx")
     (tmp_path / "folder.onnx").mkdir()
     refused(tmp_path / "folder.onnx", "not a regular file")
 
@@ -211,7 +211,6 @@ def test_mindir_type_that_differs_from_the_recorded_one(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda model: setattr(model, "ir_version", "0.1.0"), "export the model with MindSpore 2"),
         (lambda model: setattr(model, "little_endian", False), "big-endian"),
         (lambda model: setattr(model.graph.parameter[0], "compression_type", 1), "compressed"),
         (lambda model: model.graph.parameter[0].quant_params.append(b""), "quantised"),

@@ -1,0 +1,57 @@
+"""Lite's activations, which are a primitive of their own and a setting of many others."""
+
+from collections.abc import Callable
+
+import numpy as np
+from xdsl.ir import Operation, SSAValue
+
+from ...dialects import ms
+from ...dialects.ms import _spellings as spell
+from .._node import Node
+
+_Activation = Callable[[Node, SSAValue], SSAValue]
+
+
+def _plain(op: Callable[[SSAValue], Operation]) -> _Activation:
+    return lambda node, x: node.b(op(x))
+
+
+def clip(node: Node, x: SSAValue) -> SSAValue:
+    """An integer is left alone by a bound beyond its type, as exporters write for no bound."""
+    low, high = node.number("min", at=1), node.number("max", at=2)
+    node.ignore("min", "max")
+    if (dtype := ms.dtype_of(x)).kind in "iu":
+        low, high = max(low, np.iinfo(dtype).min), min(high, np.iinfo(dtype).max)
+    return spell.clip(node.b, x, spell.scalar(node.b, low, x), spell.scalar(node.b, high, x))
+
+
+def _softsign(node: Node, x: SSAValue) -> SSAValue:
+    b = node.b
+    return b(ms.DivOp(x, b(ms.AddOp(b(ms.AbsOp(x)), b.scalar(1, x)))))
+
+
+KINDS: dict[int | str, _Activation] = {
+    0: lambda node, x: x,
+    1: lambda node, x: spell.activation(node.b, x, "relu"),
+    2: _plain(ms.SigmoidOp),
+    3: lambda node, x: spell.activation(node.b, x, "relu6"),
+    4: lambda node, x: node.b(ms.EluOp(x, node.number("alpha"))),
+    5: lambda node, x: node.b(ms.LeakyReluOp(x, node.number("alpha"))),
+    6: _plain(ms.AbsOp),
+    8: _softsign,
+    9: _plain(ms.SoftplusOp),
+    10: _plain(ms.TanhOp),
+    12: _plain(ms.HardSwishOp),
+    13: _plain(ms.HardSigmoidOp),
+    16: clip,
+    18: _plain(ms.SiluOp),
+    19: lambda node, x: node.b(ms.GeluOp(x, node.flag("approximate"))),
+}
+
+# The others have parameters, for which only the Activation primitive has slots.
+_FUSED = {code: kind for code, kind in KINDS.items() if code not in (4, 5, 16, 19)}
+
+
+def activated(node: Node, x: SSAValue) -> SSAValue:
+    """Applies the activation that is fused into a primitive."""
+    return node.choice("activation", _FUSED)(node, x)
