@@ -12,13 +12,15 @@ from ..transforms.decompose import DecomposePass
 from ._inputs import inputs_of
 
 _COPIES = (ms.ViewOp, ms.CastOp, ms.ConcatOp)
+_Indexing = ms.IndexingOp | ms.ScatterOp
 
 
 def random_inputs(module: ModuleOp, seed: int = 0) -> list[ms.Array]:
     """One array for each input of a module with static shapes.
 
-    Indices are in range. A mask holds 0 and 1, and no row of it is all 0. Any other integer is
-    treated like a mask, as 1 is the likeliest to be valid. Other floats are normally distributed.
+    Indices are in range, and an asserted input is true. A mask holds 0 and 1, and no row of it is
+    all 0. Any other integer is treated like a mask, as 1 is the likeliest to be valid. Other floats
+    are normally distributed.
     """
     inputs = inputs_of(module)
     module = module.clone()
@@ -30,6 +32,8 @@ def random_inputs(module: ModuleOp, seed: int = 0) -> list[ms.Array]:
         if (bound := _index_bound(value)) is not None:
             limit = np.iinfo(dtype).max if dtype.kind in "iu" else 1 if dtype.kind == "b" else 255
             array = generator.integers(min(max(bound, 1), limit + 1), size=shape)
+        elif any(isinstance(use.operation, ms.AssertOp) for use in _uses(value, *_COPIES)):
+            array = np.ones(shape)
         elif dtype.kind in "biu" or "mask" in name.lower() or _is_used_as_mask(value):
             array = np.asarray(generator.random(shape) < 0.75)
             array[(..., slice(1)) if shape else ()] = True
@@ -53,21 +57,28 @@ def _uses(value: SSAValue, *through: type) -> Iterator[Use]:
                 pending.append(result)
 
 
+def _addressed(value: SSAValue, *through: type) -> set[_Indexing]:
+    """The ops whose indices are `value`, or are copied, selected or made from it by `through`."""
+    return {
+        op
+        for use in _uses(value, *_COPIES, ms.SelectOp, *through)
+        if isinstance(op := use.operation, _Indexing) and use.index == 1
+    }
+
+
 def _index_bound(value: SSAValue) -> int | None:
     """How many values are valid, if `value` holds indices."""
-    direct = {use.operation for use in _uses(value, *_COPIES, ms.SelectOp)}
-    if ms.dtype_of(value).kind in "iu":
-        for use in _uses(value, *_COPIES, ms.SelectOp, ms.AddOp, ms.SubOp, ms.MulOp):
-            if isinstance(op := use.operation, ms.IndexingOp) and op not in direct:
-                return 1  # Indices are computed from it, and 0 is the likeliest to be valid.
-    return min((_extent(op) for op in direct if isinstance(op, ms.IndexingOp)), default=None)
+    direct = _addressed(value)
+    if ms.dtype_of(value).kind in "iu" and _addressed(value, ms.AddOp, ms.SubOp, ms.MulOp) - direct:
+        return 1  # Indices are computed from it, and 0 is the likeliest to be valid.
+    return min(map(_extent, direct), default=None)
 
 
-def _extent(op: ms.IndexingOp) -> int:
+def _extent(op: _Indexing) -> int:
     """The least size of the axes that the indices address."""
     shape = ms.shape_of(op.input)
-    if isinstance(op, ms.GatherNdOp):
-        return min(shape[op.batch_dims :][: ms.shape_of(op.indices)[-1]])
+    if isinstance(op, ms.GatherNdOp | ms.ScatterNdOp):
+        return min(shape[op.settings().get("batch_dims", 0) :][: ms.shape_of(op.indices)[-1]])
     return shape[int(op.settings()["axis"])]
 
 

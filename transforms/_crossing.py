@@ -62,6 +62,10 @@ def _along_an_axis(op: ms.SoftmaxOp | ms.SliceOp | ms.ConcatOp | ms.TopKOp) -> _
     return _Axes(_trailing(op), lambda perm, _: {"axis": perm.index(op.axis)})
 
 
+def _resize(op: ms.ResizeOp) -> _Axes:
+    return _Axes(_trailing(op), lambda perm, _: {"axes": list(map(perm.index, op.axes))})
+
+
 def _reduction(op: ms.ReduceOp | ms.ArgReduceOp) -> _Axes:
     axes = op.axes if isinstance(op, ms.ReduceOp) else (op.axis,)
     labels = range(ms.rank_of(op.input))
@@ -131,6 +135,9 @@ _HANDLERS: dict[type[Operation], Callable[[Any], _Axes]] = {
     ms.ConcatOp: _along_an_axis,
     ms.TopKOp: _along_an_axis,
     ms.GatherElementsOp: _along_an_axis,
+    ms.ScatterElementsOp: _along_an_axis,
+    ms.CumSumOp: _along_an_axis,
+    ms.ResizeOp: _resize,
     ms.ReduceOp: _reduction,
     ms.ArgReduceOp: _reduction,
     ms.NormOp: _on_the_last_axis,

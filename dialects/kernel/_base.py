@@ -1,7 +1,7 @@
 """What kernels share: they read buffers, write the operand `out`, and have no results."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from xdsl.ir import Attribute, SSAValue
 from xdsl.parser import Parser
@@ -20,6 +20,9 @@ class KernelOp(ms.InferredOp):
 
     No buffer is empty, and `out` overlaps no other operand.
     """
+
+    CAN_FAIL: ClassVar[bool] = False
+    """Whether it may end the run with an error. Its C function then takes the node's name last."""
 
     def __init__(self, *operands: Any, **fields: Any) -> None:
         """Takes the leading operands by position, and the others and the settings by name."""

@@ -1,6 +1,6 @@
 """The kernels that take any element type."""
 
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from xdsl.ir import Region, SSAValue
 from xdsl.irdl import (
@@ -138,15 +138,22 @@ class GatherOp(KernelOp):
     input = operand_def()
     indices = operand_def()
     out = operand_def()
+    CAN_FAIL: ClassVar = True
 
     def check(self) -> None:
-        indices = ranked("indices", self.indices, 1)
-        *batch, count = indices.shape
-        require(
-            indices.dtype.name in ("int32", "int64"),
-            f"indices must be i32 or i64, but are {self.indices.type}",
-        )
-        source = ranked("the input", self.input, len(batch) + count)
-        rest = source.shape[len(batch) :]
-        require_buffer("the input", self.input, (*batch, *rest), source.dtype)
-        require_buffer("out", self.out, (*batch, *rest[count:]), source.dtype, dense=True)
+        check_indexing(("the input", self.input), self.indices, ("out", self.out))
+
+
+def check_indexing(
+    whole: tuple[str, SSAValue], indices: SSAValue, slices: tuple[str, SSAValue]
+) -> None:
+    """Checks that one named buffer is the slices of another that `indices` address."""
+    *batch, count = ranked("indices", indices, 1).shape
+    require(
+        layout_of(indices).dtype.name in ("int32", "int64"),
+        f"indices must be i32 or i64, but are {indices.type}",
+    )
+    source = ranked(*whole, len(batch) + count)
+    rest = source.shape[len(batch) :]
+    require_buffer(*whole, (*batch, *rest), source.dtype)
+    require_buffer(*slices, (*batch, *rest[count:]), source.dtype, dense=True)

@@ -3,6 +3,7 @@
 from collections.abc import Generator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 from xdsl.builder import Builder
@@ -59,6 +60,9 @@ class GraphBuilder:
 
 class CompositeOp(TensorOp):
     """An op that means exactly what its decomposition into simpler ops does."""
+
+    DECOMPOSES_DYNAMIC: ClassVar[bool] = False
+    """Whether the decomposition spells out no size, and so holds for dynamic shapes too."""
 
     def decompose(self, b: GraphBuilder) -> Sequence[SSAValue]:
         """Builds the results from simpler ops, which may be composite themselves."""

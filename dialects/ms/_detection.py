@@ -73,6 +73,7 @@ class DetectionPostProcessOp(PrimitiveOp):
     def infer(self) -> Sequence[Attribute]:
         require_shape("boxes", self.boxes, (1, DYNAMIC, 4))
         count = shape_of(self.boxes)[1]
+        require(count != 0, "there must be at least one box")
         require_shape("scores", self.scores, (1, count, DYNAMIC))
         require_shape("anchors", self.anchors, (count, 4))
         scales, columns = list(self.scales), shape_of(self.scores)[2]

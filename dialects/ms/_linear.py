@@ -102,6 +102,7 @@ class LinearOp(CompositeOp):
     input = operand_def()
     weight = operand_def()
     bias = opt_operand_def()
+    DECOMPOSES_DYNAMIC: ClassVar = True
 
     def __init__(self, input: SSAValue, weight: SSAValue, bias: SSAValue | None = None) -> None:
         super().__init__(input, weight, bias)
@@ -134,6 +135,7 @@ class FeedForwardOp(CompositeOp):
     approximate = setting(FLAG, False)
     irdl_options = (AttrSizedOperandSegments(as_property=True),)
     POSITIONAL_OPERANDS: ClassVar = 1
+    DECOMPOSES_DYNAMIC: ClassVar = True
 
     def __init__(
         self,

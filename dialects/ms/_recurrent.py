@@ -7,7 +7,7 @@ import numpy as np
 from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import AttrSizedOperandSegments, irdl_op_definition, operand_def, opt_operand_def
 
-from ._base import PrimitiveOp, common_dtype, require_shape
+from ._base import PrimitiveOp, common_dtype, require, require_shape
 from ._settings import choice, setting
 from ._types import DYNAMIC, FLOATS, Array, product, shape_of, tensor
 
@@ -59,6 +59,10 @@ class LstmOp(PrimitiveOp):
         require_shape("bias", self.bias, (count, product((2, gates))))
         require_shape("initial_h", self.initial_h, state)
         require_shape("initial_c", self.initial_c, state)
+        require(
+            0 not in (steps, batch, width, hidden),
+            f"the input {self.input.type} and the recurrence must not be empty",
+        )
         dtype = common_dtype(FLOATS, *self.operands)
         return [tensor((steps, *state), dtype), tensor(state, dtype), tensor(state, dtype)]
 

@@ -119,6 +119,7 @@ class LogSoftmaxOp(CompositeOp):
     name = "ms.log_softmax"
     input = operand_def()
     axis = setting(AXIS)
+    DECOMPOSES_DYNAMIC: ClassVar = True
 
     def __init__(self, input: SSAValue, axis: int) -> None:
         super().__init__(input, axis=axis)

@@ -109,14 +109,11 @@ class _Printer:
         for region in op.regions:
             text = print_body(region.block)
             arguments.append(self._bodies.setdefault(text, f"ms_body{len(self._bodies)}"))
-        match op:
-            case kernel.ReduceOp():
-                return arguments + _fold(op)
-            case kernel.GatherOp():
-                name = source_name(op)
-                return [*arguments, c_string(describe(op) if name is None else f'node "{name}"')]
-            case _:
-                return arguments + [_setting(value) for value in op.settings().values()]
+        arguments += _settings(op)
+        if op.CAN_FAIL:
+            name = source_name(op)
+            arguments.append(c_string(describe(op) if name is None else f'node "{name}"'))
+        return arguments
 
     def _tensor(self, value: SSAValue, is_flat: bool) -> str:
         """A kernel that only counts elements in row-major order gets as few axes as will do."""
@@ -130,8 +127,27 @@ class _Printer:
         return f"MS_TENSOR({base}, {start + layout.offset * item}, {name})"
 
 
-def _setting(value: bool | float | str) -> str:
+def _settings(op: kernel.KernelOp) -> list[str]:
+    settings = [_setting(value) for value in op.settings().values()]
+    match op:
+        case kernel.ReduceOp():
+            return _fold(op)
+        case kernel.ScatterOp():
+            return ["NULL" if op.reduction == "replace" else _combine(op.reduction, op.out)]
+        case kernel.CumSumOp():
+            return [_combine("add", op.out), *settings]
+        case _:
+            return settings
+
+
+def _combine(reduction: str, out: SSAValue) -> str:
+    return f"ms_{reduction}_into_{element_type(kernel.layout_of(out).dtype)}"
+
+
+def _setting(value: bool | float | str | tuple[float, ...]) -> str:
     """A word names a function of the library."""
+    if isinstance(value, tuple):
+        return f"(const float[]){{{', '.join(map(_setting, value))}}}"
     if isinstance(value, str):
         return "NULL" if value == "none" else f"ms_{value}"
     return literal(value, F32) if isinstance(value, float) else str(int(value))

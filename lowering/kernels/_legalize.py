@@ -22,6 +22,8 @@ from ._images import LegalizeImageOp, has_image_kernel
 from ._top_k import FoldEmptyTopK
 
 _U64: ms.DType = np.dtype(np.uint64)
+_INDEX_TYPES = (np.dtype(np.int32), I64)
+_F32_KERNELS = (ms.MatMulOp, ms.NormOp, ms.SoftmaxOp, ms.LstmOp, ms.DetectionPostProcessOp)
 
 
 def _has_kernel(op: Operation) -> bool:
@@ -42,6 +44,8 @@ class FoldEmpty(RewritePattern):
     def match_and_rewrite(self, op: ms.PrimitiveOp, rewriter: PatternRewriter, /) -> None:
         if not ms.size_of(op.result):
             array = _zeros(op.result)
+        elif isinstance(op, ms.ScatterOp) and not ms.size_of(op.updates):
+            return replace(op, op.input, rewriter)
         elif not any(map(ms.size_of, op.operands)):
             (array,) = op.evaluate(*map(_zeros, op.operands))
         elif isinstance(op, ms.IndexingOp) and not ms.size_of(op.input):
@@ -78,8 +82,9 @@ class Legalize(RewritePattern):
     def match_and_rewrite(self, op: ms.PrimitiveOp, rewriter: PatternRewriter, /) -> None:
         b, dtype = builder_at(op, rewriter), ms.dtype_of(op.result)
         match op:
-            case ms.MatMulOp() | ms.NormOp() | ms.SoftmaxOp() if dtype in NARROW_FLOATS:
-                value = b(op.rebuilt([b.cast(x, F32) for x in op.operands]))
+            case _ if isinstance(op, _F32_KERNELS) and dtype in NARROW_FLOATS:
+                wide = b.results(op.rebuilt([b.cast(x, F32) for x in op.operands]))
+                return rewriter.replace(op, (), [b.cast(y, dtype) for y in wide])
             case ms.MatMulOp() if dtype != F32:
                 value = _matmul(b, op)
             case ms.NormOp() if dtype != F32:
@@ -92,11 +97,21 @@ class Legalize(RewritePattern):
                 total = b(ms.ReduceSumOp(op.input, op.axes, op.keep_dims))
                 count = prod(ms.shape_of(op.input)[axis] for axis in op.axes)
                 value = b(ms.DivOp(total, b.scalar(count, total)))
-            case ms.IndexingOp() if ms.dtype_of(op.indices).name not in ("int32", "int64"):
-                value = b(op.rebuilt([op.input, _signed(b, op.indices)]))
+            case ms.IndexingOp() | ms.ScatterOp() if ms.dtype_of(op.indices) not in _INDEX_TYPES:
+                value = b(op.rebuilt([op.input, _signed(b, op.indices), *op.operands[2:]]))
+            case ms.ScatterOp() if op.reduction != "replace" and dtype != _combined(dtype):
+                x, updates = (b.cast(v, _combined(dtype)) for v in (op.input, op.updates))
+                value = b(op.rebuilt([x, op.indices, updates]))
+            case ms.CumSumOp() if dtype != _combined(dtype):
+                value = b(op.rebuilt([b.cast(op.input, _combined(dtype))]))
             case _:
                 return
         replace(op, b.cast(value, dtype), rewriter)
+
+
+def _combined(dtype: ms.DType) -> ms.DType:
+    """The type in which scatters and running sums combine elements."""
+    return dtype if dtype.itemsize == 8 else F32 if dtype in FLOATS else I64
 
 
 def _signed(b: ms.GraphBuilder, indices: SSAValue) -> SSAValue:
@@ -127,6 +142,17 @@ def _softmax(b: ms.GraphBuilder, op: ms.SoftmaxOp) -> SSAValue:
     return b(ms.DivOp(weights, b(ms.ReduceSumOp(weights, [op.axis], keep_dims=True))))
 
 
+def _refuse_non_zero(module: ModuleOp) -> None:
+    if any(isinstance(op, ms.NonZeroOp) for op in module.walk()):
+        apply_patterns(module, [])  # An unused one does no harm.
+    for op in ms.entry_function(module).walk():
+        if isinstance(op, ms.NonZeroOp):
+            raise MsOptError(
+                f"{describe(op)}: the shape of its result depends on the data, "
+                "but C needs static shapes; try --backend numpy"
+            )
+
+
 @dataclass(frozen=True)
 class LegalizePass(ModulePass):
     """Expands composite ops, removes empty ones, and gives each the types that its kernel has."""
@@ -141,6 +167,7 @@ class LegalizePass(ModulePass):
                     f'C needs tensors of static shape, but the input "{name}" is {value.type}; '
                     "fix its sizes with --input-shape"
                 )
+        _refuse_non_zero(op)
         decompose = Decompose(lambda each: _has_kernel(each) or has_image_kernel(each))
         apply_patterns(
             op,

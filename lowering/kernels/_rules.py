@@ -12,6 +12,7 @@ from ._buffers import Buffer, Lowering
 from ._epilogue import WithEpilogue
 from ._images import Convolution, lower_avg_pool, lower_max_pool
 from ._matmul import Product
+from ._ordered import lower_assert, lower_cumsum, lower_detection, lower_lstm
 
 
 def _view(op: ms.ViewOp, s: Lowering) -> None:
@@ -90,11 +91,15 @@ def _softmax(op: ms.SoftmaxOp, s: Lowering) -> None:
     s.emit(kernel.SoftmaxOp(s.operand(x), out=s.operand(out)))
 
 
-def _emit_gather(op: ms.TensorOp, s: Lowering, x: Buffer, indices: Buffer, shared: int) -> None:
+def _batched(x: Buffer, indices: Buffer, shared: int) -> Buffer:
     """`x` has the first `shared` batch axes of `indices`, and is repeated along the others."""
     batch, rest = indices.shape[:-1], x.shape[shared:]
     x = x.reshaped((*batch[:shared], *[1] * (len(batch) - shared), *rest))
-    source, places = s.operand(x.broadcast((*batch, *rest))), s.operand(indices)
+    return x.broadcast((*batch, *rest))
+
+
+def _emit_gather(op: ms.TensorOp, s: Lowering, x: Buffer, indices: Buffer, shared: int) -> None:
+    source, places = s.operand(_batched(x, indices, shared)), s.operand(indices)
     s.emit(kernel.GatherOp(source, places, out=s.operand(s.allocate(op.result))))
 
 
@@ -113,15 +118,31 @@ def _gather_nd(op: ms.GatherNdOp, s: Lowering) -> None:
     _emit_gather(op, s, s.strided(s[op.input]), s[op.indices], op.batch_dims)
 
 
-def _gather_elements(op: ms.GatherElementsOp | ms.TopKOp, indices: SSAValue, s: Lowering) -> None:
-    x, shape = s.strided(s[op.input]), ms.shape_of(indices)
+def _lines(x: Buffer, shape: ms.Shape, along: int) -> Buffer:
+    """[*shape, size]: for each of some indices, the line of `x` along which it picks."""
     # Other axes are cut to the size of the indices. The indexed one goes last, leaving a repeat.
     axes = [
-        () if axis == op.axis else merged([run._replace(size=shape[axis]) for run in runs])
+        () if axis == along else merged([run._replace(size=shape[axis]) for run in runs])
         for axis, runs in enumerate(x.view.axes)
     ]
-    x = Buffer(x.root, View((*axes, x.view.axes[op.axis]), x.view.offset))
-    _emit_gather(op, s, x.broadcast((*shape, x.shape[-1])), _single(indices, s), len(shape))
+    x = Buffer(x.root, View((*axes, x.view.axes[along]), x.view.offset))
+    return x.broadcast((*shape, x.shape[-1]))
+
+
+def _gather_elements(op: ms.GatherElementsOp | ms.TopKOp, indices: SSAValue, s: Lowering) -> None:
+    x, shape = s.strided(s[op.input]), ms.shape_of(indices)
+    _emit_gather(op, s, _lines(x, shape, op.axis), _single(indices, s), len(shape))
+
+
+def _scatter(op: ms.ScatterOp, s: Lowering) -> None:
+    s.copy(s[op.input], out := s.allocate(op.result))
+    if isinstance(op, ms.ScatterElementsOp):
+        indices, out = _single(op.indices, s), _lines(out, ms.shape_of(op.indices), op.axis)
+    else:
+        indices = s[op.indices]
+        out = _batched(out, indices, 0)
+    updates, places = s.operand(s.dense(s[op.updates])), s.operand(indices)
+    s.emit(kernel.ScatterOp(updates, places, out=s.operand(out), reduction=op.reduction))
 
 
 def _top_k(op: ms.TopKOp, s: Lowering) -> None:
@@ -144,7 +165,12 @@ RULES: dict[type[Operation], Callable[[Any, Lowering], None]] = {
     ms.GatherOp: _gather,
     ms.GatherNdOp: _gather_nd,
     ms.GatherElementsOp: lambda op, s: _gather_elements(op, op.indices, s),
+    ms.ScatterOp: _scatter,
     ms.TopKOp: _top_k,
+    ms.CumSumOp: lower_cumsum,
+    ms.LstmOp: lower_lstm,
+    ms.DetectionPostProcessOp: lower_detection,
+    ms.AssertOp: lower_assert,
     ms.MaxPool2dOp: lower_max_pool,
     ms.AvgPool2dOp: lower_avg_pool,
 }

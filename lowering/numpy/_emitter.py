@@ -6,16 +6,17 @@ from dataclasses import dataclass
 from textwrap import indent
 
 import numpy as np
-from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Block, Operation, SSAValue
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ...dialects import ms
 from ...dialects.diagnostics import MsOptError, describe, source_name
-from ...dialects.ms._types import BF16, F32, NARROW_FLOATS, element_type
+from ...dialects.ms._types import BF16, F32, NARROW_FLOATS, element_type, show
 from ...dialects.ms._weights import safetensors_dtype
-from ...transforms.decompose import DecomposePass
+from ...transforms._rewriting import apply_patterns, builder_at
+from ...transforms.decompose import Decompose
 from .._safetensors import Weight, WeightTable
 from .._state import lift_state
 from . import _support as support
@@ -44,9 +45,18 @@ _RUN_WITH_STATE = """def run(*arrays):
 def emit(module: ModuleOp) -> "Program":
     """The code and the weights of a module with static shapes, which is not modified."""
     module = module.clone()
-    DecomposePass().apply(Context(), module)
+    apply_patterns(module, [Decompose(), _DecomposeDynamic()])
     parameters = lift_state(module)
     return _Emitter().emit(ms.entry_function(module), parameters)
+
+
+class _DecomposeDynamic(RewritePattern):
+    """Sizes that depend on the data are never known, so ops cannot wait for them."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: ms.CompositeOp, rewriter: PatternRewriter, /) -> None:
+        if op.DECOMPOSES_DYNAMIC:
+            rewriter.replace(op, (), op.decompose(builder_at(op, rewriter)))
 
 
 @dataclass
@@ -133,6 +143,10 @@ class _Emitter:
                     continue
                 case ms.PrimitiveOp():
                     yield self.primitive(op)
+                case ms.AssertOp():
+                    yield self.assertion(op)
+                case ms.CompositeOp():
+                    raise MsOptError(f"{describe(op)} cannot take a shape that depends on the data")
                 case _:
                     raise MsOptError(f"{describe(op)}: the NumPy back end cannot run this op")
             if dead := self.dying(op, last_user):
@@ -168,9 +182,14 @@ class _Emitter:
         else:
             typed = map(self.as_type, names, map(ms.dtype_of, op.results))
             lines = [f"{targets} = {call}  # {comment}", f"{targets} = {', '.join(typed)}"]
-        if isinstance(op, ms.IndexingOp):
+        if isinstance(op, ms.IndexingOp | ms.ScatterOp) or not all(map(ms.is_static, op.operands)):
             return _suite(f"with {self.library.add(support.indexing)}({describe(op)!a}):", lines)
         return "\n".join(lines)
+
+    def assertion(self, op: ms.AssertOp) -> str:
+        name = self.variables[op.result] = f"v{len(self.variables)}"
+        function = self.library.add(support.asserted)
+        return f"{name} = {function}({self.value(op.condition)}, {describe(op)!a})"
 
     def value(self, value: SSAValue) -> str:
         if not isinstance(op := value.owner, ms.ConstantOp):
@@ -192,7 +211,7 @@ class _Emitter:
 
 
 def _comment(op: Operation) -> str:
-    shapes = ", ".join(str(list(ms.shape_of(result))) for result in op.results)
+    shapes = ", ".join(show(ms.shape_of(result)) for result in op.results)
     return shapes if (name := source_name(op)) is None else f"{shapes} {name!a}"
 
 

@@ -48,11 +48,18 @@ def convert(x: Array, shape: Sequence[int | None], dtype: DType) -> Array:
 
 @contextmanager
 def indexing(node: str) -> Generator[None]:
-    """Names the node at which an index is out of range."""
+    """Names the node at which an index is out of range, or a size that the data gave is wrong."""
     try:
         yield
-    except IndexError as error:
+    except (IndexError, ValueError) as error:
         raise IndexError(f"{node}: {error}") from None
+
+
+def asserted(condition: Array, node: str) -> Array:
+    """Fails with IndexError, the one error by which a run rejects its data."""
+    if not condition.all():
+        raise IndexError(f"{node}: the condition is false")
+    return condition
 
 
 def load_weights(path: Path, fingerprint: str, dtypes: Mapping[str, DType]) -> dict[str, Array]:

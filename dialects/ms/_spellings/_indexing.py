@@ -101,7 +101,7 @@ def _bits(mask: int, count: int) -> set[int]:
 def one_hot(
     b: ms.GraphBuilder, indices: SSAValue, depth: int, on: SSAValue, off: SSAValue, axis: int
 ) -> SSAValue:
-    """Adds `axis`, of size `depth`, that is `on` at each index. One outside [0, depth) is all off."""
+    """Adds `axis`, which is `on` at each index. An index outside [0, depth) gives all `off`."""
     require(ms.dtype_of(indices) in INTEGERS, f"the indices must be integers, not {indices.type}")
     require(0 <= depth <= _MAX_DEPTH, f"the depth must be in [0, {_MAX_DEPTH}], but is {depth}")
     wanted = unsqueeze(b, b.cast(indices, I64), [axis])

@@ -57,19 +57,8 @@ MS_API void ms_gather(ms_thread *t, ms_tensor data, ms_tensor indices, ms_tensor
   int64_t length = ms_count((ms_tensor){NULL, &inner}, inner.rank);
   ms_range mine = ms_share(t, ms_count(indices, outer));
   for (int64_t i = mine.begin; i < mine.end; i++) {
-    const void *at = ms_slice(indices, 1, i);
-    char *from = ms_slice(data, data.layout->rank - outer, i);
-    for (int64_t j = 0; j < tuple.size; j++) {
-      int64_t size = indexed[j].size;
-      int64_t index = indices.layout->item == 8 ? ((const int64_t *)at)[j * tuple.stride]
-                                                : ((const int32_t *)at)[j * tuple.stride];
-      if (index < -size || index >= size) {
-        ms_fail(t, "%.400s: index %lld is out of range for an axis of size %lld", node,
-                (long long)index, (long long)size);
-        return;
-      }
-      from += (index < 0 ? index + size : index) * indexed[j].stride * item;
-    }
+    char *from = ms_indexed(t, data, indices, i, node);
+    if (!from) return;
     ms_read((char *)out.data + i * length * item, (ms_tensor){from, &inner}, 0, length);
   }
 }

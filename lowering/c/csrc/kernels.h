@@ -79,7 +79,12 @@ MS_API const char *ms_pool_run(ms_pool *pool, ms_program *program, const ms_fram
 MS_API int ms_barrier(ms_thread *t);
 /* Hands out 0, 1, 2... across the team, starting again at each barrier. */
 MS_API int64_t ms_next_task(ms_thread *t);
-MS_API void ms_fail(ms_thread *t, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+typedef enum { MS_NO_FAILURE, MS_BAD_INDEX, MS_FALSE_ASSERTION } ms_failure;
+MS_API void ms_fail(ms_thread *t, ms_failure kind, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+/* Why the last run failed. */
+MS_API ms_failure ms_pool_failure(const ms_pool *pool);
 
 /* ---- Functions of f32 arrays; y may be x ---- */
 
@@ -142,6 +147,26 @@ MS_API void ms_avg_pool2d(ms_thread *t, ms_tensor x, ms_tensor divisors, ms_tens
 typedef uint64_t ms_key(const void *element, int item);
 MS_API ms_key ms_unsigned_key, ms_signed_key, ms_float_key, ms_bfloat_key;
 MS_API void ms_top_k(ms_thread *t, ms_tensor x, ms_tensor out, ms_key *key, int largest);
+
+/* to[i] = the combination of to[i] and from[i], for n elements. */
+typedef void ms_combine(void *to, const void *from, int64_t n);
+MS_API ms_combine ms_add_into_f32, ms_mul_into_f32, ms_min_into_f32, ms_max_into_f32;
+MS_API ms_combine ms_add_into_f64, ms_mul_into_f64, ms_min_into_f64, ms_max_into_f64;
+MS_API ms_combine ms_add_into_i64, ms_mul_into_i64, ms_min_into_i64, ms_max_into_i64;
+MS_API ms_combine ms_add_into_ui64, ms_mul_into_ui64, ms_min_into_ui64, ms_max_into_ui64;
+
+/* Without `combine`, the updates replace what is there. */
+MS_API void ms_scatter(ms_thread *t, ms_tensor updates, ms_tensor indices, ms_tensor out,
+                       ms_combine *combine, const char *node);
+MS_API void ms_cumsum(ms_thread *t, ms_tensor x, ms_tensor out, ms_combine *add, int exclusive,
+                      int reverse);
+MS_API void ms_lstm(ms_thread *t, ms_tensor gates, ms_tensor recurrence, ms_tensor bias,
+                    ms_tensor h, ms_tensor c, ms_tensor out, int reverse);
+MS_API void ms_detect(ms_thread *t, ms_tensor codes, ms_tensor scores, ms_tensor anchors,
+                      ms_tensor work, ms_tensor count, ms_tensor out, const float *scales,
+                      float score_threshold, float iou_threshold, int64_t max_detections,
+                      int64_t classes_per_detection, int64_t detections_per_class, int regular);
+MS_API void ms_assert(ms_thread *t, ms_tensor condition, const char *node);
 
 /* The name of the vector layer that the library was built on. */
 MS_API const char *ms_vector_layer(void);

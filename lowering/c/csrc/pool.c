@@ -27,7 +27,7 @@ struct ms_pool {
   _Alignas(MS_ALIGN) atomic_uint runs;     /* how many have been started */
   ms_program *program;                     /* NULL tells the workers to leave */
   const ms_frame *frame;
-  atomic_int failing;
+  atomic_int failing; /* an ms_failure */
   char message[512];
   int wanted, count;
   pool_member *members;
@@ -193,8 +193,10 @@ MS_API int64_t ms_next_task(ms_thread *t) {
   return atomic_fetch_add_explicit(&t->pool->next_task, 1, memory_order_relaxed);
 }
 
-MS_API void ms_fail(ms_thread *t, const char *format, ...) {
-  if (atomic_exchange(&t->pool->failing, 1)) return;
+MS_API ms_failure ms_pool_failure(const ms_pool *pool) { return (ms_failure)pool->failed; }
+
+MS_API void ms_fail(ms_thread *t, ms_failure kind, const char *format, ...) {
+  if (atomic_exchange(&t->pool->failing, kind)) return;
   va_list arguments;
   va_start(arguments, format);
   vsnprintf(t->pool->message, sizeof t->pool->message, format, arguments);

@@ -48,6 +48,27 @@ MS_INLINE ms_range ms_share(const ms_thread *t, int64_t total) {
   return ms_part(total, t->count, t->id);
 }
 
+/* The slice of x that the i-th tuple of indices addresses. One out of range fails, with NULL. */
+MS_INLINE char *ms_indexed(ms_thread *t, ms_tensor x, ms_tensor indices, int64_t i,
+                           const char *node) {
+  int outer = indices.layout->rank - 1;
+  ms_axis tuple = ms_axis_at(indices, -1);
+  const void *at = ms_slice(indices, 1, i);
+  char *slice = ms_slice(x, x.layout->rank - outer, i);
+  for (int64_t j = 0; j < tuple.size; j++) {
+    ms_axis axis = x.layout->axes[outer + j];
+    int64_t index = indices.layout->item == 8 ? ((const int64_t *)at)[j * tuple.stride]
+                                              : ((const int32_t *)at)[j * tuple.stride];
+    if (index < -axis.size || index >= axis.size) {
+      ms_fail(t, MS_BAD_INDEX, "%.400s: index %lld is out of range for an axis of size %lld", node,
+              (long long)index, (long long)axis.size);
+      return NULL;
+    }
+    slice += (index < 0 ? index + axis.size : index) * axis.stride * x.layout->item;
+  }
+  return slice;
+}
+
 /* Copies n elements of `item` bytes; the strides count elements. */
 MS_API void ms_move(void *to, int64_t to_stride, const void *from, int64_t from_stride,
                     int64_t n, int item);

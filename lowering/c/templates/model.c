@@ -115,7 +115,8 @@ ${prefix}_status ${prefix}_run(${prefix}_context *context, const void *const inp
   }
   ms_frame frame = {context->weights, in, out, context->arena};
   context->error = ms_pool_run(context->pool, ms_main, &frame);
-  if (context->error) return ${PREFIX}_ERROR_INDEX;
+  if (context->error)
+    return ms_pool_failure(context->pool) == MS_BAD_INDEX ? ${PREFIX}_ERROR_INDEX : ${PREFIX}_ERROR_ASSERT;
   char *assigned = context->next;
   context->next = context->state;
   context->state = assigned;
@@ -144,6 +145,7 @@ const char *${prefix}_status_text(${prefix}_status status) {
     case ${PREFIX}_ERROR_FILE: return "the weights cannot be read";
     case ${PREFIX}_ERROR_WEIGHTS: return "the weights do not belong to this model";
     case ${PREFIX}_ERROR_INDEX: return "an index is out of range";
+    case ${PREFIX}_ERROR_ASSERT: return "an assertion of the model failed";
   }
   return "unknown status";
 }

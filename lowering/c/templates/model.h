@@ -30,7 +30,8 @@ typedef enum {
   ${PREFIX}_ERROR_MEMORY = 2,
   ${PREFIX}_ERROR_FILE = 3,    /* the weights cannot be read; errno says why */
   ${PREFIX}_ERROR_WEIGHTS = 4, /* the weights were not written together with this code */
-  ${PREFIX}_ERROR_INDEX = 5    /* an index, such as a token id, is out of range */
+  ${PREFIX}_ERROR_INDEX = 5,   /* an index, such as a token id, is out of range */
+  ${PREFIX}_ERROR_ASSERT = 6   /* a condition that the model asserts is false */
 } ${prefix}_status;
 
 /* A bool is one byte. The 16-bit floats are passed as their bits. */
