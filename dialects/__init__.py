@@ -1,4 +1,4 @@
-"""The dialects: `ms`, which models are rewritten in, and `kernel`, which C is printed from."""
+"""The dialects: `nnrt` converts to `ms`, models are rewritten in `ms`, and `kernel` becomes C."""
 
 from collections.abc import Callable
 
@@ -20,4 +20,9 @@ def get_all_dialects() -> dict[str, Callable[[], Dialect]]:
 
         return Kernel
 
-    return {"kernel": kernel, "ms": ms}
+    def nnrt() -> Dialect:
+        from .nnrt import Nnrt
+
+        return Nnrt
+
+    return {"kernel": kernel, "ms": ms, "nnrt": nnrt}

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
 from ..dialects import ms
 from ..dialects.diagnostics import MsOptError, verify_module
 from ..importers._shapes import FIX_SHAPES, resolve_input_shapes
+from ..transforms.convert_nnrt_to_ms import ConvertNnrtToMsPass
 from ..transforms.specialize import specialize
 from ._files import naming
 from ._inputs import Input, inputs_of, with_none
@@ -22,7 +24,7 @@ class Source(Protocol):
     path: Path | None
 
     def module(self, shapes: Sequence[ms.Shape]) -> ModuleOp:
-        """A new module whose inputs have these shapes."""
+        """A new module, free of `nnrt` ops, whose inputs have these shapes."""
         ...
 
 
@@ -55,6 +57,7 @@ class _Loaded:
         if list(shapes) != [spec.shape for spec in self.inputs]:
             specialize(module, shapes)
             verify_module(module)
+        ConvertNnrtToMsPass().apply(Context(), module)
         return module
 
 

@@ -16,8 +16,8 @@ from ..dialects.diagnostics import MsOptError
 from ..runtime import compile_model, save_module
 from ..runtime._inputs import inputs_of
 from ..runtime._random_inputs import random_inputs
+from ..runtime._source import open_source
 from ..transforms._rewriting import Numerics
-from ..transforms.specialize import specialize
 from ._npz import read_inputs, write_arrays
 from ._tolerance import Tolerance
 
@@ -100,13 +100,11 @@ def _models(module: ModuleOp) -> Iterator[tuple[str, ModuleOp]]:
 
 
 def _random(model: ModuleOp) -> list[ms.Array]:
-    static = model.clone()
     shapes = [
         tuple(_DYNAMIC_SIZE if size is None else size for size in spec.shape)
         for spec in inputs_of(model)
     ]
-    specialize(static, shapes)
-    return random_inputs(static)
+    return random_inputs(open_source(model, None).module(shapes))
 
 
 def _run(model: ModuleOp, inputs: Sequence[ms.Array]) -> Sequence[ms.Array]:

@@ -1,4 +1,4 @@
-"""Passes from `ms` to `ms`. Each needs only a `Context` and a module."""
+"""Passes that give the `ms` dialect. Each needs only a `Context` and a module."""
 
 from collections.abc import Callable
 from functools import partial
@@ -15,6 +15,7 @@ _PASSES = {
     "attention-fusion": "attention_fusion.AttentionFusionPass",
     "cluster-graph-kernels": "cluster_graph_kernels.ClusterGraphKernelsPass",
     "convert-bfloat16": "convert_bfloat16.ConvertBfloat16Pass",
+    "convert-nnrt-to-ms": "convert_nnrt_to_ms.ConvertNnrtToMsPass",
     "conv-fusion": "conv_fusion.ConvFusionPass",
     "decoder-fusion": "layer_fusion.DecoderFusionPass",
     "eliminate-transpose": "eliminate_transpose.EliminateTransposePass",
@@ -29,6 +30,7 @@ _PASSES = {
 }
 
 _STANDARD_PIPELINE = (
+    "convert-nnrt-to-ms,"
     "ms-simplify,addn-zero-filter{constants=true},merge-addn,addn-check-dump,"
     "decoder-fusion,encoder-fusion,"
     "conv-fusion,insert-transpose{format=nhwc},eliminate-transpose,conv-fusion"

@@ -1,0 +1,15 @@
+"""Builds a model through calls like those of OpenHarmony's Neural Network Runtime."""
+
+from ...dialects.nnrt import DataType, FuseType, OperationType, TensorType
+from ._errors import NnrtError, ReturnCode
+from ._model import Model
+
+__all__ = [
+    "DataType",
+    "FuseType",
+    "Model",
+    "NnrtError",
+    "OperationType",
+    "ReturnCode",
+    "TensorType",
+]
