@@ -12,6 +12,7 @@ INTEGERS = [np.dtype(f"{kind}{size}") for kind in "iu" for size in (1, 2, 4, 8)]
 DTYPES = [np.dtype(bool), *INTEGERS, *FLOATS]
 
 ROUNDED_ONCE = (ms.AddOp, ms.SubOp, ms.MulOp, ms.DivOp, ms.SqrtOp, ms.RoundOp, ms.ModOp)
+ARGUMENTS = {ms.LeakyReluOp: lambda x: (x, 0.25), ms.AddNOp: lambda x: ([x, x, x],)}
 
 
 def edge_values(dtype):
@@ -35,7 +36,7 @@ def test_every_elementwise_op(g, native):
         for op in set(ops) - {ms.CastOp, ms.SelectOp}:
             if dtype in op.DTYPES:
                 operands = (column, row) if issubclass(op, ms.BinaryOp) else (row,)
-                g.case(op(*operands), exact=op in ROUNDED_ONCE)
+                g.case(op(*ARGUMENTS.get(op, lambda *x: x)(*operands)), exact=op in ROUNDED_ONCE)
         g.case(ms.SelectOp(g.input(g.rng.random(len(values)) < 0.5), row, column), exact=True)
         if dtype in FLOATS:
             g.case(ms.GeluOp(row, approximate=True))
