@@ -82,9 +82,8 @@ class _Walk:
         """The operands, with the weights that are stored in 8 or 16 bits as views in f32."""
         pairs = list(zip(step.inputs, stored, strict=True))
         computed = [(tensor, x) for tensor, x in pairs if tensor.index in self._computed]
-        for tensor, x in computed:
-            is_narrow = ms.dtype_of(x).kind in "iu" and ms.dtype_of(x).itemsize == 1
-            require(not (is_narrow and tensor.is_quantised()), _QUANTISED_ARITHMETIC)
+        for tensor in (*(tensor for tensor, _ in computed), *step.outputs):
+            require(not (tensor.has_8_bits and tensor.is_quantised()), _QUANTISED_ARITHMETIC)
         computes_in_f16 = any(ms.dtype_of(x) == F16 for _, x in computed)
 
         operands: list[SSAValue] = []
@@ -123,10 +122,9 @@ class _Walk:
 
 
 def _is_quantised_weight(step: Step, tensor: Tensor) -> bool:
-    dtype = tensor.dtype
-    if dtype.kind not in "iu" or not tensor.channels:
+    if tensor.dtype.kind not in "iu" or not tensor.channels:
         return False
-    return tensor.is_quantised() or (dtype.itemsize == 1 and step.has_quantised_weights)
+    return tensor.is_quantised() or (tensor.has_8_bits and step.has_quantised_weights)
 
 
 def _tensor_settings(step: Step) -> dict[str, Value]:

@@ -18,6 +18,7 @@ from . import _schema
 from ._records import DAMAGED, Record
 
 _COMPRESSIONS = {1: "indexing", 2: "sparse", 3: "FSE", 4: "bit packing", 5: "FSE", 6: "FSE"}
+_INT8, _UINT8 = 32, 37
 _UNKNOWN_RANK = [-2]
 _MAX_VARIANCE_CORRECTION = 10
 """Lite takes a correction above this, or below zero, for 1."""
@@ -39,6 +40,11 @@ class Tensor:
     @property
     def dtype(self) -> ms.DType:
         return dtype_with_id(self.record.integer("type"))
+
+    @property
+    def has_8_bits(self) -> bool:
+        """Asks no more of the recorded type, which a computed tensor may lack."""
+        return self.record.integer("type") in (_INT8, _UINT8)
 
     @property
     def declared(self) -> Declared:
@@ -79,7 +85,7 @@ class Tensor:
 
     def dequantised(self, data: ms.TensorData, axis: int) -> ms.TensorData:
         """A view of (data - zero point) · scale, and then of the corrections for each channel."""
-        require(data.dtype.itemsize == 1, f"weights quantised to {data.dtype} are not supported")
+        require(self.has_8_bits, f"weights quantised to {data.dtype} are not supported")
         count, rank = len(self.channels), len(data.shape)
         steps: list[tuple[type[ms.BinaryOp], ms.Array, int]] = [
             (ms.SubOp, np.array(self.per_channel("zero_point")), 0),

@@ -60,6 +60,10 @@ def read_model(path: Path, input_shapes: Mapping[str, Sequence[int]] | None) -> 
         graph.define_weight(weight.name, name, partial(tensor_data, files, weight, name))
     steps = [(_op(node, primitives), node) for node in source.node]
     is_flat = model.ir_version.startswith("0.")  # As MindSpore 1 wrote it.
+    require(
+        not (is_flat and any(op.startswith("Assign") for op, _ in steps)),
+        f"assignments in MindIR {model.ir_version} are not supported; export with MindSpore 2",
+    )
     parameters = _state.Parameters(graph, names, steps)
     for op, node in steps:
         with place(f'{op} (node "{_name(node)}")'):
