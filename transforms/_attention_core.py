@@ -41,6 +41,7 @@ def _on_last_axis(op: ms.SoftmaxOp) -> str | None:
 def _attention() -> Pattern:
     scores = _matrices(_product(Capture("q"), Capture("kᵀ")).named("q·kᵀ"))
     scores = _matrices(Product.scaled(scores, "scale").named("scaled"))
+    scores = _matrices(Product.scaled(Op(ms.TanhOp, scores), "softcap").named("capped")) | scores
     scores = _plus_any(scores, _BEFORE_SELECT)
     keeping = Op(ms.SelectOp, Capture("keep"), scores, Scalar("fill"))
     hiding = Op(ms.SelectOp, Capture("hide"), Scalar("fill"), scores)
@@ -127,7 +128,8 @@ class FuseAttentionCore(Fusion[ms.TensorOp, Match]):
             operand("q", found["q·kᵀ"]),
             b.transpose(operand("kᵀ", found["q·kᵀ"]), (0, 1, 3, 2)),
             operand("v", op.result),
-            scale=found.numbers["scale"],
+            scale=found.numbers["scale"] * found.numbers.get("softcap", 1),
+            softcap=found.numbers.get("softcap", 0),
             mask_type="additive" if after else "binary",
             **fields,
         )
@@ -138,7 +140,8 @@ def _check_rounding(found: Match) -> None:
     """Outside f32, the fused op must do the very same arithmetic."""
     scale, scaled = found.numbers["scale"], found["scaled"]
     with np.errstate(over="ignore"):
-        need(0 < abs(np.float32(scale)) < np.inf, scaled, f"scales by {scale:g}")
+        for factor in (scale * (cap := found.numbers.get("softcap", 1)), cap):
+            need(0 < abs(np.float32(factor)) < np.inf, scaled, f"scales by {factor:g}")
         fits = all(float(np.float32(number)) == number for number in found.numbers.values())
     product = scaled.owner
     plain = scaled is found["q·kᵀ"] or (
@@ -151,7 +154,9 @@ def _check_rounding(found: Match) -> None:
     )
     # The op adds one term on each side of the select. More would be summed first.
     has_room = max(before, after) <= 1 if found.get("selected") else before + after <= 2
-    if not (fits and has_room and (plain or (divides_once and math.frexp(scale)[0] == 0.5))):
+    if found.get("capped") or not (
+        fits and has_room and (plain or (divides_once and math.frexp(scale)[0] == 0.5))
+    ):
         need_f32(scaled)
 
 

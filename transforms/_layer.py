@@ -141,6 +141,8 @@ def match_layer(attention: ms.AttentionOp) -> Layer:
         sublayers.append(_next_sublayer(sublayers[-1]))
     if not isinstance(feed_forward := sublayers[-1].core, ms.FeedForwardOp):
         raise Miss(feed_forward, "is a third attention, where a feed-forward should be")
+    for each in attentions:
+        need(not each.softcap, each, "caps its scores, which a layer op does not")
     layer = _place_norms(sublayers, attentions, feed_forward)
     for norm in layer.norms:
         need(_can_join(norm, norm), norm, "is an RMS norm with a beta")

@@ -93,6 +93,7 @@ class AttentionOp(KernelOp):
     scale = setting(FLOAT, 1.0)
     fill = setting(FLOAT, -inf)
     nan_to_zero = setting(FLAG, False)
+    softcap = setting(FLOAT, 0.0)
     irdl_options = (AttrSizedOperandSegments(as_property=True),)
 
     def check(self) -> None:

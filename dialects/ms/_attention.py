@@ -8,7 +8,7 @@ from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import AttrSizedOperandSegments, irdl_op_definition, operand_def, opt_operand_def
 
 from ._base import common_dtype, require, require_shape
-from ._binary import AddOp, MulOp, SubOp
+from ._binary import AddOp, DivOp, MulOp, SubOp
 from ._builder import CompositeOp, GraphBuilder
 from ._elementwise import SelectOp
 from ._linear import LinearOp, MatMulOp
@@ -27,7 +27,7 @@ from ._types import (
     size_of,
     tensor,
 )
-from ._unary import IsNanOp
+from ._unary import IsNanOp, TanhOp
 
 MaskType = Literal["binary", "additive"]
 
@@ -52,7 +52,8 @@ class AttentionOp(CompositeOp):
 
     `pos`, `keep` and an additive `mask` broadcast to [B, H, S, T]. A binary mask is [B, S, T],
     is 1 where a query attends, and adds -10000 · (1 - mask). With `nan_to_zero`, a probability
-    that is NaN, as in a row that is all -inf, counts as 0.
+    that is NaN, as in a row that is all -inf, counts as 0. A `softcap` c other than 0 first turns
+    each scaled product s into c · tanh(s / c).
     """
 
     name = "ms.attention"
@@ -74,6 +75,7 @@ class AttentionOp(CompositeOp):
     mask_type: MaskType = setting(choice(MaskType), "binary")
     fill = setting(FLOAT, -inf)
     nan_to_zero = setting(FLAG, False)
+    softcap = setting(FLOAT, 0.0)
     sequence_first = setting(FLAG, False)
     return_kv = setting(FLAG, False)
     irdl_options = (AttrSizedOperandSegments(as_property=True),)
@@ -208,6 +210,9 @@ class AttentionOp(CompositeOp):
         scores = b(MatMulOp(self.q, b.transpose(k, (0, 1, 3, 2))))
         if self.scale != 1:
             scores = b(MulOp(scores, b.scalar(self.scale, scores)))
+        if self.softcap:
+            cap = b.scalar(self.softcap, scores)
+            scores = b(MulOp(b(TanhOp(b(DivOp(scores, cap)))), cap))
         if self.pos is not None:
             scores = b(AddOp(scores, self.pos))
         if self.keep is not None:
@@ -240,6 +245,7 @@ class AttentionOp(CompositeOp):
             scale=self.scale,
             fill=self.fill,
             nan_to_zero=self.nan_to_zero,
+            softcap=self.softcap,
         )
         merged = b.transpose(b(core), (2, 0, 1, 3) if self.sequence_first else (0, 2, 1, 3))
         merged = b.reshape(merged, (*shape_of(self.q)[:-1], heads * self.head_size))

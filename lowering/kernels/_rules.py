@@ -59,7 +59,7 @@ def _attention(op: ms.AttentionOp, s: Lowering) -> None:
         out = s.buffers[op.result] = s.allocate(merge.result).transposed(_inverse(merge.perm))
     else:
         out = s.allocate(op.result)
-    settings = {"scale": op.scale, "fill": op.fill, "nan_to_zero": op.nan_to_zero}
+    settings = {name: getattr(op, name) for name in kernel.AttentionOp.declared_settings()}
     s.emit(kernel.AttentionOp(q, k, v, out=s.operand(out), **terms, **settings))
 
 

@@ -55,6 +55,7 @@ def test_attention(g, everywhere):
         terms = {"pos": g.normal(h, s, t), "mask": g.normal(b, 1, 1, t), "keep": keep}
         y = g(attention(g, *size, fill=-3.0, **terms))
         g.case(ms.ReshapeOp(g.transpose(y, (0, 2, 1, 3)), (b, s, h * dv)))
+    g.case(attention(g, 2, 2, 1, 5, 300, 4, 4, softcap=0.7, mask=g.normal(5, 300)))
     y = g.case(attention(g, 2, 2, 2, 5, 9, 4, 4, mask=g.normal(5, 1), pos=g.normal()))
     g.case(ms.TransposeOp(y, (2, 0, 1, 3)))
     g.case(attention(g, 2, 2, 2, 5, 9, 4, 4, pos=g.transpose(g.normal(9, 5), (1, 0))))

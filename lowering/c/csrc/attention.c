@@ -25,7 +25,7 @@ typedef struct {
   const float *q, *k, *v;
   int64_t q_row, k_row, v_row, depth, width;
   attention_plane pos, keep, mask;
-  float scale, fill;
+  float scale, fill, softcap;
 } attention_head;
 
 MS_DEFINE_TILE(attention_tile, LINE, CHUNK, LINE)
@@ -53,7 +53,11 @@ static void attention_weigh(attention_scratch *s, const attention_head *h, float
   const float *pos = attention_span(s->pos, h->pos, sizeof(float), query, key, n);
   const float *mask = attention_span(s->mask, h->mask, sizeof(float), query, key, n);
   const uint8_t *keep = attention_span(s->keep, h->keep, 1, query, key, n);
-  vec scale = vec_set(h->scale), fill = vec_set(h->fill);
+  if (h->softcap) {
+    ms_row_scale(scores, scores, n, h->scale / h->softcap);
+    ms_tanh(scores, scores, n);
+  }
+  vec scale = vec_set(h->softcap ? h->softcap : h->scale), fill = vec_set(h->fill);
   for (int64_t j = 0; j < n; j += VEC) {
     vec score = vec_mul(vec_load(scores + j), scale);
     if (pos) score = vec_add(score, vec_load(pos + j));
@@ -130,7 +134,7 @@ static void attention_weightless(float *y, const attention_head *h, int64_t keys
 
 MS_API void ms_attention(ms_thread *t, ms_tensor q, ms_tensor k, ms_tensor v, ms_tensor pos,
                          ms_tensor keep, ms_tensor mask, ms_tensor out, float scale, float fill,
-                         int nan_to_zero) {
+                         int nan_to_zero, float softcap) {
   attention_scratch *s = t->scratch;
   ms_axis queries = ms_axis_at(q, -2), keys = ms_axis_at(k, -2);
   int64_t heads = ms_count(q, 2), sharing = heads / ms_count(k, 2);
@@ -155,6 +159,7 @@ MS_API void ms_attention(ms_thread *t, ms_tensor q, ms_tensor k, ms_tensor v, ms
         .mask = attention_plane_of(mask, head, block.begin),
         .scale = scale,
         .fill = fill,
+        .softcap = softcap,
     };
     for (int64_t key = 0; key < keys.size; key += KEYS) {
       int64_t n = ms_least(KEYS, keys.size - key);

@@ -124,7 +124,7 @@ MS_API void ms_matmul(ms_thread *t, ms_tensor a, ms_tensor b, ms_tensor bias, ms
                       ms_tensor residual, ms_tensor out, ms_function *activation);
 MS_API void ms_attention(ms_thread *t, ms_tensor q, ms_tensor k, ms_tensor v, ms_tensor pos,
                          ms_tensor keep, ms_tensor mask, ms_tensor out, float scale, float fill,
-                         int nan_to_zero);
+                         int nan_to_zero, float softcap);
 MS_API void ms_norm(ms_thread *t, ms_tensor x, ms_tensor gamma, ms_tensor beta, ms_tensor out,
                     float epsilon, int centred);
 MS_API void ms_softmax(ms_thread *t, ms_tensor x, ms_tensor out);

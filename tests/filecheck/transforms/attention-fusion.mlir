@@ -520,3 +520,38 @@ func.func @no_output_projection(
   %y = ms.relu %merged
   func.return %y : tensor<2x3x8xf32>
 }
+
+// CHECK-LABEL: @capped_scores(
+// CHECK:         %y = ms.attention {{.*}} mask = %bias <mask_type = additive, softcap = 0.5>
+func.func @capped_scores(
+    %q: tensor<2x2x3x4xf32>, %kt: tensor<2x2x4x3xf32>, %v: tensor<2x2x3x4xf32>,
+    %bias: tensor<3x3xf32>
+) -> tensor<2x2x3x4xf32> {
+  %cap = ms.constant 0.5 : tensor<f32>
+  %qk = ms.matmul %q, %kt
+  %small = ms.div %qk, %cap
+  %bounded = ms.tanh %small
+  %capped = ms.mul %bounded, %cap
+  %masked = ms.add %capped, %bias
+  %p = ms.softmax %masked <axis = 3>
+  %y = ms.matmul %p, %v
+  func.return %y : tensor<2x2x3x4xf32>
+}
+
+// CHECK-LABEL: @cap_after_the_mask(
+// CHECK-NOT:     ms.attention
+// CHECK:         func.return
+func.func @cap_after_the_mask(
+    %q: tensor<2x2x3x4xf32>, %kt: tensor<2x2x4x3xf32>, %v: tensor<2x2x3x4xf32>,
+    %bias: tensor<3x3xf32>
+) -> tensor<2x2x3x4xf32> {
+  %cap = ms.constant 0.5 : tensor<f32>
+  %qk = ms.matmul %q, %kt
+  %masked = ms.add %qk, %bias
+  %small = ms.div %masked, %cap
+  %bounded = ms.tanh %small
+  %capped = ms.mul %bounded, %cap
+  %p = ms.softmax %capped <axis = 3>
+  %y = ms.matmul %p, %v
+  func.return %y : tensor<2x2x3x4xf32>
+}

@@ -365,3 +365,26 @@ func.func @no_cross_attention(
   %y = ms.add %a, %ffn
   func.return %y : tensor<2x3x8xf32>
 }
+
+// CHECK-LABEL: @capped_scores(
+// CHECK-NOT:     ms.decoder_layer
+// CHECK:         func.return
+// WHY:           caps its scores, which a layer op does not
+func.func @capped_scores(
+    %x: tensor<2x3x8xf32>, %memory: tensor<2x5x8xf32>, %g: tensor<8xf32>, %w_qkv: tensor<8x24xf32>,
+    %w_kv: tensor<8x16xf32>, %w: tensor<8x8xf32>, %w_m: tensor<8x12xf32>, %w_p: tensor<12x8xf32>
+) -> tensor<2x3x8xf32> {
+  %n1 = ms.rms_norm %x, %g <epsilon = 0.1>
+  %self = ms.attention %n1, %n1, %n1, w_qkv = %w_qkv, w_o = %w <head_num = 2, head_size = 4>
+  %a = ms.add %x, %self
+  %n2 = ms.rms_norm %a, %g <epsilon = 0.1>
+  %cross = ms.attention %n2, %memory, %memory, w_q = %w, w_kv = %w_kv, w_o = %w
+      <head_num = 2, head_size = 4, softcap = 2.0>
+  %c = ms.add %a, %cross
+  %n3 = ms.rms_norm %c, %g <epsilon = 0.1>
+  %hidden = ms.linear %n3, %w_m
+  %active = ms.relu %hidden
+  %ffn = ms.linear %active, %w_p
+  %y = ms.add %c, %ffn
+  func.return %y : tensor<2x3x8xf32>
+}
