@@ -9,7 +9,6 @@ from ..ms import GraphBuilder
 from ..ms import _spellings as spell
 from ..ms._base import require
 from ..ms._types import BOOL, F32
-from . import _parameters as p
 from ._base import (
     ANY,
     NnrtOp,
@@ -21,6 +20,10 @@ from ._base import (
 )
 from ._enums import DataType
 from ._enums import OperationType as Op
+from ._parameters import (
+    integer,
+    reals,
+)
 
 I32 = DataType.INT32.dtype
 
@@ -51,18 +54,19 @@ class CastOp(NnrtOp):
         return _dtype("the type", known_int(self.inputs[1], "the type"), _CODES)
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
-        if self.is_quantized:
-            return b.cast(args[0], F32)
-        return b.cast(args[0], self.target())
+        target = self.target()
+        for q in filter(None, self.output_quant):
+            require(q.dtype == target, f"the type is {target}, but the output is {q.dtype}")
+        return b.cast(args[0], F32 if self.is_quantized else target)
 
 
 @define(Op.QUANT_DTYPE_CAST)
 class QuantDtypeCastOp(NnrtOp):
     """Quantises or dequantises, by the scales of the integer tensor, which lie along `axis`."""
 
-    src_t = p.integer()
-    dst_t = p.integer()
-    axis = p.integer(0)
+    src_t = integer()
+    dst_t = integer()
+    axis = integer(0)
     DYNAMIC_SIZES: ClassVar = ANY
 
     def channel_axis(self, operand: int | None) -> int:
@@ -104,9 +108,9 @@ class RankOp(NnrtOp):
 class RangeOp(NnrtOp):
     """The i32 numbers from `start` up to `limit`, in steps of `delta`. The input is not read."""
 
-    start = p.integer(0)
-    limit = p.integer(0)
-    delta = p.integer(1)
+    start = integer(0)
+    limit = integer(0)
+    delta = integer(1)
     DYNAMIC_SIZES: ClassVar = ANY
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
@@ -132,8 +136,8 @@ class FillOp(NnrtOp):
 class ConstantOfShapeOp(NnrtOp):
     """A tensor of the given shape, full of `value` or zero. A `data_type` of 0 is f32."""
 
-    data_type = p.integer(0)
-    value = p.reals()
+    data_type = integer(0)
+    value = reals()
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
         shape, values = tuple(known_ints(args[0], "the shape")), list(self.value or (0.0,))
@@ -147,7 +151,7 @@ class ConstantOfShapeOp(NnrtOp):
 class OneHotOp(NnrtOp):
     """Adds an axis of size `depth` that is on at each index, and off elsewhere."""
 
-    axis = p.integer(-1)
+    axis = integer(-1)
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
         indices, depth, on, off = args

@@ -11,7 +11,6 @@ from ..ms import GraphBuilder
 from ..ms import _spellings as spell
 from ..ms._base import require, require_shape
 from ..ms._types import INTEGERS
-from . import _parameters as p
 from ._base import (
     ANY,
     NnrtOp,
@@ -21,6 +20,13 @@ from ._base import (
 )
 from ._enums import DataType
 from ._enums import OperationType as Op
+from ._parameters import (
+    flag,
+    fuse,
+    integer,
+    one_of,
+    real,
+)
 
 
 class ElementwiseOp(NnrtOp):
@@ -88,7 +94,7 @@ _define_as(
 class AddOp(ElementwiseOp):
     """activation(a + b)."""
 
-    activationtype = p.fuse()
+    activationtype = fuse()
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
         return spell.activation(b, b(ms.AddOp(*args)), self.activationtype)
@@ -98,7 +104,7 @@ class AddOp(ElementwiseOp):
 class SubOp(ElementwiseOp):
     """activation(a - b)."""
 
-    activationtype = p.fuse()
+    activationtype = fuse()
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
         return spell.activation(b, b(ms.SubOp(*args)), self.activationtype)
@@ -108,7 +114,7 @@ class SubOp(ElementwiseOp):
 class MulOp(ElementwiseOp):
     """activation(a · b)."""
 
-    activation_type = p.fuse()
+    activation_type = fuse()
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
         return spell.activation(b, b(ms.MulOp(*args)), self.activation_type)
@@ -118,7 +124,7 @@ class MulOp(ElementwiseOp):
 class DivOp(ElementwiseOp):
     """activation(a / b). Integers truncate."""
 
-    activationtype = p.fuse()
+    activationtype = fuse()
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
         return spell.activation(b, b(ms.DivOp(*args)), self.activationtype)
@@ -128,7 +134,7 @@ class DivOp(ElementwiseOp):
 class EltwiseOp(ElementwiseOp):
     """The product, the sum or the larger of a and b."""
 
-    mode = p.one_of(DataType.INT8, "product", "sum", "max")
+    mode = one_of(DataType.INT8, "product", "sum", "max")
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
         return b({"product": ms.MulOp, "sum": ms.AddOp, "max": ms.MaximumOp}[self.mode](*args))
@@ -143,8 +149,8 @@ class SquaredDifferenceOp(ElementwiseOp):
 
 
 class AffineOp(ElementwiseOp):
-    scale = p.real(1.0)
-    shift = p.real(0.0)
+    scale = real(1.0)
+    shift = real(0.0)
 
     def affine(self, b: GraphBuilder, x: SSAValue) -> SSAValue:
         x = spell.scaled(b, spell.widened(b, x), self.scale)
@@ -167,7 +173,7 @@ class PowOp(AffineOp):
 class ExpOp(AffineOp):
     """`base` to the power scale · x + shift. A base of -1 is e."""
 
-    base = p.real(-1.0)
+    base = real(-1.0)
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
         base, x = self.base, self.affine(b, args[0])
@@ -180,7 +186,7 @@ class ExpOp(AffineOp):
 class GeluOp(ElementwiseOp):
     """x · Φ(x), by erf or, if `approximate`, by tanh."""
 
-    approximate = p.flag()
+    approximate = flag()
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
         return b(ms.GeluOp(args[0], self.approximate))
@@ -190,7 +196,7 @@ class GeluOp(ElementwiseOp):
 class LeakyReluOp(ElementwiseOp):
     """negative_slope · x where x is negative, and x elsewhere."""
 
-    negative_slope = p.real(0.0)
+    negative_slope = real(0.0)
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
         return b(ms.LeakyReluOp(args[0], self.negative_slope))
@@ -200,8 +206,8 @@ class LeakyReluOp(ElementwiseOp):
 class ClipOp(ElementwiseOp):
     """x, limited to [min, max]."""
 
-    max = p.real(0.0)
-    min = p.real(0.0)
+    max = real(0.0)
+    min = real(0.0)
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
         x, bounds = args[0], [self.min, self.max]
@@ -232,8 +238,8 @@ class BiasAddOp(ElementwiseOp):
 class ScaleOp(ElementwiseOp):
     """activation(x · scale + bias), whose axes line up with those of x from `axis` on."""
 
-    activationtype = p.fuse()
-    axis = p.integer()
+    activationtype = fuse()
+    axis = integer()
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
         x, scale, bias = args
@@ -261,7 +267,7 @@ class SelectOp(ElementwiseOp):
 class AssertOp(ElementwiseOp):
     """Gives the condition, and fails the call unless all of it is true."""
 
-    summarize = p.integer(0)
+    summarize = integer(0)
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
         return b(ms.AssertOp(args[0]))

@@ -9,7 +9,6 @@ from ..ms import GraphBuilder
 from ..ms import _spellings as spell
 from ..ms._base import require
 from ..ms._types import show
-from . import _parameters as p
 from ._base import (
     ANY,
     WEIGHTED,
@@ -20,15 +19,24 @@ from ._base import (
 )
 from ._enums import DataType, TensorType
 from ._enums import OperationType as Op
-from ._parameters import Parameter
+from ._parameters import (
+    Parameter,
+    flag,
+    fuse,
+    integer,
+    integers,
+    one_of,
+    real,
+    reals,
+)
 
 
 class WindowOp(NnrtOp):
     """A pad mode, if one is given, overrides the list. `same` puts the odd cell at the end."""
 
-    pad_mode = p.one_of(DataType.INT8, "same", "valid", "valid", default="list")
-    pad = p.integers((0, 0, 0, 0), count=4)
-    activation_type = p.fuse()
+    pad_mode = one_of(DataType.INT8, "same", "valid", "valid", default="list")
+    pad = integers((0, 0, 0, 0), count=4)
+    activation_type = fuse()
     DYNAMIC_SIZES: ClassVar = ANY
 
     @classmethod
@@ -51,10 +59,10 @@ class WindowOp(NnrtOp):
 
 
 class PoolOp(WindowOp):
-    kernel_size = p.integers()
-    stride = p.integers()
-    round_mode = p.one_of(DataType.INT32, "floor", "ceil")
-    global_ = p.flag()
+    kernel_size = integers()
+    stride = integers()
+    round_mode = one_of(DataType.INT32, "floor", "ceil")
+    global_ = flag()
     POOL: ClassVar[type[ms.PoolOp]]
 
     @classmethod
@@ -89,8 +97,8 @@ class MaxPoolOp(PoolOp):
 
 
 class ConvolutionOp(WindowOp):
-    strides = p.integers()
-    dilation = p.integers()
+    strides = integers()
+    dilation = integers()
     OPERANDS: ClassVar = WEIGHTED
 
     def check(self) -> None:
@@ -110,10 +118,10 @@ class ConvolutionOp(WindowOp):
 class Conv2dOp(ConvolutionOp):
     """activation(convolution + bias), with a weight [out, height, width, in / group]."""
 
-    group = p.integer(1)
+    group_ = integer(1)
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
-        return self.convolve(b, ms.Conv2dOp, args, groups=self.group)
+        return self.convolve(b, ms.Conv2dOp, args, groups=self.group_)
 
 
 @define(Op.DEPTHWISE_CONV2D_NATIVE)
@@ -132,11 +140,11 @@ class DepthwiseConv2dNativeOp(ConvolutionOp):
 class Conv2dTransposeOp(ConvolutionOp):
     """activation(transposed convolution + bias), with a weight [out, height, width, in / group]."""
 
-    output_paddings = p.integers()
-    group = p.integer(1)
+    output_paddings = integers()
+    group_ = integer(1)
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
-        (x, weight, bias), groups = args, self.group
+        (x, weight, bias), groups = args, self.group_
         filters, height, width, depth = shape = spell.static(ms.shape_of(weight))
         require(
             groups > 0 and filters % groups == 0,
@@ -156,11 +164,11 @@ class Conv2dTransposeOp(ConvolutionOp):
 class ResizeBilinearOp(NnrtOp):
     """Interpolates to a new size or, keeping the aspect ratio, to the largest that fits in it."""
 
-    new_height = p.integer(0)
-    new_width = p.integer(0)
-    preserve_aspect_ratio = p.flag()
-    coordinate_transform_mode = p.one_of(DataType.INT8, "asymmetric", "align_corners", "half_pixel")
-    exclude_outside = p.integer(0)
+    new_height = integer(0)
+    new_width = integer(0)
+    preserve_aspect_ratio = flag()
+    coordinate_transform_mode = one_of(DataType.INT8, "asymmetric", "align_corners", "half_pixel")
+    exclude_outside = integer(0)
     DYNAMIC_SIZES: ClassVar = ANY
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
@@ -181,8 +189,8 @@ class ResizeBilinearOp(NnrtOp):
 class DepthToSpaceOp(NnrtOp):
     """Spreads the channels over blocks of pixels."""
 
-    block_size = p.integer(0)
-    mode = p.one_of(DataType.INT32, "DCR", "CRD")
+    block_size = integer(0)
+    mode = one_of(DataType.INT32, "DCR", "CRD")
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
         return spell.depth_to_space(b, args[0], self.block_size, "nhwc", self.mode)
@@ -192,7 +200,7 @@ class DepthToSpaceOp(NnrtOp):
 class SpaceToDepthOp(NnrtOp):
     """Gathers blocks of pixels into the channels."""
 
-    block_size = p.integer(0)
+    block_size = integer(0)
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
         return spell.space_to_depth(b, args[0], self.block_size, "nhwc")
@@ -202,8 +210,8 @@ class SpaceToDepthOp(NnrtOp):
 class SpaceToBatchNdOp(NnrtOp):
     """Pads the image, and gathers blocks of pixels into the batch."""
 
-    block_shape = p.integers(None, count=2, rank=1, appends=True)
-    paddings = p.integers((0, 0, 0, 0), count=4, rank=2)
+    block_shape = integers(None, count=2, rank=1, appends=True)
+    paddings = integers((0, 0, 0, 0), count=4, rank=2)
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
         return spell.space_to_batch(b, args[0], self.block_shape, self.paddings)
@@ -213,8 +221,8 @@ class SpaceToBatchNdOp(NnrtOp):
 class BatchToSpaceNdOp(NnrtOp):
     """Spreads the batch over blocks of pixels, and crops the image."""
 
-    blocksize = p.integers(appends=True)
-    crops = p.integers((0, 0, 0, 0), count=4)
+    blocksize = integers(appends=True)
+    crops = integers((0, 0, 0, 0), count=4)
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
         return spell.batch_to_space(b, args[0], self.blocksize, self.crops)
@@ -224,16 +232,16 @@ class BatchToSpaceNdOp(NnrtOp):
 class DetectionPostProcessOp(NnrtOp):
     """Decodes boxes and suppresses overlaps: gives corners, classes, scores and their count."""
 
-    input_size = p.integer(0)
-    scale = p.reals()
-    nms_iou_threshold = p.real(0.0)
-    nms_score_threshold = p.real(0.0)
-    max_detections = p.integer(0)
-    detections_per_class = p.integer(0)
-    max_classes_per_detection = p.integer(0)
-    num_classes = p.integer(0)
-    use_regular_nms = p.flag()
-    out_quantized = p.flag()
+    input_size = integer(0)
+    scale = reals()
+    nms_iou_threshold = real(0.0)
+    nms_score_threshold = real(0.0)
+    max_detections = integer(0)
+    detections_per_class = integer(0)
+    max_classes_per_detection = integer(0)
+    num_classes = integer(0)
+    use_regular_nms = flag()
+    out_quantized = flag()
     OUTPUT_COUNTS: ClassVar = range(4, 5)
     DYNAMIC_SIZES: ClassVar = ANY
 

@@ -7,7 +7,6 @@ from ..ms import GraphBuilder
 from ..ms import _spellings as spell
 from ..ms._base import require
 from ..ms._types import show
-from . import _parameters as p
 from ._base import (
     ANY,
     WEIGHTED,
@@ -18,15 +17,25 @@ from ._base import (
 )
 from ._enums import DataType
 from ._enums import OperationType as Op
+from ._parameters import (
+    flag,
+    fuse,
+    integer,
+    integers,
+    one_of,
+    optional_flag,
+    optional_integer,
+    real,
+)
 
 
 @define(Op.MATMUL, "a", "b")
 class MatMulOp(NnrtOp):
     """activation(a · b), each with its last two axes swapped if asked. Leading axes broadcast."""
 
-    transpose_a = p.flag()
-    transpose_b = p.flag()
-    activation_type = p.fuse()
+    transpose_a = flag()
+    transpose_b = flag()
+    activation_type = fuse()
     DYNAMIC_SIZES: ClassVar = ANY
 
     def channel_axis(self, operand: int | None) -> int:
@@ -43,10 +52,10 @@ class MatMulOp(NnrtOp):
 class FullConnectionOp(NnrtOp):
     """activation(x · weightᵀ + bias), on rows of x or on its axes from `axis` on."""
 
-    axis = p.optional_integer("0")
-    activationtype = p.fuse()
-    has_bias = p.optional_flag("whether there is a third input")
-    use_axis = p.optional_flag("whether axis is given")
+    axis = optional_integer("0")
+    activationtype = fuse()
+    has_bias = optional_flag("whether there is a third input")
+    use_axis = optional_flag("whether axis is given")
     INPUT_COUNTS: ClassVar = range(2, 4)
     DYNAMIC_SIZES: ClassVar = 1
 
@@ -71,9 +80,9 @@ class FullConnectionOp(NnrtOp):
 class LayerNormOp(NnrtOp):
     """(x - mean) / √(variance + epsilon) · gamma + beta, from `begin_norm_axis` on."""
 
-    begin_norm_axis = p.integer(1, rank=0)
-    epsilon = p.real(1e-7, rank=0)
-    begin_param_axis = p.optional_integer("begin_norm_axis", rank=0)
+    begin_norm_axis = integer(1, rank=0)
+    epsilon = real(1e-7, rank=0)
+    begin_param_axis = optional_integer("begin_norm_axis", rank=0)
     DYNAMIC_SIZES: ClassVar = ANY
 
     def check(self) -> None:
@@ -109,7 +118,7 @@ class LayerNormOp(NnrtOp):
 class BatchNormOp(NnrtOp):
     """(x - mean) / √(variance + epsilon) · scale + offset, for each channel."""
 
-    epsilon = p.real(1e-4)
+    epsilon = real(1e-4)
     DYNAMIC_SIZES: ClassVar = ANY
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
@@ -120,7 +129,7 @@ class BatchNormOp(NnrtOp):
 class InstanceNormOp(NnrtOp):
     """Normalises each channel of each image, then scales it and adds the bias."""
 
-    epsilon = p.real(0.0)
+    epsilon = real(0.0)
     DYNAMIC_SIZES: ClassVar = ANY
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
@@ -132,9 +141,9 @@ class InstanceNormOp(NnrtOp):
 class L2NormalizeOp(NnrtOp):
     """activation(x / √max(Σx², epsilon)), with the sum along `axis`, or else axis 0."""
 
-    axis = p.integers()
-    epsilon = p.real(1e-6)
-    activation_type = p.fuse()
+    axis = integers()
+    epsilon = real(1e-6)
+    activation_type = fuse()
     DYNAMIC_SIZES: ClassVar = ANY
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
@@ -146,11 +155,11 @@ class L2NormalizeOp(NnrtOp):
 class LrnOp(NnrtOp):
     """x · (bias + alpha · Σx²)^-beta, with the sum over the channels within `depth_radius`."""
 
-    depth_radius = p.integer(0)
-    bias = p.real(0.0)
-    alpha = p.real(0.0)
-    beta = p.real(0.0)
-    norm_region = p.one_of(DataType.INT32, "across_channels")
+    depth_radius = integer(0)
+    bias = real(0.0)
+    alpha = real(0.0)
+    beta = real(0.0)
+    norm_region = one_of(DataType.INT32, "across_channels")
     DYNAMIC_SIZES: ClassVar = ANY
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
@@ -163,16 +172,16 @@ class LrnOp(NnrtOp):
 class LstmOp(NnrtOp):
     """An LSTM with the gates input, output, forget, cell: gives y [T, B, D · H], h and c."""
 
-    bidirectional = p.flag()
-    has_bias = p.optional_flag("true")
-    input_size = p.integer(0)
-    hidden_size = p.integer(0)
-    num_layers = p.integer(0)
-    num_directions = p.integer(0)
-    dropout = p.real(0.0)
-    zoneout_cell = p.real(0.0)
-    zoneout_hidden = p.real(0.0)
-    proj_size = p.integer(0)
+    bidirectional = flag()
+    has_bias = optional_flag("true")
+    input_size = integer(0)
+    hidden_size = integer(0)
+    num_layers = integer(0)
+    num_directions = integer(0)
+    dropout = real(0.0)
+    zoneout_cell = real(0.0)
+    zoneout_hidden = real(0.0)
+    proj_size = integer(0)
     OUTPUT_COUNTS: ClassVar = range(3, 4)
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:

@@ -6,7 +6,6 @@ from .. import ms
 from ..ms import GraphBuilder
 from ..ms import _spellings as spell
 from ..ms._base import require
-from . import _parameters as p
 from ._base import (
     ANY,
     MOST_TENSORS,
@@ -19,6 +18,12 @@ from ._base import (
 )
 from ._enums import DataType
 from ._enums import OperationType as Op
+from ._parameters import (
+    integer,
+    integers,
+    one_of,
+    real,
+)
 
 _MANY = range(2, MOST_TENSORS + 1)
 _SOME = range(1, MOST_TENSORS + 1)
@@ -40,7 +45,7 @@ class ReshapeOp(NnrtOp):
 class FlattenOp(NnrtOp):
     """A matrix whose columns are the axes from `axis` on."""
 
-    axis = p.integer(1)
+    axis = integer(1)
     DYNAMIC_SIZES: ClassVar = 1
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
@@ -51,7 +56,7 @@ class FlattenOp(NnrtOp):
 class SqueezeOp(NnrtOp):
     """Removes the given axes, or else every axis of size 1."""
 
-    axis = p.integers(appends=True)
+    axis = integers(appends=True)
     DYNAMIC_SIZES: ClassVar = 1
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
@@ -62,7 +67,7 @@ class SqueezeOp(NnrtOp):
 class UnsqueezeOp(NnrtOp):
     """Adds an axis of size 1."""
 
-    axis = p.integer()
+    axis = integer()
     DYNAMIC_SIZES: ClassVar = 1
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
@@ -93,7 +98,7 @@ class TransposeOp(NnrtOp):
 class BroadcastToOp(NnrtOp):
     """Repeats x to fill `shape`, in which -1 keeps the input's size."""
 
-    shape = p.integers()
+    shape = integers()
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
         x, sizes = args[0], enumerate(self.shape, -len(self.shape))
@@ -104,7 +109,7 @@ class BroadcastToOp(NnrtOp):
 class TileOp(NnrtOp):
     """Repeats x along each axis, or along `dims` if there is one for each multiple."""
 
-    dims = p.integers((0,))
+    dims = integers((0,))
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
         x, multiples = args[0], known_ints(args[1], "the multiples")
@@ -123,7 +128,7 @@ class TileOp(NnrtOp):
 class ConcatOp(NnrtOp):
     """Joins tensors along an axis."""
 
-    axis = p.integer(0)
+    axis = integer(0)
     INPUT_COUNTS: ClassVar = _MANY
     DYNAMIC_SIZES: ClassVar = ANY
 
@@ -135,7 +140,7 @@ class ConcatOp(NnrtOp):
 class StackOp(NnrtOp):
     """Joins tensors along a new axis."""
 
-    axis = p.integer(0)
+    axis = integer(0)
     INPUT_COUNTS: ClassVar = _MANY
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
@@ -146,7 +151,7 @@ class StackOp(NnrtOp):
 class UnstackOp(NnrtOp):
     """One result for each position along an axis, which they lack."""
 
-    axis = p.integer(0)
+    axis = integer(0)
     OUTPUT_COUNTS: ClassVar = _SOME
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
@@ -157,9 +162,9 @@ class UnstackOp(NnrtOp):
 class SplitOp(NnrtOp):
     """Cuts an axis into equal parts, or into `size_splits`, of which one may be -1: the rest."""
 
-    axis = p.integer(0)
-    output_num = p.integer(0)
-    size_splits = p.integers(appends=True)
+    axis = integer(0)
+    output_num = integer(0)
+    size_splits = integers(appends=True)
     OUTPUT_COUNTS: ClassVar = _SOME
     DYNAMIC_SIZES: ClassVar = ANY
 
@@ -177,7 +182,7 @@ class SplitOp(NnrtOp):
 class SliceOp(NnrtOp):
     """A window along `axes`, or else the leading ones. A size of -1 runs to the end."""
 
-    axes = p.integers()
+    axes = integers()
     DYNAMIC_SIZES: ClassVar = ANY
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
@@ -189,11 +194,11 @@ class SliceOp(NnrtOp):
 class StridedSliceOp(NnrtOp):
     """NumPy's basic indexing. Bit i of each mask says what kind of index entry i is."""
 
-    begin_mask = p.integer(0)
-    end_mask = p.integer(0)
-    ellipsis_mask = p.integer(0)
-    new_axis_mask = p.integer(0)
-    shrink_axis_mask = p.integer(0)
+    begin_mask = integer(0)
+    end_mask = integer(0)
+    ellipsis_mask = integer(0)
+    new_axis_mask = integer(0)
+    shrink_axis_mask = integer(0)
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
         begin, end, strides = map(known_ints, args[1:], self.OPERANDS[1:])
@@ -211,8 +216,8 @@ class StridedSliceOp(NnrtOp):
 class CropOp(NnrtOp):
     """A window with the shape of `like`, at `offset` on the axes from `axis` on."""
 
-    axis = p.integer(0)
-    offset = p.integers()
+    axis = integer(0)
+    offset = integers()
     DYNAMIC_SIZES: ClassVar = ANY
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
@@ -223,8 +228,8 @@ class CropOp(NnrtOp):
 class PadOp(NnrtOp):
     """Adds paddings[i][0] elements before axis i, and paddings[i][1] after it."""
 
-    constant_value = p.real(0.0)
-    padding_mode = p.one_of(DataType.INT32, "constant", "reflect", "symmetric")
+    constant_value = real(0.0)
+    padding_mode = one_of(DataType.INT32, "constant", "reflect", "symmetric")
     DYNAMIC_SIZES: ClassVar = ANY
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:

@@ -52,6 +52,7 @@ class Parameter(Setting):
         """What leaving it out means, where no one value says that. It then reads as None."""
 
     def __set_name__(self, owner: type, name: str) -> None:
+        """A trailing underscore keeps a name clear of a keyword or a method."""
         super().__set_name__(owner, name.removesuffix("_"))
 
     def read(self, op: Operation) -> Any:

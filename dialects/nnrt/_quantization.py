@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from xdsl.dialects.builtin import ArrayAttr, NoneAttr
+from xdsl.dialects.builtin import ArrayAttr, NoneType
 from xdsl.ir import Attribute, Data, SSAValue
 from xdsl.irdl import irdl_attr_definition
 from xdsl.parser import AttrParser
@@ -131,10 +131,10 @@ class QuantAttr(Data[Quantization]):
 
 QUANTIZATIONS = Kind[tuple[Quantization | None, ...]](
     "a list of quantisations",
-    lambda items: ArrayAttr[Attribute](QuantAttr(q) if q else NoneAttr() for q in items),
+    lambda items: ArrayAttr[Attribute](QuantAttr(q) if q else NoneType() for q in items),
     lambda attr: (
         tuple(q.data if isinstance(q, QuantAttr) else None for q in attr)
-        if isa(attr, ArrayAttr[QuantAttr | NoneAttr])
+        if isa(attr, ArrayAttr[QuantAttr | NoneType])
         else None
     ),
     lambda items: f"[{', '.join(str(q or 'none') for q in items)}]",

@@ -6,7 +6,6 @@ from .. import ms
 from ..ms import GraphBuilder
 from ..ms import _spellings as spell
 from ..ms._base import require
-from . import _parameters as p
 from ._base import (
     ANY,
     NnrtOp,
@@ -18,6 +17,11 @@ from ._base import (
 )
 from ._enums import DataType
 from ._enums import OperationType as Op
+from ._parameters import (
+    flag,
+    integer,
+    real,
+)
 
 I32 = DataType.INT32.dtype
 
@@ -25,9 +29,9 @@ I32 = DataType.INT32.dtype
 class ReduceOp(NnrtOp):
     """No axes means all. `coeff` multiplies the result only with `reduce_to_end`, and unless 0."""
 
-    keep_dims = p.flag()
-    reduce_to_end = p.flag()
-    coeff = p.real(0.0)
+    keep_dims = flag()
+    reduce_to_end = flag()
+    coeff = real(0.0)
     OPERANDS: ClassVar = ("input", "axes")
     DYNAMIC_SIZES: ClassVar = ANY
     KIND: ClassVar[spell.Reduction]
@@ -90,7 +94,7 @@ class ReduceL2Op(ReduceOp):
 class AllOp(NnrtOp):
     """Whether no element along the axes is zero."""
 
-    keep_dims = p.integer(0)
+    keep_dims = integer(0)
     DYNAMIC_SIZES: ClassVar = ANY
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
@@ -102,7 +106,7 @@ class AllOp(NnrtOp):
 class SoftmaxOp(NnrtOp):
     """exp(x) / Σexp(x) along one axis."""
 
-    axis = p.integer(-1)
+    axis = integer(-1)
     DYNAMIC_SIZES: ClassVar = ANY
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
@@ -113,7 +117,7 @@ class SoftmaxOp(NnrtOp):
 class LogSoftmaxOp(NnrtOp):
     """x - log(Σexp(x)) along one axis."""
 
-    axis = p.integer(0)
+    axis = integer(0)
     DYNAMIC_SIZES: ClassVar = ANY
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
@@ -124,8 +128,8 @@ class LogSoftmaxOp(NnrtOp):
 class TopKOp(NnrtOp):
     """The k largest elements along an axis and their i32 indices: falling, or else by index."""
 
-    sorted = p.flag(True)
-    axis = p.integer(0)
+    sorted = flag(True)
+    axis = integer(0)
     OUTPUT_COUNTS: ClassVar = range(2, 3)
     DYNAMIC_SIZES: ClassVar = ANY
 
@@ -142,10 +146,10 @@ class TopKOp(NnrtOp):
 class ArgMaxOp(NnrtOp):
     """The i32 indices of the `top_k` largest elements along an axis, or else those elements."""
 
-    axis = p.integer(-1)
-    keepdims = p.flag()
-    top_k = p.integer(1)
-    out_max_value = p.flag()
+    axis = integer(-1)
+    keepdims = flag()
+    top_k = integer(1)
+    out_max_value = flag()
     DYNAMIC_SIZES: ClassVar = ANY
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:

@@ -66,5 +66,6 @@ def _in_order(operations: Sequence[Operation]) -> list[Operation]:
     try:
         return [operations[number] for number in TopologicalSorter(needs).static_order()]
     except CycleError as error:
-        cycle = " -> ".join(str(operations[number]) for number in error.args[1])
+        numbers: list[int] = error.args[1]
+        cycle = " -> ".join(str(operations[number]) for number in numbers)
         raise MsOptError(f"these operations form a cycle, which must be cut: {cycle}") from None
