@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: test lint types lit pytest format demo clean
+.PHONY: test lint types lit pytest format docs demo clean
 
 test: lint types lit pytest
 
@@ -22,6 +22,9 @@ pytest: $(READY)
 format: $(READY)
 	$(BIN)/ruff check --fix .
 	$(BIN)/ruff format .
+
+docs: $(READY)
+	$(BIN)/python docs/reference.py
 
 demo: $(READY)
 	$(BIN)/python examples/demo.py
