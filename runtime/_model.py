@@ -17,6 +17,7 @@ from ._inputs import Input, static_shapes
 from ._loading import InputShapes
 from ._numpy_backend import NumpyBackend
 from ._pipeline import apply_passes
+from ._progress import stage
 from ._source import Source, open_source
 from ._state import Runner, State
 
@@ -102,4 +103,5 @@ class CompiledModel:
         module = self._source.module(shapes)
         if self._optimize:
             apply_passes(module, transforms.standard_pipeline())
-        return self._state.bind(module, self._backend.load)
+        with stage("generating and building the code"):
+            return self._state.bind(module, self._backend.load)

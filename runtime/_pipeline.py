@@ -1,6 +1,6 @@
 """Running passes, with the module verified after each."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -9,6 +9,7 @@ from xdsl.universe import XDSL_UNIVERSE
 
 from ..dialects import get_all_dialects
 from ..dialects.diagnostics import MsOptError, verify_module
+from ._progress import stage
 
 
 def new_context() -> Context:
@@ -26,8 +27,9 @@ def verify_after(applied: ModulePass, module: ModuleOp) -> None:
         raise MsOptError(f"after the pass {applied.name}: {error}") from None
 
 
-def apply_passes(module: ModuleOp, passes: Iterable[ModulePass]) -> None:
+def apply_passes(module: ModuleOp, passes: Sequence[ModulePass]) -> None:
     ctx = new_context()
-    for step in passes:
-        step.apply(ctx, module)
-        verify_after(step, module)
+    for number, step in enumerate(passes, 1):
+        with stage(f"pass {number} of {len(passes)}: {step.name}"):
+            step.apply(ctx, module)
+            verify_after(step, module)

@@ -10,6 +10,7 @@ from typing import Any
 from xdsl.utils.exceptions import DiagnosticException
 
 from ..runtime._model import BACKENDS
+from ..runtime._progress import shown_on
 
 _CLOSED_PIPE, _INTERRUPTED = 141, 130
 """What a shell reports for SIGPIPE and for SIGINT."""
@@ -18,7 +19,8 @@ _CLOSED_PIPE, _INTERRUPTED = 141, 130
 def exit_status(tool: str, action: Callable[[], None]) -> int:
     """Runs `action`, and turns a user's mistake into one message on standard error."""
     try:
-        action()
+        with shown_on(sys.stderr):
+            action()
         sys.stdout.flush()
     except BrokenPipeError:
         _discard_stdout()

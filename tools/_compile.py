@@ -9,6 +9,7 @@ from ..lowering.numpy import write_numpy
 from ..runtime._files import naming, staged_folder
 from ..runtime._inputs import static_shapes
 from ..runtime._pipeline import apply_passes
+from ..runtime._progress import stage
 from ..runtime._source import open_source
 from ._cli import exit_status, model_parser
 
@@ -23,8 +24,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _compile(args: argparse.Namespace) -> None:
-    source = open_source(args.model, args.input_shapes)
-    with staged_folder(args.output) as folder, naming(source.path):
+    with stage(f"reading {args.model}"):
+        source = open_source(args.model, args.input_shapes)
+    with staged_folder(args.output) as folder, naming(source.path), stage("writing the code"):
         module = source.module(static_shapes(source.inputs))
         if args.optimize:
             apply_passes(module, transforms.standard_pipeline())

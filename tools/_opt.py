@@ -19,11 +19,13 @@ from ..dialects.diagnostics import MsOptError, verify_module
 from ..runtime._files import is_stream, naming, read_bytes, staged_file
 from ..runtime._loading import is_text, set_input_shapes
 from ..runtime._pipeline import verify_after
+from ..runtime._progress import stage
 from ..runtime._saving import save_modules
 from ..runtime._text import MalformedText, decode, module_text, parse
 from ..transforms._rewriting import MsPass
 from ._check_each import PassChecker
 from ._cli import add_input_shape_argument, exit_status
+from ._dot import DotTarget
 from ._passes import STANDARD, requested_passes, spec_problem
 from ._stats import count_ops, report
 
@@ -89,6 +91,11 @@ class MsOptMain(xDSLOptMain):
             help="print on standard error each pass's time, and the ops it removed and added",
         )
 
+    def register_all_targets(self) -> None:
+        super().register_all_targets()
+        # Not in the plugin: were another plugin to take so plain a name, xdsl-opt would not start.
+        self.available_targets[DotTarget.name] = lambda: DotTarget
+
     def setup_pipeline(self) -> None:
         if self.args.inputs and not self.args.check_each:
             raise MsOptError("--inputs is for --check-each; to run a model, use ms-run")
@@ -120,7 +127,9 @@ class MsOptMain(xDSLOptMain):
                 print(_SEPARATOR)
             try:
                 with naming(self.get_input_name()):
-                    self.apply_passes(module := read())
+                    with stage(f"reading {self.get_input_name()}"):
+                        module = read()
+                    self.apply_passes(module)
                     if to_stdout:
                         print(self._render([module]), end="", flush=True)
                     else:
@@ -131,7 +140,8 @@ class MsOptMain(xDSLOptMain):
                     raise
                 print(error)
         if finished:
-            self._write(finished, Path(self.args.output_file))
+            with stage(f"writing {self.args.output_file}"):
+                self._write(finished, Path(self.args.output_file))
 
     def _chunks(self) -> Iterator[Callable[[], ModuleOp]]:
         """For each module of the input, a function that reads it."""
@@ -189,7 +199,8 @@ class MsOptMain(xDSLOptMain):
         before = count_ops(module) if self.args.stats else None
         start = time.perf_counter()
         try:
-            step.apply(self.ctx, module)
+            with stage(f"pass {step.name}"):
+                step.apply(self.ctx, module)
         except MsOptError:
             raise
         except _REFUSALS as error:

@@ -12,6 +12,7 @@ from ..importers import EXTENSIONS
 from ..runtime._files import naming
 from ..runtime._inputs import static_shapes
 from ..runtime._model import CompiledModel, new_backend
+from ..runtime._progress import stage
 from ..runtime._random_inputs import random_inputs
 from ..runtime._source import open_source
 from ._cli import exit_status, model_parser
@@ -43,14 +44,16 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _run(args: argparse.Namespace) -> None:
     if args.output and args.output.suffix.lower() in (".mlir", ".safetensors", *EXTENSIONS):
         raise MsOptError(f"cannot write {args.output}: the outputs are arrays, so name it NAME.npz")
-    source = open_source(args.model, args.input_shapes)
+    with stage(f"reading {args.model}"):
+        source = open_source(args.model, args.input_shapes)
     with naming(source.path):
         if args.inputs is None:
             arrays = random_inputs(source.module(static_shapes(source.inputs)))
         else:
             arrays = read_inputs(args.inputs, source.inputs)
         model = CompiledModel(source, new_backend(args.backend, args.threads), args.optimize)
-        outputs = model(*arrays)
+        with stage("running"):
+            outputs = model(*arrays)
     if args.output is not None:
         write_arrays(args.output, "output", outputs)
     else:

@@ -1,0 +1,36 @@
+"""Progress shows on a terminal alone, and leaves nothing behind."""
+
+import io
+import threading
+
+import pytest
+
+from ms_opt.runtime import _progress
+from ms_opt.tools import _run
+
+
+class Stream(io.StringIO):
+    def __init__(self, is_terminal):
+        super().__init__()
+        self.isatty, self.drawn = lambda: is_terminal, threading.Event()
+
+    def flush(self):
+        self.drawn.set()
+
+
+@pytest.mark.parametrize("is_terminal", [True, False])
+def test_a_slow_stage_of_a_tool(monkeypatch, tmp_path, is_terminal):
+    stream, open_source = Stream(is_terminal), _run.open_source
+
+    def slowly(*arguments):
+        stream.drawn.wait(30 if is_terminal else 0.3)
+        return open_source(*arguments)
+
+    monkeypatch.setattr(_progress, "PATIENCE", 0)
+    monkeypatch.setattr(_run, "open_source", slowly)
+    monkeypatch.setattr("sys.stderr", stream)
+    monkeypatch.chdir(tmp_path)
+    assert _run.main(["absent.onnx"]) == 1
+    *shown, last = stream.getvalue().split("\r\x1b[K")
+    assert any(line.endswith(" s] reading absent.onnx") for line in shown) == is_terminal
+    assert last.startswith("ms-run: error: ")
