@@ -10,8 +10,9 @@ from xdsl.ir import SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 
 from ..dialects import ms
+from ._attention_scores import filled, kept
 from ._fusion import Fusion, need, need_f32
-from ._match import Capture, Match, Miss, Op, Pattern, Product, Reshaped, Scalar, match
+from ._match import Capture, Match, Miss, Op, Pattern, Product, Reshaped, match
 from ._rewriting import builder_at, replace
 
 _BEFORE_SELECT = ("term 1", "term 2", "term 3")
@@ -43,9 +44,8 @@ def _attention() -> Pattern:
     scores = _matrices(Product.scaled(scores, "scale").named("scaled"))
     scores = _matrices(Product.scaled(Op(ms.TanhOp, scores), "softcap").named("capped")) | scores
     scores = _plus_any(scores, _BEFORE_SELECT)
-    keeping = Op(ms.SelectOp, Capture("keep"), scores, Scalar("fill"))
-    hiding = Op(ms.SelectOp, Capture("hide"), Scalar("fill"), scores)
-    scores = _plus_any(_matrices((keeping | hiding).named("selected")) | scores, _AFTER_SELECT)
+    scores = _plus_any(_matrices(filled(scores).named("selected")) | scores, _AFTER_SELECT)
+    scores = _matrices(Product.scaled(scores, "late scale").named("all scaled"))
     weights = Op(ms.SoftmaxOp, scores, check=_on_last_axis).named("weights")
     guarded = Op(ms.SelectOp, Op(ms.IsNanOp, weights), 0, weights).named("guarded")
     return _product(_matrices(weights | guarded), Capture("v"))
@@ -94,30 +94,33 @@ class FuseAttentionCore(Fusion[ms.TensorOp, Match]):
             value.has_one_use() for value in (guarded or weights, op.operands[0])
         )
         need(only_here, weights, "has another user, so it must be computed in full anyway")
+        _check_scales(found)
         _check_rounding(found)
         return found
 
     def rewrite(self, op: ms.TensorOp, found: Match, rewriter: PatternRewriter) -> None:
         b = builder_at(op, rewriter)
         heads = _batch_and_heads([*found.values.values(), op.result], found["q·kᵀ"])
+        late, cap = found.numbers["late scale"], found.numbers.get("softcap")
 
         def operand(name: str, result: SSAValue) -> SSAValue:
             return regroup(b, found[name], ms.shape_of(result)[:-2], heads, stretch=True)
 
-        def term(name: str, result: str) -> SSAValue:
-            return regroup(b, found[name], ms.shape_of(found[result])[:-2], heads)
+        def spread(x: SSAValue, result: str) -> SSAValue:
+            return regroup(b, x, ms.shape_of(found[result])[:-2], heads)
+
+        def term(name: str) -> SSAValue:
+            x = found[name]
+            return spread(x if late == 1 else b(ms.MulOp(x, b.scalar(late, x))), f"{name} sum")
 
         before, after = (
-            [term(name, f"{name} sum") for name in names if found.get(name)]
+            [term(name) for name in names if found.get(name)]
             for names in (_BEFORE_SELECT, _AFTER_SELECT)
         )
         fields: dict[str, Any] = {"nan_to_zero": found.get("guarded") is not None}
         if found.get("selected"):
-            fields["fill"] = found.numbers["fill"]
-            if found.get("keep"):
-                fields["keep"] = term("keep", "selected")
-            else:
-                fields["keep"] = b(ms.LogicalNotOp(term("hide", "selected")))
+            fields["fill"] = found.numbers["fill"] * late
+            fields["keep"] = spread(kept(b, found), "selected")
         else:
             terms = before + after
             before, after = terms[:-1], terms[-1:]
@@ -128,35 +131,48 @@ class FuseAttentionCore(Fusion[ms.TensorOp, Match]):
             operand("q", found["q·kᵀ"]),
             b.transpose(operand("kᵀ", found["q·kᵀ"]), (0, 1, 3, 2)),
             operand("v", op.result),
-            scale=found.numbers["scale"] * found.numbers.get("softcap", 1),
-            softcap=found.numbers.get("softcap", 0),
+            scale=found.numbers["scale"] * (cap or 1) * late,
+            softcap=(cap or 0) * late,
             mask_type="additive" if after else "binary",
             **fields,
         )
         replace(op, b.reshape(b(fused), ms.shape_of(op.result)), rewriter)
 
 
+def _count(found: Match, names: Sequence[str]) -> int:
+    return sum(found.get(name) is not None for name in names)
+
+
+def _check_scales(found: Match) -> None:
+    late = found.numbers["late scale"]
+    cap = found.numbers.get("softcap", 1) * late
+    for factor in (found.numbers["scale"] * cap, cap):
+        need(1e-30 < abs(factor) < 1e30, found["scaled"], f"scales by {factor:g}")
+    # Two masks of the lowest float add up to -inf, but would not once they are scaled down.
+    terms = _count(found, (*_BEFORE_SELECT, *_AFTER_SELECT, "selected"))
+    need(late == 1 or terms <= 1, found["all scaled"], "scales the sum of several masks")
+
+
 def _check_rounding(found: Match) -> None:
     """Outside f32, the fused op must do the very same arithmetic."""
-    scale, scaled = found.numbers["scale"], found["scaled"]
+    product, scaled = found["q·kᵀ"], found["scaled"]
+    match scaled.owner:
+        case ms.MulOp() as op:
+            scales_alike = product in op.operands
+        case ms.DivOp() as op:
+            scales_alike = op.lhs is product and math.frexp(found.numbers["scale"])[0] == 0.5
+        case _:
+            scales_alike = scaled is product
+    scales_once = not found.get("capped") and (
+        found["all scaled"] is scaled
+        or isinstance(found["all scaled"].owner, ms.AddOp | ms.SelectOp)
+    )
     with np.errstate(over="ignore"):
-        for factor in (scale * (cap := found.numbers.get("softcap", 1)), cap):
-            need(0 < abs(np.float32(factor)) < np.inf, scaled, f"scales by {factor:g}")
         fits = all(float(np.float32(number)) == number for number in found.numbers.values())
-    product = scaled.owner
-    plain = scaled is found["q·kᵀ"] or (
-        isinstance(product, ms.MulOp) and found["q·kᵀ"] in product.operands
-    )
-    divides_once = isinstance(product, ms.DivOp) and product.lhs is found["q·kᵀ"]
-    before, after = (
-        sum(found.get(name) is not None for name in names)
-        for names in (_BEFORE_SELECT, _AFTER_SELECT)
-    )
     # The op adds one term on each side of the select. More would be summed first.
+    before, after = _count(found, _BEFORE_SELECT), _count(found, _AFTER_SELECT)
     has_room = max(before, after) <= 1 if found.get("selected") else before + after <= 2
-    if found.get("capped") or not (
-        fits and has_room and (plain or (divides_once and math.frexp(scale)[0] == 0.5))
-    ):
+    if not (scales_alike and scales_once and fits and has_room):
         need_f32(scaled)
 
 

@@ -108,6 +108,25 @@ def _trace_output(op: ms.AttentionOp, batch: int, heads: int) -> tuple[ms.Linear
     raise Miss(value, "does not merge the heads of each token in order")
 
 
+class GatherToSlice(Fusion[ms.GatherOp, int]):
+    """x[i], for a constant i -> a slice, which is a view. PyTorch unpacks Q, K and V this way."""
+
+    root = ms.GatherOp
+
+    def match(self, op: ms.GatherOp) -> int:
+        index = ms.splat_value(op.indices)
+        if index is None or ms.size_of(op.indices) != 1 or ms.size_of(op.input) <= 0:
+            raise Miss(op, "does not take one known position of a static tensor")
+        size = ms.shape_of(op.input)[op.axis]
+        need(-size <= index < size, op, "has an index out of range")
+        return int(index) % size
+
+    def rewrite(self, op: ms.GatherOp, found: int, rewriter: PatternRewriter) -> None:
+        b = builder_at(op, rewriter)
+        part = b(ms.SliceOp(op.input, op.axis, found, found + 1))
+        replace(op, b.reshape(part, ms.shape_of(op.result)), rewriter)
+
+
 class FuseProjections(Fusion[ms.AttentionOp, _Projections]):
     """linear(merge(attention(split(linear(q)), ...))) -> attention(q, k, v, weights). Exact."""
 

@@ -12,11 +12,11 @@ from xdsl.pattern_rewriter import PatternRewriter
 
 from ..dialects import ms
 from ._fusion import Fusion, FusionPass, need, need_f32, need_same_type
-from ._match import Capture, Miss, Op, Pattern, match
+from ._match import Capture, Miss, Op, Pattern, Scalar, match
 from ._rewriting import MsPass, apply_patterns, builder_at, replace, sole_user
 from .simplify import SimplifyPass
 
-__all__ = ["ActivationFusionPass", "FuseActivation"]
+__all__ = ["ActivationFusionPass", "FuseActivation", "FuseLeakyRelu"]
 
 _X = Capture("x")
 _SLOPE, _CUBIC = math.sqrt(2 / math.pi), 0.044715
@@ -108,6 +108,25 @@ class FuseActivation(Fusion[ms.BinaryOp, tuple[_Spelling, SSAValue]]):
         replace(op, builder_at(op, rewriter)(spelling.build(x)), rewriter)
 
 
+class FuseLeakyRelu(Fusion[ms.MaximumOp, tuple[SSAValue, float]]):
+    """max(x, a · x) -> leaky_relu(x), for 0 < a < 1."""
+
+    root = ms.MaximumOp
+
+    def match(self, op: ms.MaximumOp) -> tuple[SSAValue, float]:
+        found = match(Op(ms.MaximumOp, _X, Op(ms.MulOp, _X, Scalar("slope"))), op.result)
+        x, slope = found["x"], found.numbers["slope"]
+        need(0 < slope < 1, op, "does not keep the positive side")
+        need_same_type(op.result, x)
+        need_f32(x)
+        return x, slope
+
+    def rewrite(
+        self, op: ms.MaximumOp, found: tuple[SSAValue, float], rewriter: PatternRewriter
+    ) -> None:
+        replace(op, builder_at(op, rewriter)(ms.LeakyReluOp(*found)), rewriter)
+
+
 @dataclass(frozen=True)
 class ActivationFusionPass(FusionPass):
     """Fuses the activations that exporters spell out."""
@@ -118,7 +137,7 @@ class ActivationFusionPass(FusionPass):
         return [SimplifyPass()]
 
     def fuse(self, module: ModuleOp) -> None:
-        apply_patterns(module, [FuseActivation()])
+        apply_patterns(module, [FuseActivation(), FuseLeakyRelu()])
 
     def explain_own(self, module: ModuleOp) -> Iterator[str]:
         return FuseActivation().explain(module)

@@ -11,7 +11,8 @@ from xdsl.dialects.builtin import ModuleOp
 
 from ._attention_core import FuseAttentionCore
 from ._attention_operands import AbsorbScale, ShareKeyHeads
-from ._attention_projections import FuseProjections, MakeSequenceFirst
+from ._attention_projections import FuseProjections, GatherToSlice, MakeSequenceFirst
+from ._attention_scores import FuseSoftmax, MergeBooleanMasks
 from ._fusion import FusionPass
 from ._rewriting import MsPass, apply_patterns
 from .simplify import SimplifyPass, simplify
@@ -21,7 +22,10 @@ __all__ = [
     "AttentionFusionPass",
     "FuseAttentionCore",
     "FuseProjections",
+    "FuseSoftmax",
+    "GatherToSlice",
     "MakeSequenceFirst",
+    "MergeBooleanMasks",
     "ShareKeyHeads",
 ]
 
@@ -37,6 +41,7 @@ class AttentionFusionPass(FusionPass):
 
     def fuse(self, module: ModuleOp) -> None:
         for patterns in (
+            [FuseSoftmax(), MergeBooleanMasks(), GatherToSlice()],
             [FuseAttentionCore(), AbsorbScale(), ShareKeyHeads()],
             [FuseProjections()],
             [MakeSequenceFirst()],

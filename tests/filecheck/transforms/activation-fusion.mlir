@@ -161,3 +161,22 @@ func.func @silu_in_half_precision(%h: tensor<4x4xf16>) -> tensor<4x4xf16> {
   %y = ms.mul %gate, %h
   func.return %y : tensor<4x4xf16>
 }
+
+// CHECK-LABEL: @leaky_relu(
+// CHECK-NEXT:    %y = ms.leaky_relu %x <alpha = 0.25>
+func.func @leaky_relu(%x: tensor<4x4xf32>) -> tensor<4x4xf32> {
+  %slope = ms.constant 0.25 : tensor<f32>
+  %low = ms.mul %slope, %x
+  %y = ms.maximum %low, %x
+  func.return %y : tensor<4x4xf32>
+}
+
+// CHECK-LABEL: @slope_above_one(
+// CHECK-NOT:     ms.leaky_relu
+// CHECK:         func.return
+func.func @slope_above_one(%x: tensor<4x4xf32>) -> tensor<4x4xf32> {
+  %slope = ms.constant 2.0 : tensor<f32>
+  %low = ms.mul %slope, %x
+  %y = ms.maximum %low, %x
+  func.return %y : tensor<4x4xf32>
+}

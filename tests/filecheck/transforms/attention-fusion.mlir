@@ -176,23 +176,146 @@ func.func @softmax_over_the_queries(
   func.return %y : tensor<4x4x4x4xf32>
 }
 
-// CHECK-LABEL: @scale_after_the_mask(
+// CHECK-LABEL: @scale_after_an_additive_mask(
+// CHECK:         %[[MASK:.*]] = ms.mul %bias
+// CHECK:         ms.attention {{.*}} mask = %[[MASK]] <scale = 0.5
+func.func @scale_after_an_additive_mask(
+    %q: tensor<2x2x3x3xf32>, %kt: tensor<2x2x3x3xf32>, %v: tensor<2x2x3x3xf32>,
+    %bias: tensor<3x3xf32>
+) -> tensor<2x2x3x3xf32> {
+  %scale = ms.constant 0.5 : tensor<f32>
+  %qk = ms.matmul %q, %kt
+  %sum = ms.add %qk, %bias
+  %scores = ms.mul %sum, %scale
+  %p = ms.softmax %scores <axis = 3>
+  %y = ms.matmul %p, %v
+  func.return %y : tensor<2x2x3x3xf32>
+}
+
+// CHECK-LABEL: @scale_after_a_boolean_mask(
+// CHECK:         ms.attention {{.*}} keep = %keep <scale = 0.5, fill = -1.5>
+func.func @scale_after_a_boolean_mask(
+    %q: tensor<2x2x3x3xf32>, %kt: tensor<2x2x3x3xf32>, %v: tensor<2x2x3x3xf32>,
+    %keep: tensor<2x1x1x3xi1>
+) -> tensor<2x2x3x3xf32> {
+  %fill = ms.constant -3.0 : tensor<f32>
+  %two = ms.constant 2.0 : tensor<f32>
+  %qk = ms.matmul %q, %kt
+  %masked = ms.select %keep, %qk, %fill
+  %scores = ms.div %masked, %two
+  %p = ms.softmax %scores <axis = 3>
+  %y = ms.matmul %p, %v
+  func.return %y : tensor<2x2x3x3xf32>
+}
+
+// CHECK-LABEL: @scale_after_two_masks(
 // CHECK-NOT:     ms.attention
 // CHECK:         func.return
-// WHY:           is not fused into an attention: ms.add {{.*}} stands where
-func.func @scale_after_the_mask(
-    %q: tensor<4x4x4x4xf32>, %k: tensor<4x4x4x4xf32>, %v: tensor<4x4x4x4xf32>,
-    %bias: tensor<1x4x4x4xf32>
-) -> tensor<4x4x4x4xf32> {
-  %scale = ms.constant 0.3 : tensor<f32>
-  %kt = ms.transpose %k [0, 1, 3, 2]
+// WHY:           scales the sum of several masks
+func.func @scale_after_two_masks(
+    %q: tensor<2x2x3x3xf32>, %kt: tensor<2x2x3x3xf32>, %v: tensor<2x2x3x3xf32>,
+    %bias: tensor<3x3xf32>, %padding: tensor<2x1x1x3xf32>
+) -> tensor<2x2x3x3xf32> {
+  %scale = ms.constant 0.5 : tensor<f32>
   %qk = ms.matmul %q, %kt
-  %scores = ms.mul %qk, %scale
-  %sum = ms.add %scores, %bias
-  %masked = ms.mul %sum, %scale
-  %p = ms.softmax %masked <axis = 3>
+  %one = ms.add %qk, %bias
+  %sum = ms.add %one, %padding
+  %scores = ms.mul %sum, %scale
+  %p = ms.softmax %scores <axis = 3>
   %y = ms.matmul %p, %v
-  func.return %y : tensor<4x4x4x4xf32>
+  func.return %y : tensor<2x2x3x3xf32>
+}
+
+// CHECK-LABEL: @two_boolean_masks(
+// CHECK:         %[[BOTH:.*]] = ms.logical_and
+// CHECK:         ms.attention {{.*}} keep = %[[BOTH]] <fill = -2.0>
+func.func @two_boolean_masks(
+    %q: tensor<2x2x3x3xf32>, %kt: tensor<2x2x3x3xf32>, %v: tensor<2x2x3x3xf32>,
+    %hide: tensor<3x3xi1>, %keep: tensor<2x1x1x3xi1>
+) -> tensor<2x2x3x3xf32> {
+  %fill = ms.constant -2.0 : tensor<f32>
+  %qk = ms.matmul %q, %kt
+  %causal = ms.select %hide, %fill, %qk
+  %scores = ms.select %keep, %causal, %fill
+  %p = ms.softmax %scores <axis = 3>
+  %y = ms.matmul %p, %v
+  func.return %y : tensor<2x2x3x3xf32>
+}
+
+// CHECK-LABEL: @two_boolean_masks_with_different_fills(
+// CHECK-NOT:     ms.attention
+// CHECK:         func.return
+// WHY:           is not fused into an attention: ms.select
+func.func @two_boolean_masks_with_different_fills(
+    %q: tensor<2x2x3x3xf32>, %kt: tensor<2x2x3x3xf32>, %v: tensor<2x2x3x3xf32>,
+    %hide: tensor<3x3xi1>, %keep: tensor<2x1x1x3xi1>
+) -> tensor<2x2x3x3xf32> {
+  %fill = ms.constant -2.0 : tensor<f32>
+  %other = ms.constant -1.0 : tensor<f32>
+  %qk = ms.matmul %q, %kt
+  %causal = ms.select %hide, %fill, %qk
+  %scores = ms.select %keep, %causal, %other
+  %p = ms.softmax %scores <axis = 3>
+  %y = ms.matmul %p, %v
+  func.return %y : tensor<2x2x3x3xf32>
+}
+
+// CHECK-LABEL: @softmax_spelled_out(
+// CHECK:         %y = ms.attention %q
+func.func @softmax_spelled_out(
+    %q: tensor<2x2x3x3xf32>, %kt: tensor<2x2x3x3xf32>, %v: tensor<2x2x3x3xf32>
+) -> tensor<2x2x3x3xf32> {
+  %qk = ms.matmul %q, %kt
+  %peak = ms.reduce_max %qk [3] <keep_dims = true>
+  %shifted = ms.sub %qk, %peak
+  %exp = ms.exp %shifted
+  %total = ms.reduce_sum %exp [3] <keep_dims = true>
+  %p = ms.div %exp, %total
+  %y = ms.matmul %p, %v
+  func.return %y : tensor<2x2x3x3xf32>
+}
+
+// CHECK-LABEL: @softmax_of_shifted_scores(
+// CHECK:         %y = ms.attention %q
+func.func @softmax_of_shifted_scores(
+    %q: tensor<2x2x3x3xf32>, %kt: tensor<2x2x3x3xf32>, %v: tensor<2x2x3x3xf32>
+) -> tensor<2x2x3x3xf32> {
+  %qk = ms.matmul %q, %kt
+  %peak = ms.reduce_max %qk [3] <keep_dims = true>
+  %shifted = ms.sub %qk, %peak
+  %p = ms.softmax %shifted <axis = 3>
+  %y = ms.matmul %p, %v
+  func.return %y : tensor<2x2x3x3xf32>
+}
+
+// CHECK-LABEL: @scores_shifted_along_the_queries(
+// CHECK-NOT:     ms.attention
+// CHECK:         func.return
+func.func @scores_shifted_along_the_queries(
+    %q: tensor<2x2x3x3xf32>, %kt: tensor<2x2x3x3xf32>, %v: tensor<2x2x3x3xf32>
+) -> tensor<2x2x3x3xf32> {
+  %qk = ms.matmul %q, %kt
+  %peak = ms.reduce_max %qk [2] <keep_dims = true>
+  %shifted = ms.sub %qk, %peak
+  %exp = ms.exp %shifted
+  %total = ms.reduce_sum %exp [3] <keep_dims = true>
+  %p = ms.div %exp, %total
+  %y = ms.matmul %p, %v
+  func.return %y : tensor<2x2x3x3xf32>
+}
+
+// CHECK-LABEL: @exponentials_that_may_overflow(
+// CHECK-NOT:     ms.attention
+// CHECK:         func.return
+func.func @exponentials_that_may_overflow(
+    %q: tensor<2x2x3x3xf32>, %kt: tensor<2x2x3x3xf32>, %v: tensor<2x2x3x3xf32>
+) -> tensor<2x2x3x3xf32> {
+  %qk = ms.matmul %q, %kt
+  %exp = ms.exp %qk
+  %total = ms.reduce_sum %exp [3] <keep_dims = true>
+  %p = ms.div %exp, %total
+  %y = ms.matmul %p, %v
+  func.return %y : tensor<2x2x3x3xf32>
 }
 
 // CHECK-LABEL: @mask_that_adds_an_axis(
@@ -554,4 +677,47 @@ func.func @cap_after_the_mask(
   %p = ms.softmax %capped <axis = 3>
   %y = ms.matmul %p, %v
   func.return %y : tensor<2x2x3x4xf32>
+}
+
+// CHECK-LABEL: @packed_projection_unpacked_by_index(
+// CHECK-NEXT:    %y = ms.attention %x, %x, %x, w_qkv = %w_qkv, w_o = %w_o
+func.func @packed_projection_unpacked_by_index(
+    %x: tensor<2x3x8xf32>, %w_qkv: tensor<8x24xf32>, %w_o: tensor<8x8xf32>
+) -> tensor<2x3x8xf32> {
+  %all = ms.linear %x, %w_qkv
+  %parts = ms.reshape %all [2, 3, 3, 2, 4]
+  %stack = ms.transpose %parts [2, 0, 3, 1, 4]
+  %iq = ms.constant 0 : tensor<i64>
+  %q = ms.gather %stack, %iq
+  %ik = ms.constant 1 : tensor<i64>
+  %k = ms.gather %stack, %ik
+  %iv = ms.constant -1 : tensor<i64>
+  %v = ms.gather %stack, %iv
+  %heads = ms.attention %q, %k, %v
+  %tokens = ms.transpose %heads [0, 2, 1, 3]
+  %merged = ms.reshape %tokens [2, 3, 8]
+  %y = ms.linear %merged, %w_o
+  func.return %y : tensor<2x3x8xf32>
+}
+
+// CHECK-LABEL: @index_that_is_an_input(
+// CHECK-NOT:     w_o =
+// CHECK:         func.return
+func.func @index_that_is_an_input(
+    %x: tensor<2x3x8xf32>, %w_qkv: tensor<8x24xf32>, %w_o: tensor<8x8xf32>, %which: tensor<i64>
+) -> tensor<2x3x8xf32> {
+  %all = ms.linear %x, %w_qkv
+  %parts = ms.reshape %all [2, 3, 3, 2, 4]
+  %stack = ms.transpose %parts [2, 0, 3, 1, 4]
+  %iq = ms.constant 0 : tensor<i64>
+  %q = ms.gather %stack, %which
+  %ik = ms.constant 1 : tensor<i64>
+  %k = ms.gather %stack, %ik
+  %iv = ms.constant -1 : tensor<i64>
+  %v = ms.gather %stack, %iv
+  %heads = ms.attention %q, %k, %v
+  %tokens = ms.transpose %heads [0, 2, 1, 3]
+  %merged = ms.reshape %tokens [2, 3, 8]
+  %y = ms.linear %merged, %w_o
+  func.return %y : tensor<2x3x8xf32>
 }
