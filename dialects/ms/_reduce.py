@@ -8,9 +8,11 @@ from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import irdl_op_definition, operand_def
 
 from ._base import PrimitiveOp, common_dtype
-from ._binary import SubOp
+from ._binary import AddOp, EqualOp, SubOp
 from ._builder import CompositeOp, GraphBuilder
+from ._elementwise import SelectOp
 from ._settings import AXES, AXIS, FLAG, setting
+from ._transcendental import Log1pOp
 from ._types import (
     ALL_DTYPES,
     F32,
@@ -20,10 +22,11 @@ from ._types import (
     Array,
     DType,
     Shape,
+    dtype_of,
     shape_of,
     tensor,
 )
-from ._unary import ExpOp, LogOp
+from ._unary import ExpOp
 
 
 class ReduceOp(PrimitiveOp):
@@ -114,7 +117,7 @@ class ReduceMinOp(ReduceOp):
 
 @irdl_op_definition
 class LogSoftmaxOp(CompositeOp):
-    """x - log(sum(exp(x))) along one axis, without overflow."""
+    """x - log(sum(exp(x))) along one axis, without overflow, and accurate near zero."""
 
     name = "ms.log_softmax"
     input = operand_def()
@@ -128,8 +131,15 @@ class LogSoftmaxOp(CompositeOp):
         dtype, axes = common_dtype(FLOATS, self.input), [self.axis]
         x = b.cast(self.input, F32 if dtype in NARROW_FLOATS else dtype)
         x = b(SubOp(x, b(ReduceMaxOp(x, axes, keep_dims=True))))
-        total = b(ReduceSumOp(b(ExpOp(x)), axes, keep_dims=True))
-        return [b.cast(b(SubOp(x, b(LogOp(total)))), dtype)]
+        # The largest term is 1. Summed with the others, it would round the small ones away.
+        zero = b.scalar(0, x)
+        is_peak = b(EqualOp(x, zero))
+        peaks, others = (
+            b(ReduceSumOp(terms, axes, keep_dims=True))
+            for terms in (b.cast(is_peak, dtype_of(x)), b(SelectOp(is_peak, zero, b(ExpOp(x)))))
+        )
+        excess = b(AddOp(others, b(SubOp(peaks, b.scalar(1, x)))))
+        return [b.cast(b(SubOp(x, b(Log1pOp(excess)))), dtype)]
 
 
 @irdl_op_definition

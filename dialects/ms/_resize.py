@@ -1,6 +1,7 @@
 """Resampling along some axes."""
 
 from collections.abc import Sequence
+from math import ceil
 from typing import Any, Literal
 
 import numpy as np
@@ -25,7 +26,9 @@ from ._types import (
 )
 
 ResizeMode = Literal["nearest", "linear", "cubic"]
-Coordinates = Literal["asymmetric", "align_corners", "half_pixel", "pytorch_half_pixel"]
+Coordinates = Literal[
+    "asymmetric", "align_corners", "half_pixel", "pytorch_half_pixel", "half_pixel_symmetric"
+]
 Rounding = Literal["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"]
 
 
@@ -38,6 +41,9 @@ class ResizeOp(CompositeOp):
     out / in unless `scales` are given. `nearest` takes the cell that `rounding` picks, `linear`
     weighs two, and `cubic` four, by Keys' kernel with the coefficient `cubic_a`. A cell beyond the
     edge repeats it, or with `exclude_outside` leaves its share to the others.
+
+    `half_pixel_symmetric` keeps the centre in place when in · scale is not whole. `antialias`
+    widens the weights by 1 / scale along an axis that shrinks.
     """
 
     name = "ms.resize"
@@ -50,6 +56,7 @@ class ResizeOp(CompositeOp):
     rounding: Rounding = setting(choice(Rounding), "round_prefer_floor")
     cubic_a = setting(FLOAT, -0.75)
     exclude_outside = setting(FLAG, False)
+    antialias = setting(FLAG, False)
 
     def __init__(
         self, input: SSAValue, axes: Sequence[int], sizes: Sequence[int], **settings: Any
@@ -79,8 +86,11 @@ class ResizeOp(CompositeOp):
             x = b.cast(x, F32)
         for entry, axis in enumerate(self.axes):
             size = shape_of(x)[axis]
-            if not np.array_equal(places := self._places(entry, size), np.arange(size)):
-                x = self._resampled(b, x, axis, places)
+            places = self._places(entry, size)
+            scale = self.scales[entry] if self.scales else len(places) / size
+            spread = max(1 / scale, 1) if self.antialias else 1
+            if spread > 1 or not np.array_equal(places, np.arange(size)):
+                x = self._resampled(b, x, axis, places, spread)
         return [b.cast(x, dtype)]
 
     def _places(self, entry: int, size: int) -> Array:
@@ -94,9 +104,13 @@ class ResizeOp(CompositeOp):
             return i * (size - 1) / max(count - 1, 1)
         if self.coordinates == "pytorch_half_pixel" and count == 1:
             return i
+        if self.coordinates == "half_pixel_symmetric":
+            return ((2 * i + 1 - count) * old + (size - 1) * new) / (2 * new)
         return ((2 * i + 1) * old - new) / (2 * new)
 
-    def _resampled(self, b: GraphBuilder, x: SSAValue, axis: int, places: Array) -> SSAValue:
+    def _resampled(
+        self, b: GraphBuilder, x: SSAValue, axis: int, places: Array, spread: float
+    ) -> SSAValue:
         size, *inner = shape_of(x)[axis:]
 
         def take(cells: Array) -> SSAValue:
@@ -108,12 +122,16 @@ class ResizeOp(CompositeOp):
 
         if self.mode == "nearest":
             return take(_rounded(places, self.rounding))
-        reach = 1 if self.mode == "linear" else 2
+        reach = ceil(spread if self.mode == "linear" else 2 * spread)
         cells = np.floor(places) + np.arange(1 - reach, 1 + reach)[:, None]
-        distances = np.abs(cells - places)
-        weights = 1 - distances if self.mode == "linear" else _cubic(distances, self.cubic_a)
-        if self.exclude_outside and self.mode == "cubic":
-            weights = np.where((cells >= 0) & (cells < size), weights, 0)
+        distances = np.abs(cells - places) / spread
+        if self.mode == "linear":
+            weights = np.maximum(1 - distances, 0)
+        else:
+            weights = _cubic(np.minimum(distances, 2), self.cubic_a)
+        if reach > 1:
+            if self.exclude_outside:
+                weights = np.where((cells >= 0) & (cells < size), weights, 0)
             weights /= weights.sum(axis=0)
         total = term(cells[0], weights[0])
         for tap in range(1, 2 * reach):

@@ -42,6 +42,18 @@ class NegOp(UnaryOp):
 
 
 @irdl_op_definition
+class SignOp(UnaryOp):
+    """-1, 0 or 1. NaN stays NaN."""
+
+    name = "ms.sign"
+    DTYPES: ClassVar = NUMBERS
+
+    @staticmethod
+    def compute(x: Array) -> Array:
+        return np.sign(x)
+
+
+@irdl_op_definition
 class SquareOp(UnaryOp):
     """x²."""
 

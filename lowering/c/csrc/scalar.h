@@ -102,4 +102,10 @@ MS_INLINE int64_t ms_signed_pow(int64_t a, int64_t b) {
   return b < 0 && a != 1 && a != -1 ? 0 : (int64_t)ms_unsigned_pow((uint64_t)a, (uint64_t)b);
 }
 
+/* A count that is negative, or too large for the type, shifts every bit out. */
+
+MS_INLINE uint64_t ms_shift_left(uint64_t a, uint64_t count) { return count < 64 ? a << count : 0; }
+MS_INLINE uint64_t ms_unsigned_shift(uint64_t a, uint64_t count) { return count < 64 ? a >> count : 0; }
+MS_INLINE int64_t ms_signed_shift(int64_t a, uint64_t count) { return a >> (count < 64 ? count : 63); }
+
 #endif
