@@ -32,6 +32,15 @@ from ._constant import ConstantOp, DataAttr, constant_array, splat_value
 from ._conv_transpose import Conv2dTransposeOp
 from ._data import Derived, Inline, Stored, TensorData
 from ._detection import DetectionPostProcessOp
+from ._dynamic import (
+    DynamicBroadcastOp,
+    DynamicOp,
+    DynamicReshapeOp,
+    DynamicSliceOp,
+    RangeOp,
+    ShapeOp,
+    Size,
+)
 from ._elementwise import BinaryOp, CastOp, ComparisonOp, ElementwiseOp, SelectOp, UnaryOp
 from ._folding import fold
 from ._function import entry_function, input_names, set_input_names
@@ -171,6 +180,10 @@ __all__ = [
     "Derived",
     "DetectionPostProcessOp",
     "DivOp",
+    "DynamicBroadcastOp",
+    "DynamicOp",
+    "DynamicReshapeOp",
+    "DynamicSliceOp",
     "ElementwiseOp",
     "EluOp",
     "EncoderLayerOp",
@@ -232,6 +245,7 @@ __all__ = [
     "PowOp",
     "PrimitiveOp",
     "QuickGeluOp",
+    "RangeOp",
     "ReciprocalOp",
     "ReduceMaxOp",
     "ReduceMeanOp",
@@ -252,6 +266,7 @@ __all__ = [
     "ScatterOp",
     "SelectOp",
     "Shape",
+    "ShapeOp",
     "ShiftLeftOp",
     "ShiftRightOp",
     "SigmoidOp",
@@ -259,6 +274,7 @@ __all__ = [
     "SiluOp",
     "SinOp",
     "SinhOp",
+    "Size",
     "SliceOp",
     "SoftmaxOp",
     "SoftplusOp",
