@@ -1,10 +1,13 @@
 """ONNX's elementwise ops."""
 
+from math import inf, nan
+
+import numpy as np
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
 from ...dialects.ms import _spellings as spell
-from ...dialects.ms._types import BOOL, F32, F64, I64, INTEGERS
+from ...dialects.ms._types import BOOL, F32, F64, FLOATS, I64, INTEGERS
 from .._errors import require
 from .._node import Node, Table
 from .._rows import binary, identity, select, unary, variadic
@@ -13,14 +16,25 @@ from ._values import dtype_from
 
 ROWS = Table(
     Abs=unary(ms.AbsOp),
+    Acos=unary(ms.AcosOp),
+    Acosh=unary(ms.AcoshOp),
     Add=binary(ms.AddOp),
     And=binary(ms.LogicalAndOp),
+    Asin=unary(ms.AsinOp),
+    Asinh=unary(ms.AsinhOp),
+    Atan=unary(ms.AtanOp),
+    Atanh=unary(ms.AtanhOp),
+    BitwiseAnd=binary(ms.BitwiseAndOp),
+    BitwiseOr=binary(ms.BitwiseOrOp),
+    BitwiseXor=binary(ms.BitwiseXorOp),
     Ceil=unary(ms.CeilOp),
     Cos=unary(ms.CosOp),
+    Cosh=unary(ms.CoshOp),
     Div=binary(ms.DivOp),
     Equal=binary(ms.EqualOp),
     Erf=unary(ms.ErfOp),
     Exp=unary(ms.ExpOp),
+    Expm1=unary(ms.Expm1Op),
     Floor=unary(ms.FloorOp),
     Greater=binary(ms.GreaterOp),
     GreaterOrEqual=binary(ms.GreaterEqualOp),
@@ -30,6 +44,7 @@ ROWS = Table(
     Less=binary(ms.LessOp),
     LessOrEqual=binary(ms.LessEqualOp),
     Log=unary(ms.LogOp),
+    Log1p=unary(ms.Log1pOp),
     Max=variadic(ms.MaximumOp),
     Min=variadic(ms.MinimumOp),
     Mul=binary(ms.MulOp),
@@ -40,11 +55,14 @@ ROWS = Table(
     Relu=unary(ms.ReluOp),
     Round=unary(ms.RoundOp),
     Sigmoid=unary(ms.SigmoidOp),
+    Sign=unary(ms.SignOp),
     Sin=unary(ms.SinOp),
+    Sinh=unary(ms.SinhOp),
     Softplus=unary(ms.SoftplusOp),
     Sqrt=unary(ms.SqrtOp),
     Sub=binary(ms.SubOp),
     Sum=broadcasting_sum,
+    Tan=unary(ms.TanOp),
     Tanh=unary(ms.TanhOp),
     Where=select,
     Xor=binary(ms.NotEqualOp),
@@ -116,36 +134,25 @@ def dropout(node: Node) -> tuple[SSAValue, ...]:
     return x, spell.filled(b, 1, ms.shape_of(x), mask_type)
 
 
-@ROWS.row("Gelu")
-def gelu(node: Node) -> SSAValue:
-    approximate = node.choice("approximate", {"none": False, "tanh": True}, "none")
-    return node.b(ms.GeluOp(node.tensor(0), approximate))
-
-
-@ROWS.row("Swish")
-def swish(node: Node) -> SSAValue:
-    b, x, alpha = node.b, node.tensor(0), node.number("alpha", 1)
-    return b(
-        ms.SiluOp(x) if alpha == 1 else ms.MulOp(x, b(ms.SigmoidOp(spell.scaled(b, x, alpha))))
+@ROWS.row("IsInf")
+def is_inf(node: Node) -> SSAValue:
+    b, x = node.b, node.tensor(0)
+    require(ms.dtype_of(x) in FLOATS, f"operand 0 must be of floats, but is {x.type}")
+    # Nothing equals NaN.
+    low, high = (
+        b(ms.EqualOp(x, b.scalar(end if node.flag(name, True) else nan, x)))
+        for name, end in (("detect_negative", -inf), ("detect_positive", inf))
     )
+    return b(ms.LogicalOrOp(low, high))
 
 
-@ROWS.row("HardSigmoid")
-def hard_sigmoid(node: Node) -> SSAValue:
-    alpha, beta = node.number("alpha", 0.2), node.number("beta", 0.5)
-    return node.b(ms.HardSigmoidOp(node.tensor(0), alpha, beta))
+@ROWS.row("BitwiseNot")
+def bitwise_not(node: Node) -> SSAValue:
+    b, x = node.b, node.tensor(0)
+    return b(ms.BitwiseXorOp(x, b.constant(np.array(-1).astype(ms.dtype_of(x)))))
 
 
-@ROWS.row("Elu")
-def elu(node: Node) -> SSAValue:
-    return node.b(ms.EluOp(node.tensor(0), node.number("alpha", 1)))
-
-
-@ROWS.row("LeakyRelu")
-def leaky_relu(node: Node) -> SSAValue:
-    return node.b(ms.LeakyReluOp(node.tensor(0), node.number("alpha", 0.01)))
-
-
-@ROWS.row("PRelu")
-def prelu(node: Node) -> SSAValue:
-    return spell.prelu(node.b, node.tensor(0), node.tensor(1))
+@ROWS.row("BitShift")
+def bit_shift(node: Node) -> SSAValue:
+    op = node.choice("direction", {"LEFT": ms.ShiftLeftOp, "RIGHT": ms.ShiftRightOp})
+    return node.b(op(node.tensor(0), node.tensor(1)))

@@ -32,8 +32,7 @@ def _spatial_rank(node: Node) -> int:
     return ms.rank_of(x) - 2
 
 
-def _as_image(node: Node, index: int) -> SSAValue:
-    x = node.tensor(index)
+def _as_image(node: Node, x: SSAValue) -> SSAValue:
     return spell.unsqueeze(node.b, x, [2]) if _spatial_rank(node) == 1 else x
 
 
@@ -41,11 +40,11 @@ def _result(node: Node, op: ms.ImageOp) -> SSAValue:
     return spell.squeeze(node.b, node.b(op), [2] if _spatial_rank(node) == 1 else [])
 
 
-def _pair(node: Node, name: str, required: bool = False) -> list[int]:
+def _pair(node: Node, name: str, required: bool = False, neutral: int = 1) -> list[int]:
     rank = _spatial_rank(node)
-    values = node.integers(name, None if required else [1] * rank)
+    values = node.integers(name, None if required else [neutral] * rank)
     require(len(values) == rank, f"{name} must have {rank} values, but is {values}")
-    return [1, *values][-2:]
+    return [neutral, *values][-2:]
 
 
 def _window(node: Node) -> dict[str, Any]:
@@ -64,20 +63,47 @@ def _window(node: Node) -> dict[str, Any]:
     }
 
 
-@ROWS.row("Conv")
-def conv(node: Node) -> SSAValue:
-    operands = _as_image(node, 0), _as_image(node, 1), node.optional_tensor(2)
-    op = ms.Conv2dOp(*operands, groups=node.integer("group", 1), **_window(node))
+def _filtered(node: Node, op: ms.Conv2dOp | ms.Conv2dTransposeOp) -> SSAValue:
     require(
         not node.has("kernel_shape") or tuple(_pair(node, "kernel_shape")) == op.window_shape(),
-        f"kernel_shape does not agree with the weight, which is {node.tensor(1).type}",
+        f"kernel_shape does not agree with the weight, which is {op.weight.type}",
     )
     return _result(node, op)
 
 
+def convolution(node: Node, x: SSAValue, weight: SSAValue, bias: SSAValue | None) -> SSAValue:
+    operands = _as_image(node, x), _as_image(node, weight), bias
+    return _filtered(node, ms.Conv2dOp(*operands, groups=node.integer("group", 1), **_window(node)))
+
+
+@ROWS.row("Conv")
+def conv(node: Node) -> SSAValue:
+    return convolution(node, node.tensor(0), node.tensor(1), node.optional_tensor(2))
+
+
+@ROWS.row("ConvTranspose")
+def conv_transpose(node: Node) -> SSAValue:
+    x, weight = (_as_image(node, node.tensor(index)) for index in (0, 1))
+    window, extra = _window(node), _pair(node, "output_padding", neutral=0)
+    if node.has("output_shape"):
+        pads: list[int] = []
+        for axis, wanted in enumerate(_pair(node, "output_shape")):
+            size, taps = (spell.size_along(each, 2 + axis) for each in (x, weight))
+            full = (size - 1) * window["strides"][axis] + (taps - 1) * window["dilations"][axis] + 1
+            excess = full + extra[axis] - wanted
+            extra[axis], excess = extra[axis] + max(-excess, 0), max(excess, 0)
+            low = excess // 2 if window["padding"] == "same_upper" else excess - excess // 2
+            pads += [low, excess - low]
+        window |= {"pads": pads, "padding": "explicit"}
+    settings = window | {"output_padding": extra, "groups": node.integer("group", 1)}
+    return _filtered(node, ms.Conv2dTransposeOp(x, weight, node.optional_tensor(2), **settings))
+
+
 def _pool(node: Node, op: type[ms.PoolOp], **settings: Any) -> SSAValue:
     kernel, ceil = _pair(node, "kernel_shape", required=True), node.flag("ceil_mode")
-    return _result(node, op(_as_image(node, 0), kernel, ceil=ceil, **_window(node), **settings))
+    return _result(
+        node, op(_as_image(node, node.tensor(0)), kernel, ceil=ceil, **_window(node), **settings)
+    )
 
 
 @ROWS.row("MaxPool")

@@ -1,13 +1,11 @@
-"""ONNX's matrix products, norms and softmaxes."""
+"""ONNX's matrix products and softmaxes."""
 
 from collections.abc import Callable
 
-from onnx import TensorProto
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
 from ...dialects.ms import _spellings as spell
-from ...dialects.ms._types import F32
 from .._errors import require
 from .._node import Node, Table
 
@@ -30,28 +28,6 @@ def gemm(node: Node) -> SSAValue:
     return spell.add_bias(b, product, spell.scaled(b, bias, beta))
 
 
-def _norm_settings(node: Node) -> tuple[int, float]:
-    # Norms of narrow floats are always computed in f32.
-    node.expect("stash_type", TensorProto.FLOAT)
-    return node.integer("axis", -1), node.number("epsilon", 1e-5)
-
-
-@ROWS.row("LayerNormalization")
-def layer_norm(node: Node) -> tuple[SSAValue, ...]:
-    b, x, (axis, epsilon) = node.b, node.tensor(0), _norm_settings(node)
-    y = spell.norm(b, ms.LayerNormOp, x, node.tensor(1), node.optional_tensor(2), axis, epsilon)
-    if node.result_count == 1:
-        return (y,)
-    mean, variance = spell.moments(b, b.cast(x, F32), axis)
-    return y, mean, b(ms.RsqrtOp(b(ms.AddOp(variance, b.scalar(epsilon, variance)))))
-
-
-@ROWS.row("RMSNormalization")
-def rms_norm(node: Node) -> SSAValue:
-    x, gamma = node.tensor(0), node.tensor(1)
-    return spell.norm(node.b, ms.RmsNormOp, x, gamma, None, *_norm_settings(node))
-
-
 def _along_axis(node: Node, apply: Callable[[SSAValue, int], SSAValue]) -> SSAValue:
     """Before opset 13, a softmax is over all the axes from `axis` on."""
     b, x = node.b, node.tensor(0)
@@ -69,3 +45,13 @@ def softmax(node: Node) -> SSAValue:
 @ROWS.row("LogSoftmax")
 def log_softmax(node: Node) -> SSAValue:
     return _along_axis(node, lambda x, axis: node.b(ms.LogSoftmaxOp(x, axis)))
+
+
+@ROWS.row("Hardmax")
+def hardmax(node: Node) -> SSAValue:
+    def first_peak(x: SSAValue, axis: int) -> SSAValue:
+        b, depth = node.b, spell.size_along(x, axis)
+        peaks = b(ms.ArgMaxOp(x, axis))
+        return spell.one_hot(b, peaks, depth, b.scalar(1, x), b.scalar(0, x), axis)
+
+    return _along_axis(node, first_peak)

@@ -14,16 +14,39 @@ from .._files import ModelFiles
 from .._graph import Graph, Input
 from .._node import Node, require_supported
 from .._protobuf import parse_skeleton
-from . import _constants, _elementwise, _images, _layers, _movement, _reductions
+from . import (
+    _activations,
+    _attention,
+    _constants,
+    _einsum,
+    _elementwise,
+    _images,
+    _indexing,
+    _layers,
+    _movement,
+    _norms,
+    _quantization,
+    _recurrent,
+    _reductions,
+    _resampling,
+)
 from ._values import attribute_value, declared_type, tensor_data
 
 ROWS = {
+    **_activations.ROWS,
+    **_attention.ROWS,
     **_constants.ROWS,
+    **_einsum.ROWS,
     **_elementwise.ROWS,
     **_images.ROWS,
+    **_indexing.ROWS,
     **_layers.ROWS,
     **_movement.ROWS,
+    **_norms.ROWS,
+    **_quantization.ROWS,
+    **_recurrent.ROWS,
     **_reductions.ROWS,
+    **_resampling.ROWS,
 }
 
 OPSETS = range(7, 30)

@@ -1,10 +1,20 @@
 """ONNX's reductions, and its searches for extreme elements."""
 
+from collections.abc import Sequence
+from math import inf
+
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
 from ...dialects.ms import _spellings as spell
+from ...dialects.ms._types import FLOATS
+from .._errors import require
 from .._node import Node, Row, Table
+
+
+def _axes(node: Node) -> Sequence[int]:
+    axes = node.integers("axes", (), at=1)
+    return axes if node.flag("noop_with_empty_axes") or axes else range(ms.rank_of(node.tensor(0)))
 
 
 def reduction(
@@ -15,15 +25,30 @@ def reduction(
     """after(op(before(x)))."""
 
     def row(node: Node) -> SSAValue:
-        b, x, axes = node.b, node.tensor(0), node.integers("axes", (), at=1)
-        if not node.flag("noop_with_empty_axes") and not axes:
-            axes = range(ms.rank_of(x))
+        b, x, axes = node.b, node.tensor(0), _axes(node)
         y = spell.widened(b, x) if before or after else x
         y = y if before is None else b(before(y))
         y = b(op(y, axes, node.flag("keepdims", True)))
         return b.cast(y if after is None else b(after(y)), ms.dtype_of(x))
 
     return row
+
+
+def log_sum_exp(node: Node) -> SSAValue:
+    b, x, axes = node.b, spell.widened(node.b, node.tensor(0)), _axes(node)
+    require(ms.dtype_of(x) in FLOATS, f"operand 0 must be of floats, but is {x.type}")
+    peak = b(ms.ReduceMaxOp(x, axes, keep_dims=True))
+    is_finite = b(ms.LessOp(b(ms.AbsOp(peak)), b.scalar(inf, x)))
+    shift = b(ms.SelectOp(is_finite, peak, b.scalar(0, x)))
+    total = b(ms.ReduceSumOp(b(ms.ExpOp(b(ms.SubOp(x, shift)))), axes, keep_dims=True))
+    y = b(ms.AddOp(b(ms.LogOp(total)), shift))
+    y = y if node.flag("keepdims", True) else spell.squeeze(b, y, axes)
+    return b.cast(y, ms.dtype_of(node.tensor(0)))
+
+
+def cumsum(node: Node) -> SSAValue:
+    x, axis = node.tensor(0), node.integer("axis", at=1)
+    return node.b(ms.CumSumOp(x, axis, node.flag("exclusive"), node.flag("reverse")))
 
 
 def arg_reduction(op: type[ms.ArgReduceOp]) -> Row:
@@ -48,9 +73,11 @@ def top_k(node: Node) -> tuple[SSAValue, ...]:
 ROWS = Table(
     ArgMax=arg_reduction(ms.ArgMaxOp),
     ArgMin=arg_reduction(ms.ArgMinOp),
+    CumSum=cumsum,
     ReduceL1=reduction(ms.ReduceSumOp, before=ms.AbsOp),
     ReduceL2=reduction(ms.ReduceSumOp, before=ms.SquareOp, after=ms.SqrtOp),
     ReduceLogSum=reduction(ms.ReduceSumOp, after=ms.LogOp),
+    ReduceLogSumExp=log_sum_exp,
     ReduceMax=reduction(ms.ReduceMaxOp),
     ReduceMean=reduction(ms.ReduceMeanOp),
     ReduceMin=reduction(ms.ReduceMinOp),

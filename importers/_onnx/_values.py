@@ -69,6 +69,8 @@ def attribute_value(files: ModelFiles, attribute: AttributeProto, node_name: str
             return attribute.f
         case AttributeProto.STRING:
             return attribute.s.decode(errors="replace")
+        case AttributeProto.STRINGS:
+            return tuple(each.decode(errors="replace") for each in attribute.strings)
         case AttributeProto.INTS:
             return tuple(attribute.ints)
         case AttributeProto.FLOATS:

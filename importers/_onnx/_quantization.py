@@ -1,0 +1,135 @@
+"""ONNX's quantised ops. Ties round to even, before the zero point is added."""
+
+import numpy as np
+from xdsl.ir import SSAValue
+
+from ...dialects import ms
+from ...dialects.ms import _spellings as spell
+from ...dialects.ms._types import F32, F64, I64, INTEGERS
+from .._errors import require
+from .._node import Node, Table
+from ._images import convolution
+from ._values import dtype_from
+
+ROWS = Table()
+
+_U8: ms.DType = np.dtype(np.uint8)
+_I32: ms.DType = np.dtype(np.int32)
+
+
+def _type(node: Node, name: str, default: ms.DType) -> ms.DType:
+    return dtype_from(code) if (code := node.integer(name, 0)) else default
+
+
+def _spread(node: Node, value: SSAValue) -> SSAValue:
+    """A scale or zero point, which serves all of operand 0, a position on an axis or a block."""
+    b, x, axis = node.b, node.tensor(0), node.integer("axis", 1)
+    if (block := node.integer("block_size", 0)) == 0:
+        return spell.aligned(b, value, x, axis)
+    size = spell.size_along(x, axis)
+    require(
+        block > 0
+        and ms.rank_of(value) == ms.rank_of(x)
+        and spell.size_along(value, axis) == -(-size // block),
+        f"{value.type} does not fit blocks of {block} in {x.type}",
+    )
+    return b(ms.GatherOp(value, b.constant(np.arange(size, dtype=I64) // block), axis))
+
+
+def _rounded(b: ms.GraphBuilder, steps: SSAValue, zero: SSAValue) -> SSAValue:
+    require(ms.dtype_of(zero) in INTEGERS, f"cannot quantise to {ms.dtype_of(zero)}")
+    steps = b(ms.RoundOp(spell.widened(b, steps)))
+    return b.cast(b(ms.AddOp(steps, b.cast(zero, ms.dtype_of(steps)))), ms.dtype_of(zero))
+
+
+def _centred(b: ms.GraphBuilder, x: SSAValue, zero: SSAValue | None, to: ms.DType) -> SSAValue:
+    require(ms.dtype_of(x) in INTEGERS, f"{x.type} is not quantised")
+    return b.cast(x, to) if zero is None else b(ms.SubOp(b.cast(x, to), b.cast(zero, to)))
+
+
+@ROWS.row("QuantizeLinear")
+def quantize(node: Node) -> SSAValue:
+    node.ignore("saturate")  # It bears on 8-bit floats, which are refused as types.
+    b, scale, zero = node.b, _spread(node, node.tensor(1)), node.optional_tensor(2)
+    dtype = _type(node, "output_dtype", _U8 if zero is None else ms.dtype_of(zero))
+    zero = b.splat(0, (), dtype) if zero is None else _spread(node, zero)
+    require(ms.dtype_of(zero) == dtype, f"the zero point must be of type {dtype}")
+    precision = _type(node, "precision", ms.dtype_of(scale))
+    precision = F64 if precision in INTEGERS else precision
+    steps = b(ms.DivOp(b.cast(node.tensor(0), precision), b.cast(scale, precision)))
+    return _rounded(b, steps, zero)
+
+
+@ROWS.row("DequantizeLinear")
+def dequantize(node: Node) -> SSAValue:
+    b, scale, zero = node.b, _spread(node, node.tensor(1)), node.optional_tensor(2)
+    x = _centred(b, node.tensor(0), None if zero is None else _spread(node, zero), F32)
+    y = b(ms.MulOp(x, b.cast(scale, F32)))
+    return b.cast(y, _type(node, "output_dtype", ms.dtype_of(scale)))
+
+
+@ROWS.row("DynamicQuantizeLinear")
+def dynamic_quantize(node: Node) -> tuple[SSAValue, ...]:
+    b, x = node.b, node.tensor(0)
+    zero, axes = b.scalar(0, x), range(ms.rank_of(x))
+    low = b(ms.MinimumOp(b(ms.ReduceMinOp(x, axes)), zero))
+    span = b(ms.SubOp(b(ms.MaximumOp(b(ms.ReduceMaxOp(x, axes)), zero)), low))
+    span = b(ms.SelectOp(b(ms.EqualOp(span, zero)), b.scalar(1, x), span))
+    scale = b(ms.DivOp(span, b.scalar(255, x)))
+    zero_point = b.cast(b(ms.RoundOp(b(ms.NegOp(b(ms.DivOp(low, scale)))))), _U8)
+    return _rounded(b, b(ms.DivOp(x, scale)), zero_point), scale, zero_point
+
+
+def _per_row(node: Node, index: int) -> SSAValue:
+    """A vector that goes with the left matrix has one value for each of its rows."""
+    value = node.tensor(index)
+    is_vector = ms.rank_of(value) == 1 and ms.size_of(value) != 1
+    return spell.unsqueeze(node.b, value, [1]) if is_vector else value
+
+
+def _integer_product(node: Node, right: int, left_zero: int, right_zero: int) -> SSAValue:
+    b, zero = node.b, None if node.operand(left_zero) is None else _per_row(node, left_zero)
+    y = _centred(b, node.tensor(right), node.optional_tensor(right_zero), _I32)
+    return spell.matmul(b, _centred(b, node.tensor(0), zero, _I32), y)
+
+
+@ROWS.row("MatMulInteger")
+def matmul_integer(node: Node) -> SSAValue:
+    return _integer_product(node, 1, 2, 3)
+
+
+def _requantized(node: Node, total: SSAValue, left: SSAValue, right: SSAValue) -> SSAValue:
+    b = node.b
+    factor = b(ms.DivOp(b(ms.MulOp(left, right)), node.tensor(6)))
+    return _rounded(b, b(ms.MulOp(b.cast(total, F64), b.cast(factor, F64))), node.tensor(7))
+
+
+@ROWS.row("QLinearMatMul")
+def quantized_matmul(node: Node) -> SSAValue:
+    return _requantized(node, _integer_product(node, 3, 2, 5), _per_row(node, 1), node.tensor(4))
+
+
+def _integer_convolution(
+    node: Node, weight: int, zeros: tuple[int, int], bias: SSAValue | None = None
+) -> SSAValue:
+    """The sums are in f64, which holds them exactly."""
+
+    def centred(index: int, zero_index: int) -> SSAValue:
+        x, zero = node.tensor(index), node.optional_tensor(zero_index)
+        return _centred(node.b, x, None if zero is None else spell.aligned(node.b, zero, x, 0), F64)
+
+    bias = None if bias is None else node.b.cast(bias, F64)
+    return convolution(node, centred(0, zeros[0]), centred(weight, zeros[1]), bias)
+
+
+@ROWS.row("ConvInteger")
+def conv_integer(node: Node) -> SSAValue:
+    return node.b.cast(_integer_convolution(node, 1, (2, 3)), _I32)
+
+
+@ROWS.row("QLinearConv")
+def quantized_conv(node: Node) -> SSAValue:
+    total = _integer_convolution(node, 3, (2, 5), node.optional_tensor(8))
+    return _requantized(
+        node, total, node.tensor(1), spell.aligned(node.b, node.tensor(4), total, 1)
+    )
