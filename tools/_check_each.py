@@ -4,6 +4,7 @@ import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from xdsl.passes import ModulePass
 
 from ..dialects import ms
 from ..dialects.diagnostics import MsOptError
+from ..dialects.ms._types import BOOL, FLOATS
 from ..runtime import compile_model, save_module
 from ..runtime._inputs import inputs_of
 from ..runtime._random_inputs import random_inputs
@@ -35,6 +37,10 @@ class _Trial:
     inputs: Sequence[ms.Array]
     outputs: Sequence[ms.Array]
 
+    @property
+    def nans(self) -> int:
+        return sum(int(np.count_nonzero(x != x)) for x in self.outputs)
+
 
 class PassChecker:
     """Runs `@main`, or else every public function, on the NumPy back end."""
@@ -44,8 +50,7 @@ class PassChecker:
         self._trials: dict[str, _Trial] = {}
         for name, model in _models(module):
             try:
-                arrays = _random(model) if inputs is None else read_inputs(inputs, inputs_of(model))
-                trial = self._trials[name] = _Trial(model, arrays, _run(model, arrays))
+                trial = self._trials[name] = _first_trial(model, inputs)
             except MsOptError as error:
                 raise MsOptError(f"--check-each cannot run @{name}: {error}") from None
             for index, array in enumerate(trial.outputs):
@@ -97,6 +102,23 @@ def _models(module: ModuleOp) -> Iterator[tuple[str, ModuleOp]]:
         for op in functions:
             if op.sym_visibility is None or op.sym_visibility.data != "private":
                 yield op.sym_name.data, ModuleOp([op.clone()], dict(module.attributes))
+
+
+def _first_trial(model: ModuleOp, inputs: Path | None) -> _Trial:
+    """NaN shows no change, so random inputs are varied until they give the least of it."""
+    if inputs is not None:
+        arrays = read_inputs(inputs, inputs_of(model))
+        return _Trial(model, arrays, _run(model, arrays))
+    trials: list[_Trial] = []
+    drawn = _random(model)
+    # A boolean mask may say what to hide, and a logarithm or a root needs a positive operand.
+    for inverted, positive in product((False, True), repeat=2):
+        arrays = [~x if inverted and x.dtype == BOOL else x for x in drawn]
+        arrays = [np.abs(x) if positive and x.dtype in FLOATS else x for x in arrays]
+        trials.append(_Trial(model, arrays, _run(model, arrays)))
+        if not trials[-1].nans:
+            break
+    return min(trials, key=lambda trial: trial.nans)
 
 
 def _random(model: ModuleOp) -> list[ms.Array]:

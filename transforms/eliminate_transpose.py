@@ -171,5 +171,6 @@ def _why_not(op: ConversionOp, downstream: bool) -> str:
     region = _region(op, downstream, set())
     reasons = [str(miss) for miss in region.obstacles[:1]]
     if count := len(region.crossings):
-        reasons.append(f"moving any of {count} {'op' if count == 1 else 'ops'} would save nothing")
+        ops = "the op there" if count == 1 else f"any of the {count} ops there"
+        reasons.append(f"moving {ops} would save nothing")
     return ", and ".join(reasons) or "the layout is that of the model's input"

@@ -126,6 +126,25 @@ def test_an_output_that_cannot_show_a_change_is_reported(ms_opt, sums, tmp_path)
     assert (status, "output 0 of @f is all NaN" in message) == (0, True)
 
 
+def test_random_inputs_suit_a_mask_that_hides_and_a_logarithm(ms_opt, tmp_path):
+    (tmp_path / "hidden.mlir").write_text("""
+        func.func @f(%x: tensor<9x9xf32>, %hide: tensor<9x1xi1>) -> tensor<9x9xf32> {
+          %never = ms.constant -inf : tensor<f32>
+          %first = ms.slice %hide <axis = 0, start = 0, stop = 1>
+          %log = ms.log %x
+          %scores = ms.select %first, %never, %log
+          %y = ms.softmax %scores <axis = 1>
+          func.return %y : tensor<9x9xf32>
+        }""")
+    arguments = ("-p", "planted", "--check-each", tmp_path / "hidden.mlir")
+
+    def rewrite(module):
+        Rewriter.replace_op(op := first(module, ms.SoftmaxOp), op.rebuilt(axis=0))
+
+    status, message = ms_opt(*arguments, rewrite=rewrite)
+    assert (status, "NaN" in message, "is off by 0." in message) == (1, False, True)
+
+
 def test_stats(ms_opt):
     _, message = ms_opt("-p", "ms-simplify,decoder-fusion", "--stats", DECODER)
     headings = re.findall(r"^(\S+): [\d.]+ ms, (\d+) -> (\d+) ops$", message, re.MULTILINE)

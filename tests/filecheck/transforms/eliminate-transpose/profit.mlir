@@ -17,7 +17,7 @@ func.func @unary_converted_on_both_sides(%x: tensor<2x4x5x3xf32>) -> tensor<2x4x
 // CHECK-NEXT:    ms.transpose
 // CHECK-NEXT:    ms.relu
 // CHECK-NEXT:    func.return
-// WHY:           before it, the layout is that of the model's input; after it, func.return {{.*}} gives a result in this layout, and moving any of 1 op would save nothing
+// WHY:           before it, the layout is that of the model's input; after it, func.return {{.*}} gives a result in this layout, and moving the op there would save nothing
 func.func @t8_unary_converted_on_one_side(%x: tensor<2x4x5x3xf32>) -> tensor<2x3x4x5xf32> {
   %a = ms.transpose %x [0, 3, 1, 2]
   %r = ms.relu %a
