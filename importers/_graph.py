@@ -1,7 +1,9 @@
 """The function that an importer builds, and the source model's names for its values."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections import ChainMap
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -63,6 +65,13 @@ class Input:
     type: Declared
 
 
+@dataclass
+class _Weight:
+    name: str
+    load: Callable[[], ms.TensorData]
+    placed: SSAValue | None = None
+
+
 class Graph:
     """The state of one import, whatever the format."""
 
@@ -74,11 +83,9 @@ class Graph:
     ) -> None:
         self.files = files
         self._names = [each.name for each in inputs]
-        self._values: dict[str, Value] = {}
-        self._weights: dict[str, tuple[str, Callable[[], ms.TensorData]]] = {}
+        self._values: ChainMap[str, Value | _Weight] = ChainMap()
         self._arrays: dict[SSAValue, ms.Array] = {}
-        self._block = Block()
-        self._builder = Builder(InsertPoint.at_end(self._block))
+        self._block = self._current = Block()
         shapes = resolve_input_shapes(self._names, [i.type.shape for i in inputs], input_shapes)
         for index, (each, shape) in enumerate(zip(inputs, shapes, strict=True)):
             argument = self._block.insert_arg(ms.tensor(shape, each.type.dtype), index)
@@ -86,7 +93,40 @@ class Graph:
 
     def builder(self, name: str) -> ms.GraphBuilder:
         """Appends ops that come from the node `name`."""
-        return ms.GraphBuilder(self._builder, named_location(name))
+        return ms.GraphBuilder(Builder(InsertPoint.at_end(self._current)), named_location(name))
+
+    def append(self, block: Block) -> None:
+        """Appends the ops of a block that is not needed after all."""
+        for op in list(block.ops):
+            self._current.add_op(block.detach_op(op))
+
+    @contextmanager
+    def inside(self, block: Block) -> Generator[None]:
+        """Has new builders append to `block`. The op that will hold it must be appended later."""
+        outer, self._current = self._current, block
+        try:
+            yield
+        finally:
+            self._current = outer
+
+    @contextmanager
+    def scope(self) -> Generator[None]:
+        """Keys that are defined in here hide those from before, and are forgotten at the end."""
+        outer, self._values = self._values, self._values.new_child()
+        try:
+            yield
+        finally:
+            self._values = outer
+
+    @contextmanager
+    def outermost(self) -> Generator[None]:
+        """What is built and defined in here can be used anywhere from now on."""
+        inner, self._values = self._values, ChainMap(self._values.maps[-1])
+        try:
+            with self.inside(self._block):
+                yield
+        finally:
+            self._values = inner
 
     def define(self, key: str, value: Value, hint: str = "") -> None:
         self._require_new(key)
@@ -98,15 +138,17 @@ class Graph:
     def define_weight(self, key: str, name: str, load: Callable[[], ms.TensorData]) -> None:
         """Declares a constant, which is loaded and placed at its first use."""
         self._require_new(key)
-        self._weights[key] = name, load
+        self._values[key] = _Weight(name, load)
 
     def value(self, key: str) -> Value:
-        if key in self._weights:
-            name, load = self._weights.pop(key)
-            with place(f'weight "{name}"'):
-                self.define(key, self.builder(name)(ms.ConstantOp(load())), name)
         require(key in self._values, f'"{key}" is not defined before its use')
-        return self._values[key]
+        if not isinstance(value := self._values[key], _Weight):
+            return value
+        if value.placed is None:
+            with place(f'weight "{value.name}"'), self.outermost():
+                value.placed = self.builder(value.name)(ms.ConstantOp(value.load()))
+            value.placed.name_hint = _name_hint(value.name)
+        return value.placed
 
     def evaluate(self, value: SSAValue) -> ms.Array | None:
         """The elements of `value`, unless they depend on the model's inputs."""
@@ -136,9 +178,7 @@ class Graph:
         """The module, without what the outputs do not need."""
         block = self._block
         block.add_op(end := ReturnOp(*outputs))
-        for op in list(reversed(block.ops)):
-            if is_trivially_dead(op):
-                block.erase_op(op)
+        _erase_unused(block)
         function = FuncOp("main", (block.arg_types, end.operand_types), Region(block))
         ms.set_input_names(function, self._names)
         module = ModuleOp([function])
@@ -146,7 +186,16 @@ class Graph:
         return module
 
     def _require_new(self, key: str) -> None:
-        require(key not in self._values and key not in self._weights, f'"{key}" is defined twice')
+        require(key not in self._values.maps[0], f'"{key}" is defined twice')
+
+
+def _erase_unused(block: Block) -> None:
+    for op in list(reversed(block.ops)):
+        if is_trivially_dead(op):
+            block.erase_op(op)
+            continue
+        for region in op.regions:
+            _erase_unused(region.block)
 
 
 def _name_hint(name: str) -> str | None:

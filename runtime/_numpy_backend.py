@@ -29,7 +29,7 @@ class NumpyBackend:
         def run(arrays: Sequence[Array]) -> tuple[Array, ...]:
             try:
                 return scope["forward"](weights, *arrays)
-            except IndexError as error:
+            except (IndexError, ValueError) as error:
                 raise MsOptError(str(error)) from None
 
         return run

@@ -12,7 +12,7 @@ from xdsl.utils.exceptions import VerifyException
 
 from ..dialects import ms
 from ..dialects.diagnostics import MsOptError, describe
-from ..dialects.ms._regions import before_widening, common_type, flag_of, widened
+from ..dialects.ms._regions import before_widening, common_type, flag_of, terminator, widened
 from ._rewriting import replace
 
 
@@ -52,7 +52,7 @@ def specialize_control_flow(op: scf.IfOp | scf.WhileOp, infer: Callable[[Block],
         else:
             for block in op.regions[taken].blocks:
                 infer(block)
-                _end(block).operands = _passed(block)
+                terminator(block).operands = _passed(block)
             _inline(op, taken, PatternRewriter(op))
     except VerifyException as error:
         raise MsOptError(f"with these input shapes, {describe(op)}: {error}") from None
@@ -69,7 +69,7 @@ def _taken(op: scf.IfOp) -> int | None:
 def _inline(op: scf.IfOp, taken: int, rewriter: PatternRewriter) -> None:
     results: Sequence[SSAValue] = ()
     if (block := op.regions[taken].first_block) is not None:
-        results = tuple((end := _end(block)).operands)
+        results = tuple((end := terminator(block)).operands)
         rewriter.erase(end)
         rewriter.inline_block(block, InsertPoint.before(op))
     rewriter.replace(op, (), results)
@@ -81,7 +81,7 @@ def _specialize_branches(op: scf.IfOp, infer: Callable[[Block], None]) -> None:
         infer(block)
     types = _joined([x.type for x in _passed(blocks[0])], _passed(blocks[-1]))
     for block in blocks:
-        _widen_operands(_end(block), types)
+        _widen_operands(terminator(block), types)
     _retype(op.results, types)
 
 
@@ -96,7 +96,7 @@ def _specialize_loop(op: scf.WhileOp, infer: Callable[[Block], None]) -> None:
         before, after = trial.before_region.block, trial.after_region.block
         _retype(before.args, types)
         infer(before)
-        forwarded = _end(before).operand_types[1:]
+        forwarded = terminator(before).operand_types[1:]
         _retype(after.args, forwarded)
         infer(after)
         if (joined := _joined(types, _passed(after))) == types:
@@ -104,18 +104,13 @@ def _specialize_loop(op: scf.WhileOp, infer: Callable[[Block], None]) -> None:
         types = joined
         Rewriter.erase_op(trial)
     _widen_operands(trial, types)
-    _widen_operands(_end(after), types)
+    _widen_operands(terminator(after), types)
     _retype(trial.results, forwarded)
     Rewriter.replace_op(op, (), trial.results)
 
 
-def _end(block: Block) -> Operation:
-    assert block.last_op is not None, "the regions of scf ops have terminators"
-    return block.last_op
-
-
 def _passed(block: Block) -> list[SSAValue]:
-    return list(map(before_widening, _end(block).operands))
+    return list(map(before_widening, terminator(block).operands))
 
 
 def _joined(types: Sequence[Attribute], values: Sequence[SSAValue]) -> list[Attribute]:

@@ -6,7 +6,7 @@ size is dynamic, and each path ends in a `tensor.cast`.
 
 from xdsl.dialects import tensor as tensors
 from xdsl.dialects.builtin import i1
-from xdsl.ir import Attribute, SSAValue
+from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from ._base import require
 from ._builder import GraphBuilder
@@ -24,6 +24,16 @@ def flag_of(condition: SSAValue) -> SSAValue | None:
     if isinstance(op, tensors.ExtractOp) and not op.indices and condition.type == i1:
         return op.tensor
     return None
+
+
+def is_condition(op: Operation) -> bool:
+    """Whether `op` reads a condition."""
+    return isinstance(op, tensors.ExtractOp) and flag_of(op.result) is not None
+
+
+def terminator(block: Block) -> Operation:
+    assert block.last_op is not None, "the regions of scf ops have terminators"
+    return block.last_op
 
 
 def common_type(first: Attribute, second: Attribute) -> Attribute:

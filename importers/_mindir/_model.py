@@ -1,6 +1,6 @@
 """Walks a MindIR graph, and hands each node to its row."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,12 +10,24 @@ from xdsl.ir import OpResult, SSAValue
 
 from ...dialects import ms
 from ...dialects.diagnostics import MsOptError, source_name
+from .._control_flow import AlwaysRaisesError
 from .._errors import place, require
 from .._files import ModelFiles
 from .._graph import Graph, Input, Value
 from .._node import Node, require_supported
 from .._protobuf import parse_skeleton
-from . import _elementwise, _gradients, _images, _layers, _movement, _reductions, _state, _structure
+from . import (
+    _calls,
+    _elementwise,
+    _gradients,
+    _images,
+    _layers,
+    _movement,
+    _reductions,
+    _state,
+    _structure,
+)
+from ._calls import CALL, Calls, Steps, closure, raises, target
 from ._schema import model_class
 from ._values import (
     attribute_value,
@@ -27,6 +39,7 @@ from ._values import (
 )
 
 ROWS = {
+    **_calls.ROWS,
     **_elementwise.ROWS,
     **_gradients.ROWS,
     **_images.ROWS,
@@ -49,29 +62,90 @@ def read_model(path: Path, input_shapes: Mapping[str, Sequence[int]] | None) -> 
     source = model.graph
     _check_header(model)
     primitives = {f"REF::{primitive.name}": primitive for primitive in model.primitives}
-    nodes = [node for each in (source, *model.functions) for node in each.node]
-    _check_references(model, nodes)
-    require_supported(ROWS, ((_op(node, primitives), _name(node)) for node in nodes))
+    _check_references(model, [node for each in (source, *model.functions) for node in each.node])
+    steps, *others = (
+        [(_op(node, primitives), node) for node in each.node] for each in (source, *model.functions)
+    )
+    # Of a function that raises, nothing is imported.
+    needed = [*steps, *(step for each in others if not raises(each) for step in each)]
+    require_supported({*ROWS, CALL}, ((op, _name(node)) for op, node in needed))
 
     graph = Graph(files, _inputs(source), input_shapes)
     names = {weight.name: _short_name(weight.name) for weight in source.parameter}
     for weight in source.parameter:
         name = names[weight.name]
         graph.define_weight(weight.name, name, partial(tensor_data, files, weight, name))
-    steps = [(_op(node, primitives), node) for node in source.node]
-    is_flat = model.ir_version.startswith("0.")  # As MindSpore 1 wrote it.
     require(
-        not (is_flat and any(op.startswith("Assign") for op, _ in steps)),
+        not (_is_flat(model) and any(op.startswith("Assign") for op, _ in steps)),
         f"assignments in MindIR {model.ir_version} are not supported; export with MindSpore 2",
     )
     parameters = _state.Parameters(graph, names, steps)
-    for op, node in steps:
-        with place(f'{op} (node "{_name(node)}")'):
-            operands = parameters.operands(op, node.input)
-            _convert(graph, node, op, operands, primitives.get(node.op_type), is_flat)
+    try:
+        _Walker(graph, model, primitives, parameters, others).convert(steps, parameters.operands)
+    except AlwaysRaisesError as error:
+        raise MsOptError(f"{error}: the model raises this for all inputs of this shape") from None
     with place("the model's output"):
         outputs = tuple(parameters.value(info.name) for info in source.output)
         return graph.finish(list(_leaves(outputs)))
+
+
+class _Walker:
+    """Imports the nodes of the main graph, and of the functions that they call."""
+
+    def __init__(
+        self,
+        graph: Graph,
+        model: Any,
+        primitives: Mapping[str, Any],
+        parameters: _state.Parameters,
+        function_steps: Sequence[Steps],
+    ) -> None:
+        self._graph, self._primitives, self._is_flat = graph, primitives, _is_flat(model)
+        self._constants = {
+            key: node
+            for each in (model.graph, *model.functions)
+            for node in each.node
+            for key in node.output
+            if node.op_type == "Constant"
+        }
+        """Those not imported yet. A function may use the constants of one that is never called."""
+        functions = {f.name: (f, s) for f, s in zip(model.functions, function_steps, strict=True)}
+        convert = partial(self.convert, operands=parameters.operands_in_function)
+        self._calls = Calls(graph, functions, convert)
+        for name in functions:
+            graph.define(name, closure(name))
+
+    def convert(self, steps: Steps, operands: Callable[[str, Sequence[str]], list[Value]]) -> None:
+        for op, node in steps:
+            self._define_constants([*node.input, *node.output])
+            with place(f'{op} (node "{_name(node)}")'):
+                count = len(node.output)
+                require(count == 1, f"a node must have one output, not {count}")
+                if op == CALL:
+                    self._call(node, operands(op, node.input))
+                elif op != "Constant":
+                    self._convert(op, node, operands(op, node.input))
+
+    def _define_constants(self, keys: Sequence[str]) -> None:
+        for key in keys:
+            if (node := self._constants.pop(key, None)) is not None:
+                with place(f'Constant (node "{_name(node)}")'), self._graph.outermost():
+                    self._convert("Constant", node, [])
+
+    def _call(self, node: Any, arguments: Sequence[Value]) -> None:
+        result = self._calls.call(self._graph.value(target(node)), arguments)
+        for each in node.attribute:
+            if each.name == "shape":
+                check_result(result, each)
+        self._graph.define(node.output[0], result, "call")
+
+    def _convert(self, op: str, node: Any, operands: Sequence[Value]) -> None:
+        _convert(self._graph, node, op, operands, self._primitives.get(node.op_type), self._is_flat)
+
+
+def _is_flat(model: Any) -> bool:
+    """Whether MindSpore 1 wrote it."""
+    return model.ir_version.startswith("0.")
 
 
 def _check_header(model: Any) -> None:
@@ -88,10 +162,9 @@ def _check_references(model: Any, nodes: Sequence[Any]) -> None:
     known.update(key for node in nodes for key in node.output)
     known.update(info.name for function in model.functions for info in function.input)
     for node in nodes:
-        target = node.op_type.removeprefix("REF::")
         require(
-            target == node.op_type or target in known,
-            f'the file is truncated or damaged: node "{_name(node)}" refers to "{target}", '
+            target(node) == node.op_type or target(node) in known,
+            f'the file is truncated or damaged: node "{_name(node)}" refers to "{target(node)}", '
             "which it does not define",
         )
 
@@ -99,7 +172,7 @@ def _check_references(model: Any, nodes: Sequence[Any]) -> None:
 def _op(node: Any, primitives: Mapping[str, Any]) -> str:
     if node.op_type in primitives:
         return primitives[node.op_type].op_type
-    return "function call" if node.op_type.startswith("REF::") else node.op_type
+    return CALL if node.op_type.startswith("REF::") else node.op_type
 
 
 def _name(node: Any) -> str:
@@ -126,7 +199,6 @@ def _inputs(source: Any) -> list[Input]:
 def _convert(
     graph: Graph, source: Any, op: str, operands: Sequence[Value], primitive: Any, is_flat: bool
 ) -> None:
-    require(len(source.output) == 1, f"a node must have one output, not {len(source.output)}")
     name = _name(source)
     read = flat_attribute_value if is_flat else attribute_value
     check, type_name = (check_flat_result, "") if is_flat else (check_result, "shape")

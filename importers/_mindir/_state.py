@@ -55,6 +55,15 @@ class Parameters:
             operands.append(value)
         return operands
 
+    def operands_in_function(self, op: str, keys: Sequence[str]) -> list[Value]:
+        """A function gets the values that parameters have when it is called, and no tokens."""
+        require(op not in _ASSIGNMENTS, "assignments in or after control flow are not supported")
+        require(
+            self._written.isdisjoint(keys),
+            "a function can read a parameter that the model assigns only as an argument",
+        )
+        return [MONAD if _is_token(value) else value for value in map(self._graph.value, keys)]
+
     def value(self, key: str) -> Value:
         """A written weight that is used without a `Load` is read where it is used."""
         if key not in self._written:

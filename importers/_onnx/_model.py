@@ -1,7 +1,9 @@
 """Walks an ONNX graph, and hands each node to its row."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import zip_longest
 from pathlib import Path
 
 import onnx
@@ -11,13 +13,14 @@ from xdsl.ir import SSAValue
 from ...dialects.diagnostics import MsOptError
 from .._errors import place, require
 from .._files import ModelFiles
-from .._graph import Graph, Input
+from .._graph import Graph, Input, Value
 from .._node import Node, require_supported
 from .._protobuf import parse_skeleton
 from . import (
     _activations,
     _attention,
     _constants,
+    _control_flow,
     _einsum,
     _elementwise,
     _images,
@@ -30,12 +33,15 @@ from . import (
     _reductions,
     _resampling,
 )
+from ._control_flow import Subgraph
+from ._functions import Functions, body_for, called, local_functions, reachable_nodes
 from ._values import attribute_value, declared_type, tensor_data
 
 ROWS = {
     **_activations.ROWS,
     **_attention.ROWS,
     **_constants.ROWS,
+    **_control_flow.ROWS,
     **_einsum.ROWS,
     **_elementwise.ROWS,
     **_images.ROWS,
@@ -60,26 +66,87 @@ def read_model(path: Path, input_shapes: Mapping[str, Sequence[int]] | None) -> 
     model = parse_skeleton(onnx.ModelProto(), files.model, "ONNX")
     source = model.graph
     require(bool(source.output), "the file has no ONNX graph with outputs")
-    require_supported(ROWS, ((_op(node), _name(node)) for node in source.node))
-    require(not source.sparse_initializer, "sparse weights are not supported")
+    functions = local_functions(model)
+    nodes = reachable_nodes(source.node, functions)
+    require_supported(ROWS, ((_op(node), _name(node)) for node in nodes))
     opset = _opset(model)
 
     graph = Graph(files, _inputs(source), input_shapes)
-    for weight in source.initializer:
-        graph.define_weight(weight.name, weight.name, partial(tensor_data, files, weight))
-    recorded = {info.name: info.type for info in source.value_info}
-    for node in source.node:
-        with place(f'{node.op_type} (node "{_name(node)}")'):
-            _convert(graph, node, opset)
-            for key in node.output:
-                if key in recorded:
-                    _checked(graph, key, recorded[key])
+    return graph.finish(_Walker(graph, functions, opset).outputs(source))
 
-    outputs: list[SSAValue] = []
-    for info in source.output:
-        with place(f'output "{info.name}"'):
-            outputs.append(_checked(graph, info.name, info.type))
-    return graph.finish(outputs)
+
+@dataclass(frozen=True)
+class _Walker:
+    """Imports the main graph, its subgraphs, and the functions that they call."""
+
+    graph: Graph
+    functions: Functions
+    opset: int
+
+    def outputs(self, source: onnx.GraphProto) -> tuple[SSAValue, ...]:
+        """Imports a graph whose inputs are defined."""
+        graph = self.graph
+        require(not source.sparse_initializer, "sparse weights are not supported")
+        for weight in source.initializer:
+            graph.define_weight(weight.name, weight.name, partial(tensor_data, graph.files, weight))
+        self._convert_all(source.node, source.value_info)
+        outputs: list[SSAValue] = []
+        for info in source.output:
+            with place(f'output "{info.name}"'):
+                outputs.append(_checked(graph, info.name, info.type))
+        return tuple(outputs)
+
+    def _convert_all(
+        self, nodes: Iterable[onnx.NodeProto], types: Iterable[onnx.ValueInfoProto] = ()
+    ) -> None:
+        recorded = {info.name: info.type for info in types}
+        for node in nodes:
+            with place(f'{node.op_type} (node "{_name(node)}")'):
+                self._convert(node)
+                for key in node.output:
+                    if key in recorded:
+                        _checked(self.graph, key, recorded[key])
+
+    def _convert(self, source: onnx.NodeProto) -> None:
+        graph, name = self.graph, _name(source)
+        operands = [graph.value(key) if key else None for key in source.input]
+        if (function := called(source, self.functions)) is not None:
+            result = self._call(function, source, operands)
+        else:
+            attributes = {each.name: self._attribute(each, name) for each in source.attribute}
+            node = Node(graph, name, operands, attributes, self.opset, len(source.output))
+            result = node.convert(ROWS[source.op_type])
+        results = result if isinstance(result, tuple) else (result,)
+        for index, key in enumerate(source.output):
+            if key:
+                require(index < len(results), f"result {index} is not supported")
+                # Of a path such as /block.0/q/MatMul_output_0, the layer says the most.
+                graph.define(key, results[index], key.split("/")[-2:][0] or source.op_type.lower())
+
+    def _attribute(self, attribute: onnx.AttributeProto, node_name: str) -> Value:
+        if attribute.type == onnx.AttributeProto.GRAPH:
+            return Subgraph("a graph", partial(self._subgraph, attribute.g))
+        return attribute_value(self.graph.files, attribute, node_name)
+
+    def _subgraph(self, source: onnx.GraphProto, inputs: Sequence[Value]) -> tuple[SSAValue, ...]:
+        count = len(source.input)
+        require(count == len(inputs), f"the graph must have {len(inputs)} inputs, not {count}")
+        with self.graph.scope():
+            for info, value in zip(source.input, inputs, strict=True):
+                self.graph.define(info.name, value, info.name)
+            return self.outputs(source)
+
+    def _call(
+        self, function: onnx.FunctionProto, caller: onnx.NodeProto, operands: Sequence[Value]
+    ) -> Value:
+        require(len(operands) <= len(function.input), "the function has too few inputs")
+        is_versioned = any(each.domain in _STANDARD_DOMAINS for each in function.opset_import)
+        walker = replace(self, opset=_opset(function)) if is_versioned else self
+        with self.graph.scope():
+            for key, value in zip_longest(function.input, operands):
+                self.graph.define(key, value)
+            walker._convert_all(body_for(function, caller, _name(caller)))
+            return tuple(map(self.graph.value, function.output))
 
 
 def _op(node: onnx.NodeProto) -> str:
@@ -90,7 +157,7 @@ def _name(node: onnx.NodeProto) -> str:
     return node.name or next(iter(node.output), "")
 
 
-def _opset(model: onnx.ModelProto) -> int:
+def _opset(model: onnx.ModelProto | onnx.FunctionProto) -> int:
     versions = [each.version for each in model.opset_import if each.domain in _STANDARD_DOMAINS]
     require(bool(versions), "the file is truncated, or does not say which opset it uses")
     require(
@@ -113,23 +180,10 @@ def _inputs(source: onnx.GraphProto) -> list[Input]:
     return inputs
 
 
-def _convert(graph: Graph, source: onnx.NodeProto, opset: int) -> None:
-    name = _name(source)
-    operands = [graph.value(key) if key else None for key in source.input]
-    attributes = {each.name: attribute_value(graph.files, each, name) for each in source.attribute}
-    node = Node(graph, name, operands, attributes, opset, len(source.output))
-    result = node.convert(ROWS[source.op_type])
-    results = result if isinstance(result, tuple) else (result,)
-    for index, key in enumerate(source.output):
-        if key:
-            require(index < len(results), f"result {index} is not supported")
-            # Of a path such as /block.0/q/MatMul_output_0, the layer says the most.
-            graph.define(key, results[index], key.split("/")[-2:][0] or source.op_type.lower())
-
-
 def _checked(graph: Graph, key: str, recorded: onnx.TypeProto) -> SSAValue:
     value = graph.value(key)
-    assert isinstance(value, SSAValue), "every row gives tensors"
+    if not isinstance(value, SSAValue):
+        raise MsOptError(f'"{key}" is an input that is left out')
     if (declared := declared_type(recorded)) is not None:
         declared.check(value)
     return value

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from string import ascii_letters, digits
 
 import numpy as np
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects import memref, scf
+from xdsl.dialects.builtin import ModuleOp, i1
 from xdsl.dialects.func import ReturnOp
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Operation, Region, SSAValue
 
 from ...dialects import kernel, ms
 from ...dialects.diagnostics import MsOptError, describe, source_name
@@ -64,6 +65,7 @@ class _Printer:
         self._weight_indices: dict[tuple[ms.TensorData, bool], int] = {}
         self._layouts: dict[str, str] = {}
         self._bodies: dict[str, str] = {}
+        self._conditions: dict[SSAValue, str] = {}
         self._statements: list[str] = []
 
     def source(self) -> str:
@@ -87,16 +89,42 @@ class _Printer:
                     self.weights.append(op)
                 self.places[op.result] = f"f->weights[{index}]", 0
             case kernel.KernelOp():
-                if self._statements:
-                    self._statements.append("if (ms_barrier(t)) return;")
+                self._barrier()
                 if (name := source_name(op)) is not None:
                     self._statements.append(f"/* {c_string(name)} */")
                 function = op.name.replace("kernel.", "ms_")
                 self._statements.append(f"{function}(t, {', '.join(self._arguments(op))});")
-            case kernel.ViewOp() | ReturnOp():
+            case memref.LoadOp() if not op.indices and op.res.type == i1:
+                # No kernel writes until the next barrier, so all threads read the same condition.
+                self._barrier()
+                name = self._conditions[op.res] = f"condition{len(self._conditions)}"
+                base, start = self.places[kernel.root_of(op.memref)]
+                start += kernel.layout_of(op.memref).offset
+                self._statements.append(f"const char {name} = ((const char *){base})[{start}];")
+            case scf.IfOp() if not op.results:
+                self._print_region(f"if ({self._conditions[op.cond]}) {{", op.true_region)
+                self._print_region("} else {", op.false_region)
+                self._statements.append("}")
+            case scf.WhileOp() if not op.operands and not op.results:
+                self._print_region("for (;;) {", op.before_region, op.after_region)
+                self._statements.append("}")
+            case scf.ConditionOp():
+                self._statements.append(f"if (!{self._conditions[op.condition]}) break;")
+            case kernel.ViewOp() | ReturnOp() | scf.YieldOp():
                 pass
             case _:
                 raise MsOptError(f"{describe(op)} cannot be printed as C")
+
+    def _barrier(self) -> None:
+        if self._statements:
+            self._statements.append("if (ms_barrier(t)) return;")
+
+    def _print_region(self, head: str, *regions: Region) -> None:
+        self._statements.append(head)
+        first = len(self._statements)
+        for op in (op for region in regions for block in region.blocks for op in block.ops):
+            self.print(op)
+        self._statements[first:] = [f"  {line}" for line in self._statements[first:]]
 
     def _arguments(self, op: kernel.KernelOp) -> list[str]:
         is_flat = isinstance(op, kernel.LoopOp | kernel.CopyOp)

@@ -62,6 +62,11 @@ class Lowering:
         self.block.add_op(op)
         return op
 
+    def nested(self) -> "Lowering":
+        """For a new block in a region. What it computes and caches is not seen from here."""
+        written, copies = dict(self._written), dict(self._copies)
+        return Lowering(Block(), dict(self.buffers), {}, self.location, written, copies)
+
     def __getitem__(self, tensor: SSAValue) -> Buffer:
         if tensor not in self.buffers and isinstance(op := tensor.owner, ms.ConstantOp):
             data = op.data

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from xdsl.context import Context
+from xdsl.dialects import scf
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, ModuleOp, UnitAttr
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Block, Operation, Region, SSAValue
@@ -12,10 +13,12 @@ from xdsl.rewriter import Rewriter
 
 from ...dialects import kernel, ms
 from ...dialects.diagnostics import MsOptError, describe
+from ...dialects.ms._regions import is_condition
 from ...transforms._rewriting import apply_patterns
 from ...transforms.fold_constants import FoldZerosLike
 from .._state import lift_state
 from ._buffers import Buffer, Lowering
+from ._control_flow import lower_if, lower_while
 from ._epilogue import WithEpilogue
 from ._legalize import LegalizePass
 from ._loops import group_loops
@@ -47,11 +50,10 @@ def _convert(function: FuncOp) -> FuncOp:
     for tensor, argument in zip(function.args, inputs, strict=True):
         argument.name_hint = tensor.name_hint
         s.buffers[tensor] = Buffer.whole(argument)
-    _choose_outputs(s, end.operands, outputs)
-    _lower_block(function.body.block, s)
-    for tensor, output in zip(end.operands, outputs, strict=True):
-        if ms.size_of(tensor) and s[tensor].root is not output:
-            s.copy(s[tensor], Buffer.whole(output))
+    for index, output in enumerate(outputs):
+        output.name_hint = f"output{index}"
+    results = zip(end.operands, map(Buffer.whole, outputs), strict=True)
+    _lower_block(function.body.block, s, list(results))
     s.block.add_op(ReturnOp())
 
     lowered = FuncOp(function.sym_name.data, (types, ()), Region(s.block))
@@ -61,17 +63,20 @@ def _convert(function: FuncOp) -> FuncOp:
     return lowered
 
 
-def _choose_outputs(s: Lowering, results: Sequence[SSAValue], outputs: Sequence[SSAValue]) -> None:
-    """A result, and whatever it is a reshape of, can be computed in place."""
-    for index, (tensor, output) in enumerate(zip(results, outputs, strict=True)):
-        output.name_hint = f"output{index}"
-        s.outputs.setdefault(tensor, output)
+def _lower_block(block: Block, s: Lowering, results: Sequence[tuple[SSAValue, Buffer]]) -> None:
+    """A result, and whatever it is a reshape of, can be computed in the buffer that it goes to."""
+    for tensor, output in results:
+        s.outputs.setdefault(tensor, output.root)
         while isinstance(tensor.owner, ms.ReshapeOp):
             tensor = tensor.owner.input
-            s.outputs.setdefault(tensor, output)
+            s.outputs.setdefault(tensor, output.root)
+    _lower_ops(block, s)
+    for tensor, output in results:
+        if ms.size_of(tensor) and s[tensor].root is not output.root:
+            s.copy(s[tensor], output)
 
 
-def _lower_block(block: Block, s: Lowering) -> None:
+def _lower_ops(block: Block, s: Lowering) -> None:
     """A group of ops is lowered where its last op stands, when all its operands are ready."""
     products: dict[Operation, WithEpilogue] = {}
     for op in block.ops:
@@ -90,5 +95,9 @@ def _lower_block(block: Block, s: Lowering) -> None:
                 loops[op].lower(s)
         elif rule := next((RULES[base] for base in type(op).__mro__ if base in RULES), None):
             rule(op, s)
-        else:
+        elif isinstance(op, scf.IfOp):
+            lower_if(op, s, _lower_block)
+        elif isinstance(op, scf.WhileOp):
+            lower_while(op, s, _lower_block)
+        elif not is_condition(op):  # That is read by the op that tests it.
             raise MsOptError(f"{describe(op)} has no C kernel; try --backend numpy")

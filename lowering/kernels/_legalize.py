@@ -8,6 +8,7 @@ from math import prod
 
 import numpy as np
 from xdsl.context import Context
+from xdsl.dialects import scf
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
@@ -153,6 +154,18 @@ def _refuse_non_zero(module: ModuleOp) -> None:
             )
 
 
+def _refuse_varying_values(module: ModuleOp) -> None:
+    """A buffer has one shape, whichever path fills it."""
+    for op in ms.entry_function(module).walk():
+        if isinstance(op, scf.IfOp | scf.WhileOp):
+            for value in (*op.results, *(op.operands if isinstance(op, scf.WhileOp) else ())):
+                if not ms.is_tensor(value) or not ms.is_static(value):
+                    raise MsOptError(
+                        f"{describe(op)} passes on {value.type}, "
+                        "but C needs tensors of static shape; try --backend numpy"
+                    )
+
+
 @dataclass(frozen=True)
 class LegalizePass(ModulePass):
     """Expands composite ops, removes empty ones, and gives each the types that its kernel has."""
@@ -168,6 +181,7 @@ class LegalizePass(ModulePass):
                     "fix its sizes with --input-shape"
                 )
         _refuse_non_zero(op)
+        _refuse_varying_values(op)
         decompose = Decompose(lambda each: _has_kernel(each) or has_image_kernel(each))
         apply_patterns(
             op,

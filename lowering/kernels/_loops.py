@@ -30,6 +30,11 @@ def _is_widening(op: ms.ElementwiseOp) -> bool:
     return isinstance(op, ms.CastOp) and op.to == F32 and ms.dtype_of(op.input) in NARROW_FLOATS
 
 
+def _beside(op: Operation, user: Operation) -> Operation:
+    """`user`, or the op in the block of `op` whose regions hold it."""
+    return (op.parent and op.parent.find_ancestor_op_in_block(user)) or user
+
+
 @dataclass(eq=False)
 class Loop:
     """Connected elementwise ops, or a reduction and the elementwise ops that only it needs."""
@@ -60,7 +65,7 @@ class Loop:
             return False
         results: list[SSAValue] = []
         for value in earlier.results:
-            users = (use.operation for use in value.uses)
+            users = (_beside(self.root, use.operation) for use in value.uses)
             places = {loops[user].root if user in loops else user for user in users}
             places -= {self.root, earlier.root}
             if not all(map(self.root.is_before_in_block, places)):

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 
 from xdsl.context import Context
+from xdsl.dialects import scf
 from xdsl.dialects.builtin import IntegerAttr, ModuleOp, i64
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Block
+from xdsl.ir import Block, Operation
 from xdsl.passes import ModulePass
 
 from ...dialects import kernel
@@ -23,18 +24,42 @@ class PlanMemoryPass(ModulePass):
                 _plan(function.body.block)
 
 
-def _lifetimes(block: Block) -> dict[kernel.AllocOp, range]:
-    """From the first op that touches a buffer to the last. An op with regions is one step."""
-    lifetimes: dict[kernel.AllocOp, range] = {}
-    for step, outer in enumerate(block.ops):
-        for op in outer.walk():
-            if isinstance(op, kernel.AllocOp):
-                lifetimes[op] = range(0)
-            elif not isinstance(op, kernel.ViewOp):
-                for operand in op.operands:
-                    if isinstance(alloc := kernel.root_of(operand).owner, kernel.AllocOp):
-                        so_far = lifetimes[alloc]
-                        lifetimes[alloc] = range(so_far.start if so_far else step, step + 1)
+def _steps(block: Block) -> dict[Operation, range]:
+    """Numbers the ops in the order of the text. One with regions spans the ops in those."""
+    steps: dict[Operation, range] = {}
+
+    def number(op: Operation, start: int) -> int:
+        stop = start + 1
+        for region in () if isinstance(op, kernel.KernelOp) else op.regions:
+            for inner in (each for inner_block in region.blocks for each in inner_block.ops):
+                stop = number(inner, stop)
+        steps[op] = range(start, stop)
+        return stop
+
+    start = 0
+    for op in block.ops:
+        start = number(op, start)
+    return steps
+
+
+def _extent(user: Operation, alloc: kernel.AllocOp) -> Operation:
+    """The outermost loop that may come back to `user` for the same buffer, or else `user`."""
+    extent = op = user
+    while op.parent is not alloc.parent and (parent := op.parent_op()) is not None:
+        op = parent
+        extent = extent if isinstance(op, scf.IfOp) else op
+    return extent
+
+
+def _lifetimes(steps: dict[Operation, range]) -> dict[kernel.AllocOp, range]:
+    """From the first op that touches a buffer to the last."""
+    lifetimes = {op: range(0) for op in steps if isinstance(op, kernel.AllocOp)}
+    for op in steps:
+        for operand in () if isinstance(op, kernel.ViewOp) else op.operands:
+            if isinstance(alloc := kernel.root_of(operand).owner, kernel.AllocOp):
+                span = steps[_extent(op, alloc)]
+                so_far = lifetimes[alloc] or span
+                lifetimes[alloc] = range(min(so_far.start, span.start), max(so_far.stop, span.stop))
     return lifetimes
 
 
@@ -43,8 +68,9 @@ def _size(alloc: kernel.AllocOp) -> int:
 
 
 def _plan(block: Block) -> None:
-    lifetimes = _lifetimes(block)
-    occupied: list[list[tuple[int, int]]] = [[] for _ in block.ops]
+    steps = _steps(block)
+    lifetimes = _lifetimes(steps)
+    occupied: list[list[tuple[int, int]]] = [[] for _ in steps]
     for alloc in sorted(lifetimes, key=_size, reverse=True):
         size, offset = _size(alloc), 0
         for start, end in sorted({span for step in lifetimes[alloc] for span in occupied[step]}):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from textwrap import indent
 
 import numpy as np
+from xdsl.dialects import scf, tensor
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Block, Operation, SSAValue
@@ -13,6 +14,7 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 
 from ...dialects import ms
 from ...dialects.diagnostics import MsOptError, describe, source_name
+from ...dialects.ms._regions import is_condition
 from ...dialects.ms._types import BF16, F32, NARROW_FLOATS, element_type, show
 from ...dialects.ms._weights import safetensors_dtype
 from ...transforms._rewriting import apply_patterns, builder_at
@@ -132,7 +134,7 @@ class _Emitter:
         return Program(self.library, self.dtypes, forward, given, self.table.weights, state)
 
     def block(self, block: Block) -> Iterator[str]:
-        last_user = {value: op for op in block.ops for value in op.operands}
+        last_user = {x: op for op in block.ops for inner in op.walk() for x in inner.operands}
         for op in block.ops:
             match op:
                 case ms.ConstantOp():
@@ -145,6 +147,14 @@ class _Emitter:
                     yield self.primitive(op)
                 case ms.AssertOp():
                     yield self.assertion(op)
+                case scf.IfOp():
+                    yield self.branch(op)
+                case scf.WhileOp():
+                    yield self.loop(op)
+                case scf.YieldOp() | scf.ConditionOp():
+                    yield from self.leaving(op)
+                case _ if is_condition(op) or isinstance(op, tensor.CastOp):
+                    yield self.assignment(self.declare(op.results), op.operands)
                 case ms.CompositeOp():
                     raise MsOptError(f"{describe(op)} cannot take a shape that depends on the data")
                 case _:
@@ -154,10 +164,51 @@ class _Emitter:
 
     def dying(self, op: Operation, last_user: Mapping[SSAValue, Operation]) -> list[str]:
         """The variables that nothing needs after `op`."""
-        values = dict.fromkeys((*op.operands, *op.results))
+        used = (x for inner in op.walk() for x in inner.operands)
         return [
-            self.variables[x] for x in values if x in self.variables and last_user.get(x, op) is op
+            self.variables[x]
+            for x in dict.fromkeys((*used, *op.results))
+            if x in self.variables and _block_of(x) is op.parent and last_user.get(x, op) is op
         ]
+
+    def declare(self, values: Sequence[SSAValue]) -> list[str]:
+        for value in values:
+            self.variables[value] = f"v{len(self.variables)}"
+        return [self.variables[value] for value in values]
+
+    def assignment(self, names: Iterable[str], values: Iterable[SSAValue]) -> str:
+        return f"{', '.join(names)} = {', '.join(map(self.value, values))}"
+
+    def branch(self, op: scf.IfOp) -> str:
+        self.declare(op.results)
+        heads = f"if {self.value(op.cond)}:", "else:"
+        return "\n".join(
+            _suite(head, list(self.block(block)) or ["pass"])
+            for head, region in zip(heads, op.regions, strict=True)
+            for block in region.blocks
+        )
+
+    def loop(self, op: scf.WhileOp) -> str:
+        """The results are the variables in which the test hands its values to the body."""
+        before, after = op.before_region.block, op.after_region.block
+        start = [self.assignment(self.declare(before.args), op.operands)] if op.operands else []
+        self.variables.update(zip(op.results, self.declare(after.args), strict=True))
+        return "\n".join([*start, _suite("while True:", [*self.block(before), *self.block(after)])])
+
+    def leaving(self, op: scf.YieldOp | scf.ConditionOp) -> Iterator[str]:
+        """The statements that end a region."""
+        parent = op.parent_op()
+        assert parent is not None
+        if isinstance(op, scf.ConditionOp):
+            targets, values = parent.results, op.args
+        elif isinstance(parent, scf.WhileOp):
+            targets, values = parent.before_region.block.args, op.operands
+        else:
+            targets, values = parent.results, op.operands
+        if values:
+            yield self.assignment((self.variables[x] for x in targets), values)
+        if isinstance(op, scf.ConditionOp):
+            yield _suite(f"if not {self.value(op.condition)}:", ["break"])
 
     def primitive(self, op: ms.PrimitiveOp) -> str:
         """The statement that does what `op.evaluate` does."""
@@ -173,9 +224,7 @@ class _Emitter:
         function = self.library.add(compute, op.name.replace(".", "_"))
         call = f"{function}({', '.join(map(str, arguments))})"
 
-        for result in op.results:
-            self.variables[result] = f"v{len(self.variables)}"
-        names = [self.variables[result] for result in op.results]
+        names = self.declare(op.results)
         targets, comment = ", ".join(names), _comment(op)
         if len(names) == 1:
             lines = [f"{targets} = {self.as_type(call, ms.dtype_of(op.result))}  # {comment}"]
@@ -187,7 +236,7 @@ class _Emitter:
         return "\n".join(lines)
 
     def assertion(self, op: ms.AssertOp) -> str:
-        name = self.variables[op.result] = f"v{len(self.variables)}"
+        (name,) = self.declare(op.results)
         function = self.library.add(support.asserted)
         return f"{name} = {function}({self.value(op.condition)}, {describe(op)!a})"
 
@@ -208,6 +257,10 @@ class _Emitter:
     def as_type(self, expression: str, dtype: ms.DType) -> str:
         self.dtypes.add(dtype)
         return f"{element_type(dtype)}({expression})"
+
+
+def _block_of(value: SSAValue) -> Block | None:
+    return value.owner if isinstance(value.owner, Block) else value.owner.parent
 
 
 def _comment(op: Operation) -> str:

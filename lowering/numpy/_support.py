@@ -51,14 +51,15 @@ def indexing(node: str) -> Generator[None]:
     """Names the node at which an index is out of range, or a size that the data gave is wrong."""
     try:
         yield
-    except (IndexError, ValueError) as error:
+    except IndexError as error:
         raise IndexError(f"{node}: {error}") from None
+    except ValueError as error:
+        raise ValueError(f"{node}: {error}") from None
 
 
 def asserted(condition: Array, node: str) -> Array:
-    """Fails with IndexError, the one error by which a run rejects its data."""
     if not condition.all():
-        raise IndexError(f"{node}: the condition is false")
+        raise ValueError(f"{node}: the condition is false")
     return condition
 
 
