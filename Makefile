@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: test lint types lit pytest format docs demo clean
+.PHONY: test lint types lit pytest onnx-tests-c format docs demo clean
 
 test: lint types lit pytest
 
@@ -18,6 +18,9 @@ lit: $(READY)
 
 pytest: $(READY)
 	PATH="$(CURDIR)/$(BIN):$$PATH" pytest --quiet --numprocesses=auto
+
+onnx-tests-c: $(READY)
+	$(BIN)/python tests/importers/onnx_node_cases.py --backend c
 
 format: $(READY)
 	$(BIN)/ruff check --fix .

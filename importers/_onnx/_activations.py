@@ -11,13 +11,11 @@ from .._node import Node, Row, Table
 ROWS = Table()
 
 
-@ROWS.row("Gelu")
 def gelu(node: Node) -> SSAValue:
     approximate = node.choice("approximate", {"none": False, "tanh": True}, "none")
     return node.b(ms.GeluOp(node.tensor(0), approximate))
 
 
-@ROWS.row("Swish")
 def swish(node: Node) -> SSAValue:
     b, x, alpha = node.b, node.tensor(0), node.number("alpha", 1)
     return b(
@@ -25,6 +23,7 @@ def swish(node: Node) -> SSAValue:
     )
 
 
+ROWS.update(Gelu=gelu, Swish=swish)
 ROWS["GeGLU"] = lambda node: node.b(ms.MulOp(gelu(node), node.tensor(1)))
 ROWS["SwiGLU"] = lambda node: node.b(ms.MulOp(swish(node), node.tensor(1)))
 

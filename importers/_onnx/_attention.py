@@ -1,7 +1,7 @@
 """ONNX's Attention and RotaryEmbedding, spelled as the fusions expect them."""
 
 from functools import reduce
-from math import inf, sqrt
+from math import inf
 
 import numpy as np
 from xdsl.ir import SSAValue
@@ -11,7 +11,7 @@ from ...dialects.ms import _spellings as spell
 from ...dialects.ms._types import BOOL, I64, broadcasts_to, may_equal
 from .._errors import require
 from .._node import Node, Table
-from ._values import dtype_from
+from ._values import dtype_or
 
 ROWS = Table()
 
@@ -99,17 +99,17 @@ def _mask(node: Node, scores: SSAValue) -> SSAValue | None:
 
 @ROWS.row("Attention")
 def attention(node: Node) -> tuple[SSAValue, ...]:
+    """A narrow float is rounded once."""
     b, q = node.b, _heads(node, 0, "q_num_heads")
     k, v = (_heads(node, index, "kv_num_heads") for index in (1, 2))
     if node.operand(4) is not None or node.operand(5) is not None:
         k, v = (b(ms.ConcatOp([node.tensor(at), x], 2)) for at, x in ((4, k), (5, v)))
     heads, dtype = spell.size_along(q, 1), ms.dtype_of(q)
     scale = node.number("scale") if node.has("scale") else max(spell.size_along(q, 3), 1) ** -0.5
-    require(scale >= 0, f"scale must not be negative, but is {scale}")
 
-    # Scaling both factors keeps a narrow product from overflowing.
-    keys = spell.swap_axes(b, _repeated(b, spell.scaled(b, k, sqrt(scale)), heads))
-    scores = capped = b(ms.MatMulOp(spell.scaled(b, q, sqrt(scale)), keys))
+    q = spell.widened(b, q)
+    keys, values = (_repeated(b, b.cast(x, ms.dtype_of(q)), heads) for x in (k, v))
+    scores = capped = spell.scaled(b, spell.matmul(b, q, keys, swap_y=True), scale)
     if (cap := node.number("softcap", 0)) != 0:
         require(cap > 0, f"softcap must not be negative, but is {cap}")
         capped = spell.scaled(b, b(ms.TanhOp(b(ms.DivOp(scores, b.scalar(cap, q))))), cap)
@@ -119,20 +119,20 @@ def attention(node: Node) -> tuple[SSAValue, ...]:
         if ms.dtype_of(mask) == BOOL:
             conditions.append(mask)
         else:
-            masked = b(ms.AddOp(masked, b.cast(mask, dtype)))
+            masked = b(ms.AddOp(masked, b.cast(mask, ms.dtype_of(q))))
     if conditions:
         keep = reduce(lambda x, y: b(ms.LogicalAndOp(x, y)), conditions)
         masked = b(ms.SelectOp(keep, masked, b.scalar(-inf, q)))
 
-    precise = node.has("softmax_precision") and dtype_from(node.integer("softmax_precision"))
-    weights = b.cast(b(ms.SoftmaxOp(b.cast(masked, precise or dtype), 3)), dtype)
+    precision = dtype_or(node.integer("softmax_precision", 0), ms.dtype_of(q))
+    weights = b.cast(b(ms.SoftmaxOp(b.cast(masked, precision), 3)), ms.dtype_of(q))
     # A query that sees no key gives zeros. Causality alone always leaves it the first one.
     if mask is not None or node.operand(6) is not None or node.integer("left_window_size", -1) >= 0:
         weights = b(ms.SelectOp(b(ms.IsNanOp(weights)), b.scalar(0, q), weights))
-    y = b(ms.MatMulOp(b.cast(weights, ms.dtype_of(v)), _repeated(b, v, heads)))
+    y = b(ms.MatMulOp(weights, values))
     stages: dict[int | str, SSAValue] = {0: scores, 1: capped, 2: masked, 3: weights}
     shown = node.choice("qk_matmul_output_mode", stages, 0)
-    return _like_first_operand(node, b.cast(y, dtype)), k, v, shown
+    return _like_first_operand(node, b.cast(y, dtype)), k, v, b.cast(shown, dtype)
 
 
 @ROWS.row("RotaryEmbedding")

@@ -1,5 +1,6 @@
 """ONNX's convolution, pooling, BatchNorm and padding. A 1-D signal is an image of height 1."""
 
+from collections.abc import Callable
 from typing import Any
 
 from xdsl.ir import SSAValue
@@ -7,6 +8,7 @@ from xdsl.ir import SSAValue
 from ...dialects import ms
 from ...dialects.ms import _spellings as spell
 from ...dialects.ms._layout import PadMode
+from ...dialects.ms._types import F64
 from .._errors import require
 from .._node import Node, Row, Table
 
@@ -95,7 +97,10 @@ def conv_transpose(node: Node) -> SSAValue:
             low = excess // 2 if window["padding"] == "same_upper" else excess - excess // 2
             pads += [low, excess - low]
         window |= {"pads": pads, "padding": "explicit"}
-    settings = window | {"output_padding": extra, "groups": node.integer("group", 1)}
+    settings: dict[str, Any] = window | {
+        "output_padding": extra,
+        "groups": node.integer("group", 1),
+    }
     return _filtered(node, ms.Conv2dTransposeOp(x, weight, node.optional_tensor(2), **settings))
 
 
@@ -115,6 +120,34 @@ def max_pool(node: Node) -> SSAValue:
 @ROWS.row("AveragePool")
 def average_pool(node: Node) -> SSAValue:
     return _pool(node, ms.AvgPool2dOp, count_pads=node.flag("count_include_pad"))
+
+
+@ROWS.row("LpPool")
+def lp_pool(node: Node) -> SSAValue:
+    """The sums are a convolution of each channel with ones."""
+    node.expect("ceil_mode", 0)
+    channels, kernel = spell.size_along(node.tensor(0), 1), _pair(node, "kernel_shape", True)
+
+    def window_sums(x: SSAValue) -> SSAValue:
+        ones = spell.filled(node.b, 1, (channels, 1, *kernel), ms.dtype_of(x))
+        return _result(
+            node, ms.Conv2dOp(_as_image(node, x), ones, groups=channels, **_window(node))
+        )
+
+    return _lp_norm(node, window_sums)
+
+
+@ROWS.row("GlobalLpPool")
+def global_lp_pool(node: Node) -> SSAValue:
+    return _lp_norm(node, lambda x: node.b(ms.ReduceSumOp(x, range(2, ms.rank_of(x)), True)))
+
+
+def _lp_norm(node: Node, summed: Callable[[SSAValue], SSAValue]) -> SSAValue:
+    """In f64, where the powers are slow to overflow."""
+    b, x, p = node.b, node.b.cast(node.tensor(0), F64), node.integer("p", 2)
+    require(p > 0, f"p must be positive, but is {p}")
+    total = summed(b(ms.PowOp(b(ms.AbsOp(x)), b.scalar(p, x))))
+    return b.cast(b(ms.PowOp(total, b.scalar(1 / p, x))), ms.dtype_of(node.tensor(0)))
 
 
 def global_pool(op: type[ms.ReduceOp]) -> Row:

@@ -10,7 +10,7 @@ from ...dialects.ms._types import I64
 from .._errors import require
 from .._graph import EVALUATION_LIMIT
 from .._node import Node, Table
-from ._values import dtype_from
+from ._values import dtype_or
 
 ROWS = Table()
 
@@ -62,4 +62,4 @@ def eye_like(node: Node) -> SSAValue:
     require(max(height, width) <= EVALUATION_LIMIT, f"{x.type} is too large")
     diagonal = np.arange(height, dtype=I64)[:, None] + min(node.integer("k", 0), width)
     eye = b(ms.EqualOp(b.constant(diagonal), b.constant(np.arange(width, dtype=I64))))
-    return b.cast(eye, dtype_from(node.integer("dtype")) if node.has("dtype") else ms.dtype_of(x))
+    return b.cast(eye, dtype_or(node.integer("dtype", 0), ms.dtype_of(x)))

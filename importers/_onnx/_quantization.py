@@ -9,16 +9,12 @@ from ...dialects.ms._types import F32, F64, I64, INTEGERS
 from .._errors import require
 from .._node import Node, Table
 from ._images import convolution
-from ._values import dtype_from
+from ._values import dtype_or
 
 ROWS = Table()
 
 _U8: ms.DType = np.dtype(np.uint8)
 _I32: ms.DType = np.dtype(np.int32)
-
-
-def _type(node: Node, name: str, default: ms.DType) -> ms.DType:
-    return dtype_from(code) if (code := node.integer(name, 0)) else default
 
 
 def _spread(node: Node, value: SSAValue) -> SSAValue:
@@ -51,10 +47,10 @@ def _centred(b: ms.GraphBuilder, x: SSAValue, zero: SSAValue | None, to: ms.DTyp
 def quantize(node: Node) -> SSAValue:
     node.ignore("saturate")  # It bears on 8-bit floats, which are refused as types.
     b, scale, zero = node.b, _spread(node, node.tensor(1)), node.optional_tensor(2)
-    dtype = _type(node, "output_dtype", _U8 if zero is None else ms.dtype_of(zero))
+    dtype = dtype_or(node.integer("output_dtype", 0), _U8 if zero is None else ms.dtype_of(zero))
     zero = b.splat(0, (), dtype) if zero is None else _spread(node, zero)
     require(ms.dtype_of(zero) == dtype, f"the zero point must be of type {dtype}")
-    precision = _type(node, "precision", ms.dtype_of(scale))
+    precision = dtype_or(node.integer("precision", 0), ms.dtype_of(scale))
     precision = F64 if precision in INTEGERS else precision
     steps = b(ms.DivOp(b.cast(node.tensor(0), precision), b.cast(scale, precision)))
     return _rounded(b, steps, zero)
@@ -65,7 +61,7 @@ def dequantize(node: Node) -> SSAValue:
     b, scale, zero = node.b, _spread(node, node.tensor(1)), node.optional_tensor(2)
     x = _centred(b, node.tensor(0), None if zero is None else _spread(node, zero), F32)
     y = b(ms.MulOp(x, b.cast(scale, F32)))
-    return b.cast(y, _type(node, "output_dtype", ms.dtype_of(scale)))
+    return b.cast(y, dtype_or(node.integer("output_dtype", 0), ms.dtype_of(scale)))
 
 
 @ROWS.row("DynamicQuantizeLinear")
@@ -74,8 +70,8 @@ def dynamic_quantize(node: Node) -> tuple[SSAValue, ...]:
     zero, axes = b.scalar(0, x), range(ms.rank_of(x))
     low = b(ms.MinimumOp(b(ms.ReduceMinOp(x, axes)), zero))
     span = b(ms.SubOp(b(ms.MaximumOp(b(ms.ReduceMaxOp(x, axes)), zero)), low))
-    span = b(ms.SelectOp(b(ms.EqualOp(span, zero)), b.scalar(1, x), span))
-    scale = b(ms.DivOp(span, b.scalar(255, x)))
+    step = b(ms.DivOp(span, b.scalar(255, x)))
+    scale = b(ms.SelectOp(b(ms.EqualOp(span, zero)), b.scalar(1, x), step))
     zero_point = b.cast(b(ms.RoundOp(b(ms.NegOp(b(ms.DivOp(low, scale)))))), _U8)
     return _rounded(b, b(ms.DivOp(x, scale)), zero_point), scale, zero_point
 

@@ -10,7 +10,7 @@ from ...dialects import ms
 from ...dialects.ms import _spellings as spell
 from ...dialects.ms._resize import Coordinates, ResizeMode, Rounding
 from .._errors import require
-from .._graph import EVALUATION_LIMIT
+from .._graph import EVALUATION_LIMIT, Value
 from .._node import Node, Table
 
 ROWS = Table()
@@ -52,7 +52,7 @@ def upsample(node: Node) -> SSAValue:
 
 
 @ROWS.row("Resize")
-def resize(node: Node) -> SSAValue:
+def resize(node: Node) -> Value:
     if node.version < 11:
         return upsample(node)
     node.ignore(1, "extrapolation_value")  # They bear on tf_crop_and_resize, which is refused.

@@ -23,6 +23,10 @@ def dtype_from(code: int) -> ms.DType:
     return _DTYPES[code]
 
 
+def dtype_or(code: int, default: ms.DType) -> ms.DType:
+    return default if code == TensorProto.UNDEFINED else dtype_from(code)
+
+
 def declared_type(proto: onnx.TypeProto) -> Declared | None:
     """The tensor type that `proto` records, if it records any."""
     kind = proto.WhichOneof("value")
