@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any, Generic, TypeVar, cast, get_args
 
 import numpy as np
@@ -56,17 +57,33 @@ def _round_to_f32(value: float) -> float:
         return float(np.float32(value))
 
 
+# Patterns read settings all the time, and checking an attribute's type is slow in xDSL.
+@lru_cache(maxsize=4096)
+def _decode_int(attr: Attribute) -> int | None:
+    return attr.value.data if isa(attr, IntegerAttr) else None
+
+
+@lru_cache(maxsize=4096)
+def _decode_ints(attr: Attribute) -> tuple[int, ...] | None:
+    return attr.get_values() if _INT_ARRAY.verifies(attr) else None
+
+
+@lru_cache(maxsize=4096)
+def _encode_ints(*values: int) -> Attribute:
+    return DenseArrayBase.from_list(i64, [_in_i64(value) for value in values])
+
+
 INT = Kind[int](
     "an integer",
     lambda value: IntegerAttr(_in_i64(value), i64),
-    lambda attr: attr.value.data if isa(attr, IntegerAttr) else None,
+    _decode_int,
     str,
     _parse_int,
 )
 INTS = Kind[tuple[int, ...]](
     "a list of integers",
-    lambda values: DenseArrayBase.from_list(i64, [_in_i64(value) for value in values]),
-    lambda attr: attr.get_values() if _INT_ARRAY.verifies(attr) else None,
+    lambda values: _encode_ints(*values),
+    _decode_ints,
     lambda values: str(list(values)),
     lambda parser: tuple(
         parser.parse_comma_separated_list(parser.Delimiter.SQUARE, lambda: _parse_int(parser))
@@ -126,7 +143,8 @@ class Setting(property):
     def __init__(self, kind: Kind[Any], default: Any, positional: bool) -> None:
         super().__init__(self.read)
         self.kind, self.positional, self.name = kind, positional, ""
-        self.default = None if default is None else kind.decode(kind.encode(default))
+        self._default_attr = None if default is None else kind.encode(default)
+        self.default = None if self._default_attr is None else kind.decode(self._default_attr)
 
     def __set_name__(self, owner: type, name: str) -> None:
         self.name = name
@@ -142,7 +160,7 @@ class Setting(property):
 
     def write(self, properties: dict[str, Attribute], value: Any) -> None:
         attr = self.kind.encode(value)
-        if self.default is not None and attr == self.kind.encode(self.default):
+        if attr == self._default_attr:
             properties.pop(self.name, None)
         else:
             properties[self.name] = attr
