@@ -6,8 +6,6 @@ from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
-from ...dialects.ms import _spellings as spell
-from ...dialects.ms._types import FLOATS
 from .._errors import require
 from .._node import Node, Row, Table
 from .._rows import binary, select, unary
@@ -29,15 +27,34 @@ def natural(op: type[ms.UnaryOp]) -> Row:
 
 ROWS = Table(
     Abs=unary(ms.AbsOp),
-    Add=binary(ms.AddOp),
+    ACos=unary(ms.AcosOp),
+    AcosExt=unary(ms.AcosOp),
+    Acosh=unary(ms.AcoshOp),
+    AcoshExt=unary(ms.AcoshOp),
+    Asin=unary(ms.AsinOp),
+    AsinExt=unary(ms.AsinOp),
+    Asinh=unary(ms.AsinhOp),
+    AsinhExt=unary(ms.AsinhOp),
+    Atan=unary(ms.AtanOp),
+    AtanExt=unary(ms.AtanOp),
+    Atanh=unary(ms.AtanhOp),
+    BitwiseAnd=binary(ms.BitwiseAndOp),
+    BitwiseAndTensor=binary(ms.BitwiseAndOp),
+    BitwiseOr=binary(ms.BitwiseOrOp),
+    BitwiseOrTensor=binary(ms.BitwiseOrOp),
+    BitwiseXor=binary(ms.BitwiseXorOp),
+    BitwiseXorTensor=binary(ms.BitwiseXorOp),
     Ceil=unary(ms.CeilOp),
     Cos=unary(ms.CosOp),
+    Cosh=unary(ms.CoshOp),
     Equal=binary(ms.EqualOp),
     Erf=unary(ms.ErfOp),
     Exp=natural(ms.ExpOp),
+    Expm1=unary(ms.Expm1Op),
     Floor=unary(ms.FloorOp),
     FloorDiv=binary(ms.FloorDivOp),
     FloorMod=binary(ms.FloorModOp),
+    FmodTensor=binary(ms.ModOp),
     GeLU=unary(partial(ms.GeluOp, approximate=True)),
     Greater=binary(ms.GreaterOp),
     GreaterEqual=binary(ms.GreaterEqualOp),
@@ -45,28 +62,31 @@ ROWS = Table(
     Less=binary(ms.LessOp),
     LessEqual=binary(ms.LessEqualOp),
     Log=natural(ms.LogOp),
+    Log1p=unary(ms.Log1pOp),
     LogicalAnd=binary(ms.LogicalAndOp),
     LogicalNot=unary(ms.LogicalNotOp),
     LogicalOr=binary(ms.LogicalOrOp),
+    LogicalXor=binary(ms.NotEqualOp),
     Maximum=binary(ms.MaximumOp),
     Minimum=binary(ms.MinimumOp),
     Mod=binary(ms.ModOp),
-    Mul=binary(ms.MulOp),
     Neg=unary(ms.NegOp),
     NotEqual=binary(ms.NotEqualOp),
     Pow=binary(ms.PowOp),
+    Reciprocal=unary(ms.ReciprocalOp),
     ReLU=unary(ms.ReluOp),
     ReLU6=unary(ms.Relu6Op),
-    Reciprocal=unary(ms.ReciprocalOp),
     RemainderTensorTensor=binary(ms.FloorModOp),
     Rsqrt=unary(ms.RsqrtOp),
     Select=select,
-    SiLU=unary(ms.SiluOp),
     Sigmoid=unary(ms.SigmoidOp),
+    Sign=unary(ms.SignOp),
+    SiLU=unary(ms.SiluOp),
     Sin=unary(ms.SinOp),
+    Sinh=unary(ms.SinhOp),
     Sqrt=unary(ms.SqrtOp),
     Square=unary(ms.SquareOp),
-    Sub=binary(ms.SubOp),
+    Tan=unary(ms.TanOp),
     Tanh=unary(ms.TanhOp),
 )
 
@@ -86,21 +106,9 @@ def add_n(node: Node) -> SSAValue:
     return node.b(total)
 
 
-@ROWS.row("Div", "RealDiv")
-def divide(node: Node) -> SSAValue:
-    x = node.tensor(0)
-    require(ms.dtype_of(x) in FLOATS, f"true division of {x.type} is not supported")
-    return node.b(ms.DivOp(x, node.tensor(1)))
-
-
 @ROWS.row("Cast")
 def cast(node: Node) -> SSAValue:
     return node.b.cast(node.tensor(0), dtype_setting(node, 1))
-
-
-@ROWS.row("Muls")
-def multiply_by_scalar(node: Node) -> SSAValue:
-    return spell.scaled(node.b, node.tensor(0), node.number("other", at=1))
 
 
 @ROWS.row("MaskedFill")

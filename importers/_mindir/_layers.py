@@ -1,19 +1,20 @@
-"""MindIR's matrix products, biases, norms and softmaxes."""
+"""MindIR's matrix products, biases, embeddings, softmaxes and LSTM."""
 
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
 from ...dialects.ms import _spellings as spell
 from .._errors import require
-from .._graph import Value
+from .._graph import Opaque, Value
 from .._node import Node, Table
+from ._values import dtype_setting
 
 ROWS = Table()
 
 CHANNEL_AXES: dict[int | str, int] = {0: 1, "NCHW": 1, 1: -1, "NHWC": -1}
 
 
-@ROWS.row("MatMul", "BatchMatMul", "MatMulExt", "BatchMatMulExt")
+@ROWS.row("MatMul", "BatchMatMul", "MatMulExt", "BatchMatMulExt", "Mm", "Mv", "Dot")
 def matmul(node: Node) -> SSAValue:
     swaps = node.flag("transpose_a", at=2), node.flag("transpose_b", at=3)
     return spell.matmul(node.b, node.tensor(0), node.tensor(1), *swaps)
@@ -27,17 +28,33 @@ def bias_add(node: Node) -> SSAValue:
     return spell.add_bias(b, x, spell.unsqueeze(b, bias, range(1, ms.rank_of(x) - axis)))
 
 
-@ROWS.row("LayerNorm")
-def layer_norm(node: Node) -> Value:
-    b, x, gamma, beta = node.b, node.tensor(0), node.tensor(1), node.tensor(2)
-    axis, epsilon = node.integer("begin_norm_axis", at=3), node.number("epsilon", at=5)
-    start = spell.from_start(node.integer("begin_params_axis", at=4), ms.rank_of(x))
-    require(
-        ms.rank_of(gamma) == ms.rank_of(beta) == ms.rank_of(x) - start,
-        f"gamma and beta must have the axes of {x.type} from {start} on",
-    )
-    y = spell.norm(b, ms.LayerNormOp, x, gamma, beta, axis, epsilon)
-    return y, *spell.moments(b, x, axis)
+@ROWS.row("Dense")
+def dense(node: Node) -> SSAValue:
+    b, weight, bias = node.b, node.tensor(1), node.optional_tensor(2)
+    y = spell.matmul(b, node.tensor(0), weight, swap_y=ms.rank_of(weight) > 1)
+    return y if bias is None else spell.add_bias(b, y, bias)
+
+
+@ROWS.row("Addmm", "Baddbmm")
+def add_product(node: Node) -> SSAValue:
+    """beta · x + alpha · (y @ z). With a beta of 0, not even a NaN in x counts."""
+    b, x, beta = node.b, node.tensor(0), node.number("beta", at=3)
+    product = spell.matmul(b, node.tensor(1), node.tensor(2))
+    product = spell.scaled(b, product, node.number("alpha", at=4))
+    return spell.add_bias(b, product, spell.scaled(b, x, beta)) if beta else product
+
+
+@ROWS.row("Outer")
+def outer(node: Node) -> SSAValue:
+    return node.b(ms.MulOp(spell.unsqueeze(node.b, node.tensor(0), [1]), node.tensor(1)))
+
+
+@ROWS.row("Embedding")
+def embedding(node: Node) -> SSAValue:
+    require(not node.has("max_norm", 3), "max_norm, which rewrites the table, is not supported")
+    # The others serve the gradient and max_norm, and the last is the state token.
+    node.ignore(2, 4, 5, 6, "side_effect_mem")
+    return node.b(ms.GatherOp(node.tensor(1), node.tensor(0), 0))
 
 
 @ROWS.row("Softmax")
@@ -48,3 +65,33 @@ def softmax(node: Node) -> SSAValue:
 @ROWS.row("LogSoftmax")
 def log_softmax(node: Node) -> SSAValue:
     return node.b(ms.LogSoftmaxOp(node.tensor(0), node.integer("axis", at=1)))
+
+
+@ROWS.row("LogSoftmaxExt")
+def casting_log_softmax(node: Node) -> SSAValue:
+    x = node.tensor(0)
+    x = node.b.cast(x, dtype_setting(node, 2, ms.dtype_of(x)))
+    return node.b(ms.LogSoftmaxOp(x, node.integer("dim", at=1)))
+
+
+@ROWS.row("LSTM")
+def lstm(node: Node) -> Value:
+    """One direction of one layer, as `nn.LSTM` exports each on the CPU.
+
+    A flat weight holds the input's matrix, the state's and one bias, with the gates i, f, g, o.
+    """
+    for name, only in (("num_layers", 1), ("bidirectional", 0), ("proj_size", 0), ("dropout", 0)):
+        node.expect(name, only)
+    b, (x, h, c, flat) = node.b, map(node.tensor, range(4))
+    hidden = node.integer("hidden_size")
+    widths = [node.integer("input_size"), hidden, *[1] * node.flag("has_bias")]
+    parts = spell.split(b, b.reshape(flat, [-1]), 0, [4 * hidden * width for width in widths])
+
+    def reordered(part: SSAValue) -> SSAValue:
+        i, f, g, o = spell.split(b, b.reshape(part, (1, 4 * hidden, -1)), 1, [hidden] * 4)
+        return b(ms.ConcatOp([i, o, f, g], 1))
+
+    weight, recurrence, *rest = map(reordered, parts)
+    bias = b(ms.PadOp(b.reshape(rest[0], (1, -1)), (0, 0), (0, 4 * hidden))) if rest else None
+    y, h, c = b.results(ms.LstmOp(x, weight, recurrence, bias, h, c))
+    return spell.squeeze(b, y, [1]), h, c, *[Opaque("an LSTM's buffer for its gradient")] * 2

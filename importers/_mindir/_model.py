@@ -17,17 +17,26 @@ from .._graph import Graph, Input, Value
 from .._node import Node, require_supported
 from .._protobuf import parse_skeleton
 from . import (
+    _activations,
+    _arithmetic,
     _calls,
     _elementwise,
     _gradients,
     _images,
+    _indexing,
     _layers,
+    _losses,
     _movement,
+    _norms,
     _reductions,
+    _resampling,
+    _search,
     _state,
     _structure,
+    _views,
 )
-from ._calls import CALL, Calls, Steps, closure, raises, target
+from ._calls import Calls, closure
+from ._functions import CALL, Function, Functions, Steps, node_name, target
 from ._schema import model_class
 from ._values import (
     attribute_value,
@@ -39,15 +48,23 @@ from ._values import (
 )
 
 ROWS = {
+    **_activations.ROWS,
+    **_arithmetic.ROWS,
     **_calls.ROWS,
     **_elementwise.ROWS,
     **_gradients.ROWS,
     **_images.ROWS,
+    **_indexing.ROWS,
     **_layers.ROWS,
+    **_losses.ROWS,
     **_movement.ROWS,
+    **_norms.ROWS,
     **_reductions.ROWS,
+    **_resampling.ROWS,
+    **_search.ROWS,
     **_state.ROWS,
     **_structure.ROWS,
+    **_views.ROWS,
 }
 
 # Attributes that any primitive may have, and that say nothing about its result.
@@ -66,9 +83,12 @@ def read_model(path: Path, input_shapes: Mapping[str, Sequence[int]] | None) -> 
     steps, *others = (
         [(_op(node, primitives), node) for node in each.node] for each in (source, *model.functions)
     )
+    functions = Functions(
+        (each.source.name, each) for each in map(Function, model.functions, others)
+    )
     # Of a function that raises, nothing is imported.
-    needed = [*steps, *(step for each in others if not raises(each) for step in each)]
-    require_supported({*ROWS, CALL}, ((op, _name(node)) for op, node in needed))
+    needed = [*steps, *(step for f in functions.values() if f.raised is None for step in f.steps)]
+    require_supported({*ROWS, CALL}, ((op, node_name(node)) for op, node in needed))
 
     graph = Graph(files, _inputs(source), input_shapes)
     names = {weight.name: _short_name(weight.name) for weight in source.parameter}
@@ -81,9 +101,11 @@ def read_model(path: Path, input_shapes: Mapping[str, Sequence[int]] | None) -> 
     )
     parameters = _state.Parameters(graph, names, steps)
     try:
-        _Walker(graph, model, primitives, parameters, others).convert(steps, parameters.operands)
+        _Walker(graph, model, primitives, parameters, functions).convert(steps, parameters.operands)
     except AlwaysRaisesError as error:
         raise MsOptError(f"{error}: the model raises this for all inputs of this shape") from None
+    except RecursionError:
+        raise MsOptError("the model's functions call each other too deeply") from None
     with place("the model's output"):
         outputs = tuple(parameters.value(info.name) for info in source.output)
         return graph.finish(list(_leaves(outputs)))
@@ -98,7 +120,7 @@ class _Walker:
         model: Any,
         primitives: Mapping[str, Any],
         parameters: _state.Parameters,
-        function_steps: Sequence[Steps],
+        functions: Functions,
     ) -> None:
         self._graph, self._primitives, self._is_flat = graph, primitives, _is_flat(model)
         self._constants = {
@@ -109,7 +131,6 @@ class _Walker:
             if node.op_type == "Constant"
         }
         """Those not imported yet. A function may use the constants of one that is never called."""
-        functions = {f.name: (f, s) for f, s in zip(model.functions, function_steps, strict=True)}
         convert = partial(self.convert, operands=parameters.operands_in_function)
         self._calls = Calls(graph, functions, convert)
         for name in functions:
@@ -118,7 +139,10 @@ class _Walker:
     def convert(self, steps: Steps, operands: Callable[[str, Sequence[str]], list[Value]]) -> None:
         for op, node in steps:
             self._define_constants([*node.input, *node.output])
-            with place(f'{op} (node "{_name(node)}")'):
+            where = (
+                f'call of "{target(node)}"' if op == CALL else f'{op} (node "{node_name(node)}")'
+            )
+            with place(where):
                 count = len(node.output)
                 require(count == 1, f"a node must have one output, not {count}")
                 if op == CALL:
@@ -129,7 +153,7 @@ class _Walker:
     def _define_constants(self, keys: Sequence[str]) -> None:
         for key in keys:
             if (node := self._constants.pop(key, None)) is not None:
-                with place(f'Constant (node "{_name(node)}")'), self._graph.outermost():
+                with place(f'Constant (node "{node_name(node)}")'), self._graph.outermost():
                     self._convert("Constant", node, [])
 
     def _call(self, node: Any, arguments: Sequence[Value]) -> None:
@@ -164,7 +188,7 @@ def _check_references(model: Any, nodes: Sequence[Any]) -> None:
     for node in nodes:
         require(
             target(node) == node.op_type or target(node) in known,
-            f'the file is truncated or damaged: node "{_name(node)}" refers to "{target(node)}", '
+            f'the file is truncated or damaged: node "{node_name(node)}" refers to "{target(node)}", '
             "which it does not define",
         )
 
@@ -173,11 +197,6 @@ def _op(node: Any, primitives: Mapping[str, Any]) -> str:
     if node.op_type in primitives:
         return primitives[node.op_type].op_type
     return CALL if node.op_type.startswith("REF::") else node.op_type
-
-
-def _name(node: Any) -> str:
-    """A node's scope, which is what MindSpore's own messages show."""
-    return node.domain or node.name
 
 
 def _short_name(name: str) -> str:
@@ -199,7 +218,7 @@ def _inputs(source: Any) -> list[Input]:
 def _convert(
     graph: Graph, source: Any, op: str, operands: Sequence[Value], primitive: Any, is_flat: bool
 ) -> None:
-    name = _name(source)
+    name = node_name(source)
     read = flat_attribute_value if is_flat else attribute_value
     check, type_name = (check_flat_result, "") if is_flat else (check_result, "shape")
     own = [each for each in source.attribute if each.name != type_name]

@@ -203,7 +203,7 @@ def test_shape_gives_a_setting(tmp_path):
         case("operand 2 is not supported", "Add", X, X, 2),
         case("operand 1 must be a tensor, but is (1, 2)", "Add", X, (1, 2)),
         case("true division of tensor<3x2xi64>", "Div", PICKS, PICKS),
-        case("0.5 is not a value of int64", "Muls", PICKS, 0.5),
+        case("0.5 is not a value of int64", "MaskedFillScalar", PICKS, PICKS > 0, 0.5),
         case("TypeId 48 is not supported", "Cast", X, 48),
         case("batch_dims must be 0, but is 1", "Gather", G, PICKS, 1, 1),
         case("axis must be an integer, but has 2 elements", "Softmax", X, (0, 1)),
