@@ -6,6 +6,9 @@ from contextlib import contextmanager
 from xdsl.utils.exceptions import VerifyException
 
 from ..dialects.diagnostics import MsOptError
+from ..dialects.ms._spellings._checks import UnknownSizeError, require
+
+__all__ = ["place", "require"]
 
 
 @contextmanager
@@ -14,9 +17,5 @@ def place(where: str) -> Generator[None]:
     try:
         yield
     except (MsOptError, VerifyException) as error:
-        raise MsOptError(f"{where}: {error}") from None
-
-
-def require(condition: bool, message: str) -> None:
-    if not condition:
-        raise MsOptError(message)
+        kind = UnknownSizeError if isinstance(error, UnknownSizeError) else MsOptError
+        raise kind(f"{where}: {error}") from None

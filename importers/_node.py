@@ -11,9 +11,11 @@ from xdsl.utils.exceptions import VerifyException
 
 from ..dialects import ms
 from ..dialects.diagnostics import MsOptError
+from ..dialects.ms import _spellings as spell
+from ..dialects.ms._data import INLINE_LIMIT
+from ..dialects.ms._spellings._tracing import reads_shapes, traced, unknown_in
 from ._errors import require
 from ._graph import Graph, Opaque, Value
-from ._shapes import FIX_SHAPES
 
 T = TypeVar("T")
 
@@ -45,9 +47,13 @@ class Node:
         """What `row` makes of this node, provided that it has read all of it."""
         try:
             result = row(self)
-        except VerifyException as error:
-            dynamic = any(isinstance(x, SSAValue) and not ms.is_static(x) for x in self.operands)
-            raise MsOptError(f"{error}; {FIX_SHAPES}" if dynamic else str(error)) from None
+        except (VerifyException, MsOptError) as error:
+            if not _is_dynamic(tuple(self.operands)):
+                kind = type(error) if isinstance(error, MsOptError) else MsOptError
+                raise kind(str(error)) from None
+            # With all sizes known, the row may yet succeed.
+            advice = f"; {spell.FIX_SHAPES}" if isinstance(error, VerifyException) else ""
+            raise spell.UnknownSizeError(f"{error}{advice}") from None
         unread = [f"operand {i}" for i in range(len(self.operands)) if self._is_unread(i)]
         unread += [f'attribute "{name}"' for name in self.attributes if name not in self._read]
         require(not unread, f"{', '.join(unread)} {'are' if unread[1:] else 'is'} not supported")
@@ -108,6 +114,23 @@ class Node:
             return list(default)
         return self.elements(name, at, "iu", "a list of integers").tolist()
 
+    def sizes(self, name: str, *, at: int | None = None) -> list[ms.Size]:
+        """A list of integers, any of which may be known only once the model's inputs are."""
+        value = self.setting(name, at)
+        sizes: list[ms.Size] = []
+        for item in value if isinstance(value, tuple) else (value,):
+            if isinstance(item, SSAValue) and not self.is_known(item):
+                if ms.dtype_of(item).kind not in "iu" or ms.size_of(item) > INLINE_LIMIT:
+                    raise _mismatch(name, "a short list of integers", value)
+                sizes += spell.sizes_in(self.b, item)
+            else:
+                sizes += self._elements(name, item, "iu", "a list of integers").tolist()
+        return sizes
+
+    def is_known(self, value: SSAValue) -> bool:
+        """Whether a tensor can be read as a setting."""
+        return self._evaluate(value) is not None
+
     def expect(self, name: str, only: int, *, at: int | None = None) -> None:
         """Accepts a setting that is left out or has the one value that the row handles."""
         found = self.number(name, only, at=at)
@@ -138,14 +161,18 @@ class Node:
 
     def elements(self, name: str, at: int | None, kinds: str, expected: str) -> ms.Array:
         """A setting as a flat array. `kinds` are the NumPy dtype kinds that it may have."""
-        value = self.setting(name, at)
+        return self._elements(name, self.setting(name, at), kinds, expected)
+
+    def _elements(self, name: str, value: Value, kinds: str, expected: str) -> ms.Array:
         parts: list[ms.Array] = []
         for item in value if isinstance(value, tuple) else (value,):
             if isinstance(item, int | float):
                 parts.append(np.array([item]))
             elif not isinstance(item, SSAValue | ms.TensorData):
                 raise _mismatch(name, expected, value)
-            elif (array := self.graph.evaluate(self.as_tensor(item, name))) is None:
+            elif (array := self._evaluate(x := self.as_tensor(item, name))) is None:
+                if reads_shapes(x):
+                    raise spell.UnknownSizeError(f"{name} must be known; {spell.FIX_SHAPES}")
                 raise MsOptError(f"{name} must be constant, but depends on the model's inputs")
             else:
                 parts.append(array.ravel() if array.dtype.kind in "biu" else _widened(array))
@@ -153,8 +180,22 @@ class Node:
             raise _mismatch(name, expected, value)
         return np.concatenate(parts) if parts else np.zeros(0, np.int64)
 
+    def _evaluate(self, value: SSAValue) -> ms.Array | None:
+        if not reads_shapes(value):
+            return self.graph.evaluate(value)
+        if not 0 <= ms.size_of(value) <= INLINE_LIMIT:
+            return None
+        elements = traced(value)
+        return None if unknown_in(elements).any() else elements.astype(ms.dtype_of(value))
+
     def _is_unread(self, index: int) -> bool:
         return index not in self._read and self.operands[index] is not None
+
+
+def _is_dynamic(value: Value) -> bool:
+    if isinstance(value, tuple):
+        return any(map(_is_dynamic, value))
+    return isinstance(value, SSAValue) and ms.is_tensor(value) and not ms.is_static(value)
 
 
 def _widened(floats: ms.Array) -> ms.Array:

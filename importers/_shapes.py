@@ -4,10 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from ..dialects import ms
 from ..dialects.diagnostics import MsOptError
+from ..dialects.ms._spellings import FIX_SHAPES
 from ..dialects.ms._types import may_equal, show
 from ._errors import require
-
-FIX_SHAPES = "fix the sizes of the model's inputs with --input-shape"
 
 
 def declared_shape(sizes: Iterable[int]) -> ms.Shape:

@@ -11,12 +11,13 @@ from xdsl.dialects.builtin import ModuleOp
 
 from ..dialects import ms
 from ..dialects.diagnostics import MsOptError, verify_module
-from ..importers._shapes import FIX_SHAPES, resolve_input_shapes
+from ..dialects.ms._spellings import UnknownSizeError
+from ..importers._shapes import resolve_input_shapes
 from ..transforms.convert_nnrt_to_ms import ConvertNnrtToMsPass
 from ..transforms.specialize import specialize
 from ._files import naming
 from ._inputs import Input, inputs_of, with_none
-from ._loading import InputShapes, is_text, load_module, set_input_shapes
+from ._loading import InputShapes, load_module, set_input_shapes
 
 
 class Source(Protocol):
@@ -38,9 +39,7 @@ def open_source(
     path = Path(model)
     try:
         module = load_module(path, input_shapes)
-    except MsOptError as error:
-        if is_text(path) or FIX_SHAPES not in str(error):
-            raise
+    except UnknownSizeError:
         return _ImportedPerShape(path, input_shapes)
     with naming(path):
         return _Loaded(inputs_of(module), path, module)
@@ -54,15 +53,15 @@ class _Loaded:
 
     def module(self, shapes: Sequence[ms.Shape]) -> ModuleOp:
         module = self.template.clone()
+        specialize(module, shapes)
         if list(shapes) != [spec.shape for spec in self.inputs]:
-            specialize(module, shapes)
             verify_module(module)
         ConvertNnrtToMsPass().apply(Context(), module)
         return module
 
 
 class _ImportedPerShape:
-    """A model that computes with its shapes, which an importer must therefore know."""
+    """A model with a node that cannot be imported until a dynamic size is known."""
 
     def __init__(self, path: Path, input_shapes: InputShapes | None) -> None:
         from ..importers._signature import declared_inputs  # It loads protobuf, which is slow.

@@ -8,6 +8,7 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 
 from ..dialects import ms
 from ._rewriting import MsPass, apply_patterns, builder_at, replace
+from .specialize import resolve_sizes
 
 __all__ = ["FoldConstants", "FoldConstantsPass", "FoldZerosLike"]
 
@@ -38,4 +39,5 @@ class FoldConstantsPass(MsPass):
     name = "ms-fold-constants"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
+        resolve_sizes(op)
         apply_patterns(op, [FoldZerosLike(), FoldConstants()])

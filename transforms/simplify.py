@@ -15,11 +15,13 @@ from xdsl.traits import Commutative
 from xdsl.transforms.common_subexpression_elimination import cse
 
 from ..dialects import ms
+from ._control_flow import FoldConstantAssert, InlineConstantBranch
 from ._fusion import channel_vector
 from ._match import before_reshapes, keeps_last_axes
 from ._rewriting import MsPass, apply_patterns, builder_at, replace
 from ._view_chains import Rearrangement, chain_to, view_through
 from .fold_constants import FoldConstants, FoldZerosLike
+from .specialize import resolve_sizes
 
 __all__ = [
     "AbsorbBias",
@@ -161,6 +163,8 @@ def simplify(module: ModuleOp) -> None:
         RemoveIdentity(),
         FoldZerosLike(),
         FoldConstants(),
+        FoldConstantAssert(),
+        InlineConstantBranch(),
         MergeViews(),
         KeepReducedAxes(),
         MatMulToLinear(),
@@ -168,7 +172,7 @@ def simplify(module: ModuleOp) -> None:
         AbsorbBias(),
     ]
     cse(module)
-    while apply_patterns(module, patterns):
+    while resolve_sizes(module) | apply_patterns(module, patterns):
         cse(module)
 
 

@@ -255,7 +255,7 @@ def static_range(b: GraphBuilder, start: float, stop: float, step: float, dtype:
         return b.constant((start + np.arange(count) * step).astype(dtype))
     width = isqrt(count)
     wide = I64 if dtype.kind in "iu" else F64
-    column = b.constant(np.arange(0, count, width, wide)[:, None])
+    column = b.constant(np.arange(0, count, width, dtype=wide)[:, None])
     grid = b(AddOp(column, b.constant(np.arange(width, dtype=wide))))
     positions = b(SliceOp(b.reshape(grid, [-1]), 0, 0, count))
     offsets = b(MulOp(positions, b.scalar(step, positions)))

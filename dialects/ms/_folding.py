@@ -9,6 +9,7 @@ from ._base import PrimitiveOp, TensorOp
 from ._builder import CompositeOp
 from ._constant import ConstantOp
 from ._data import INLINE_LIMIT, Derived, Inline, TensorData
+from ._dynamic import DynamicOp
 from ._elementwise import ElementwiseOp
 from ._movement import ViewOp
 from ._types import is_static, shape_of, size_of, tensor
@@ -28,6 +29,8 @@ def fold(op: Operation, *, within_budget: bool = True) -> TensorData | None:
     """
     if not isinstance(op, TensorOp) or len(op.results) != 1 or not op.operands:
         return None
+    if isinstance(op, DynamicOp):
+        return None  # It is resolved, which also gives its users their new types.
     known = {v: v.owner.data for v in op.operands if isinstance(v.owner, ConstantOp)}
     if any(value not in known for value in op.operands):
         return None

@@ -9,10 +9,13 @@ from .._node import Node, Table
 
 ROWS = Table()
 
+_MAX_PARTS = 1 << 16
+"""Bounds the results of a split whose axis has no size to bound them."""
+
 
 @ROWS.row("Reshape")
 def reshape(node: Node) -> SSAValue:
-    return node.b.reshape(node.tensor(0), node.integers("shape", at=1))
+    return spell.reshape(node.b, node.tensor(0), node.sizes("shape", at=1))
 
 
 @ROWS.row("Flatten")
@@ -38,18 +41,18 @@ def transpose(node: Node) -> SSAValue:
 @ROWS.row("BroadcastTo")
 def broadcast_to(node: Node) -> SSAValue:
     """A size of -1 keeps that of the input."""
-    x, shape = node.tensor(0), node.integers("shape", at=1)
+    x, shape = node.tensor(0), node.sizes("shape", at=1)
     sizes = enumerate(shape, start=-len(shape))
-    shape = [spell.size_along(x, axis) if size == -1 else size for axis, size in sizes]
+    shape = [spell.dimension(node.b, x, axis) if size == -1 else size for axis, size in sizes]
     return spell.broadcast(node.b, x, shape)
 
 
 @ROWS.row("Tile")
 def tile(node: Node) -> SSAValue:
     """The shorter of the shape and the repeats gets leading ones."""
-    b, x, repeats = node.b, node.tensor(0), node.integers("dims", at=1)
+    b, x, repeats = node.b, node.tensor(0), node.sizes("dims", at=1)
     extra = len(repeats) - ms.rank_of(x)
-    return spell.tile(b, spell.unsqueeze(b, x, range(extra)), [1] * -extra + repeats)
+    return spell.tile(b, spell.unsqueeze(b, x, range(extra)), [*[1] * -extra, *repeats])
 
 
 @ROWS.row("Concat")
@@ -66,9 +69,11 @@ def stack(node: Node) -> SSAValue:
 @ROWS.row("Split")
 def split(node: Node) -> tuple[SSAValue, ...]:
     x, axis, count = node.tensor(0), node.integer("axis", at=1), node.integer("output_num", at=2)
-    total = spell.size_along(x, axis)
-    require(0 < count <= total, f"cannot split {total} elements into {count} parts")
-    return spell.split(node.b, x, axis, [total // count] * count)
+    b = node.b
+    total = spell.dimension(b, x, axis)
+    fits = 0 < count <= (_MAX_PARTS if isinstance(total, SSAValue) else total)
+    require(fits, f"cannot split axis {axis} of {x.type} into {count} parts")
+    return spell.split(b, x, axis, [spell.combined(b, ms.FloorDivOp, total, count)] * count)
 
 
 @ROWS.row("Gather")
@@ -89,9 +94,8 @@ def gather_nd(node: Node) -> SSAValue:
 
 @ROWS.row("StridedSlice")
 def strided_slice(node: Node) -> SSAValue:
-    begin, end, strides = (
-        node.integers(name, at=at) for at, name in enumerate(("begin", "end", "strides"), 1)
-    )
+    begin, end = node.sizes("begin", at=1), node.sizes("end", at=2)
+    strides = node.integers("strides", at=3)
     masks = [
         node.integer(f"{name}_mask", 0, at=at)
         for at, name in enumerate(("begin", "end", "ellipsis", "new_axis", "shrink_axis"), 4)

@@ -7,9 +7,10 @@ from .._errors import require
 from .._graph import Value
 from .._node import Node, Table
 from .._rows import identity
+from . import _scalars
 from ._values import dtype_setting
 
-ROWS = Table(Identity=identity, StopGradient=identity, TensorMove=identity)
+ROWS = Table(_scalars.ROWS, Identity=identity, StopGradient=identity, TensorMove=identity)
 
 
 @ROWS.row("Constant")
@@ -38,7 +39,7 @@ def get_item(node: Node) -> Value:
 
 @ROWS.row("Shape")
 def shape(node: Node) -> Value:
-    return spell.static(ms.shape_of(node.tensor(0)))
+    return tuple(spell.dimensions(node.b, node.tensor(0)))
 
 
 @ROWS.row("ZerosLike", "ZerosLikeExt")
@@ -50,4 +51,6 @@ def zeros_like(node: Node) -> Value:
 @ROWS.row("OnesLike", "OnesLikeExt")
 def ones_like(node: Node) -> Value:
     x = node.tensor(0)
-    return spell.filled(node.b, 1, ms.shape_of(x), dtype_setting(node, 1, ms.dtype_of(x)))
+    return spell.filled(
+        node.b, 1, spell.dimensions(node.b, x), dtype_setting(node, 1, ms.dtype_of(x))
+    )

@@ -1,16 +1,13 @@
 """ONNX ops whose results are known once the shapes are."""
 
-from math import ceil, isfinite, prod
-
-import numpy as np
 from onnx import TensorProto
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
 from ...dialects.ms import _spellings as spell
+from ...dialects.ms._dynamic import static_range
 from ...dialects.ms._types import F32, I64
 from .._errors import require
-from .._graph import EVALUATION_LIMIT
 from .._node import Node, Table
 
 ROWS = Table()
@@ -35,28 +32,29 @@ def constant_of_shape(node: Node) -> SSAValue:
     dtype = (
         ms.dtype_of(node.as_tensor(node.setting("value"), "value")) if node.has("value") else F32
     )
-    return spell.filled(node.b, node.number("value", 0), node.integers("shape", at=0), dtype)
+    return spell.filled(node.b, node.number("value", 0), node.sizes("shape", at=0), dtype)
 
 
 @ROWS.row("Shape")
 def shape(node: Node) -> SSAValue:
-    sizes = ms.shape_of(node.tensor(0))
-    sizes = sizes[node.integer("start", 0) : node.integer("end", len(sizes))]
-    return node.b.constant(np.array(spell.static(sizes), I64))
+    sizes = spell.dimensions(node.b, node.tensor(0))
+    start, end = node.integer("start", 0), node.integer("end", len(sizes))
+    return spell.size_vector(node.b, sizes[start:end])
 
 
 @ROWS.row("Size")
 def size(node: Node) -> SSAValue:
-    return spell.filled(node.b, prod(spell.static(ms.shape_of(node.tensor(0)))), (), I64)
+    b = node.b
+    return spell.size_value(b, spell.size_product(b, spell.dimensions(b, node.tensor(0))))
 
 
 @ROWS.row("Range")
 def arange(node: Node) -> SSAValue:
     node.expect("stash_type", TensorProto.FLOAT)
+    b, bounds = node.b, [node.tensor(at) for at in range(3)]
+    if not all(map(node.is_known, bounds)):
+        return b(ms.RangeOp(*(b.reshape(bound, ()) for bound in bounds)))
     names = ("start", "limit", "delta")
     start, limit, delta = (node.number(name, at=at) for at, name in enumerate(names))
     require(delta != 0, "delta must not be 0")
-    count = (limit - start) / delta
-    require(isfinite(count) and count <= EVALUATION_LIMIT, f"{count:g} elements are too many")
-    elements = start + np.arange(max(ceil(count), 0)) * delta
-    return node.b.constant(elements.astype(ms.dtype_of(node.tensor(0))))
+    return static_range(b, start, limit, delta, ms.dtype_of(bounds[0]))

@@ -1,26 +1,23 @@
 """ONNX ops that rearrange or pick elements."""
 
-import numpy as np
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
 from ...dialects.ms import _spellings as spell
-from ...dialects.ms._types import broadcast_shapes
+from ...dialects.ms._spellings._sizes import show_sizes
 from .._errors import require
-from .._graph import EVALUATION_LIMIT
 from .._node import Node, Table
 
 ROWS = Table()
 
+_FAR = 1 << 62
+"""An offset beyond any tensor, to which a position can be added without overflow."""
+
 
 @ROWS.row("Reshape")
 def reshape(node: Node) -> SSAValue:
-    x, shape = node.tensor(0), node.integers("shape", at=1)
-    if not node.flag("allowzero"):
-        source = ms.shape_of(x)
-        require(0 not in shape[len(source) :], f"{shape} copies an axis that {x.type} lacks")
-        shape = [size or source[axis] for axis, size in enumerate(shape)]
-    return node.b.reshape(x, shape)
+    x, shape = node.tensor(0), node.sizes("shape", at=1)
+    return spell.reshape(node.b, x, shape, zero_copies=not node.flag("allowzero"))
 
 
 @ROWS.row("Flatten")
@@ -47,14 +44,12 @@ def transpose(node: Node) -> SSAValue:
 
 @ROWS.row("Expand")
 def expand(node: Node) -> SSAValue:
-    x = node.tensor(0)
-    shape = broadcast_shapes(spell.static(ms.shape_of(x)), node.integers("shape", at=1))
-    return spell.broadcast(node.b, x, shape)
+    return spell.expand(node.b, node.tensor(0), node.sizes("shape", at=1))
 
 
 @ROWS.row("Tile")
 def tile(node: Node) -> SSAValue:
-    return spell.tile(node.b, node.tensor(0), node.integers("repeats", at=1))
+    return spell.tile(node.b, node.tensor(0), node.sizes("repeats", at=1))
 
 
 @ROWS.row("Concat")
@@ -64,33 +59,39 @@ def concat(node: Node) -> SSAValue:
 
 @ROWS.row("Split")
 def split(node: Node) -> tuple[SSAValue, ...]:
-    x, axis, count = node.tensor(0), node.integer("axis", 0), node.result_count
+    b, x, axis, count = node.b, node.tensor(0), node.integer("axis", 0), node.result_count
     if node.has("split", at=1):
-        sizes = node.integers("split", at=1)
+        sizes = node.sizes("split", at=1)
     else:
-        parts, total = node.integer("num_outputs", count), spell.size_along(x, axis)
+        parts, total = node.integer("num_outputs", count), spell.dimension(b, x, axis)
         require(parts == count > 0, f"{parts} parts do not make {count} results")
         # From opset 18 on, the last part may be smaller.
-        size = -(-total // count)
-        sizes = [size] * (count - 1) + [total - size * (count - 1) if node.version >= 18 else size]
+        size = spell.combined(
+            b, ms.FloorDivOp, spell.combined(b, ms.AddOp, total, count - 1), count
+        )
+        rest = spell.combined(b, ms.SubOp, total, spell.size_product(b, [size, count - 1]))
+        sizes = [size] * (count - 1) + [rest if node.version >= 18 else size]
     require(len(sizes) == count, f"{len(sizes)} parts do not make {count} results")
-    return spell.split(node.b, x, axis, sizes)
+    return spell.split(b, x, axis, sizes)
 
 
 @ROWS.row("Slice")
 def slice_(node: Node) -> SSAValue:
-    x, starts, ends = node.tensor(0), node.integers("starts", at=1), node.integers("ends", at=2)
+    b, x = node.b, node.tensor(0)
+    starts, ends = node.sizes("starts", at=1), node.sizes("ends", at=2)
     axes = spell.distinct_axes(node.integers("axes", range(len(starts)), at=3), ms.rank_of(x))
     steps = node.integers("steps", [1] * len(starts), at=4)
     require(
         len(starts) == len(ends) == len(axes) == len(steps),
-        f"starts {starts}, ends {ends}, axes {axes} and steps {steps} differ in length",
+        f"starts {show_sizes(starts)}, ends {show_sizes(ends)}, axes {axes} and steps {steps} "
+        "differ in length",
     )
     for axis, start, end, step in zip(axes, starts, ends, steps, strict=True):
         # Going backwards from before the start, ONNX takes the first element and Python none.
-        if step < 0 and start < -spell.size_along(x, axis):
-            start = 0
-        x = node.b(ms.SliceOp(x, axis, start, end, step))
+        if step < 0 and (isinstance(start, SSAValue) or start < -1):
+            first = spell.combined(b, ms.SubOp, 0, spell.dimension(b, x, axis))
+            start = spell.combined(b, ms.MaximumOp, start, first)
+        x = spell.sliced(b, x, axis, start, end, step)
     return x
 
 
@@ -112,10 +113,13 @@ def gather_nd(node: Node) -> SSAValue:
 @ROWS.row("Trilu")
 def triangle(node: Node) -> SSAValue:
     b, x = node.b, node.tensor(0)
-    height, width = spell.size_along(x, -2), spell.size_along(x, -1)
-    require(max(height, width) <= EVALUATION_LIMIT, f"{x.type} is too large")
-    offset = min(max(node.integer("k", 0, at=1), -height), width)
-    diagonal = b.constant(np.arange(height, dtype=np.int64)[:, None] + offset)
+    rows, columns = (spell.positions(b, spell.dimension(b, x, axis)) for axis in (-2, -1))
+    offsets = node.sizes("k", at=1) if node.has("k", at=1) else [0]
+    require(len(offsets) == 1, f"k must be an integer, but has {len(offsets)} elements")
+    offset = offsets[0]
+    for clamp, limit in ((ms.MinimumOp, _FAR), (ms.MaximumOp, -_FAR)):
+        offset = spell.combined(b, clamp, offset, limit)
+    diagonal = b(ms.AddOp(spell.unsqueeze(b, rows, [1]), spell.size_value(b, offset)))
     compare = ms.GreaterEqualOp if node.flag("upper", True) else ms.LessEqualOp
-    keep = b(compare(b.constant(np.arange(width, dtype=np.int64)), diagonal))
+    keep = b(compare(columns, diagonal))
     return b(ms.SelectOp(keep, x, b.scalar(0, x)))

@@ -19,7 +19,15 @@ from ._arithmetic import (
     widened,
 )
 from ._blocks import batch_to_space, depth_to_space, space_to_batch, space_to_depth
-from ._checks import FIX_SHAPES, check_constant_shape, distinct_axes, from_start, size_along, static
+from ._checks import (
+    FIX_SHAPES,
+    UnknownSizeError,
+    check_constant_shape,
+    distinct_axes,
+    from_start,
+    size_along,
+    static,
+)
 from ._indexing import one_hot, sparse_to_dense, strided_slice, window
 from ._layers import (
     batch_norm,
@@ -43,10 +51,25 @@ from ._shapes import (
     unsqueeze,
     unstack,
 )
+from ._sizes import (
+    combined,
+    dimension,
+    dimensions,
+    expand,
+    numbers,
+    positions,
+    reshape,
+    size_product,
+    size_value,
+    size_vector,
+    sizes_in,
+    sliced,
+)
 
 __all__ = [
     "FIX_SHAPES",
     "Reduction",
+    "UnknownSizeError",
     "activation",
     "add_bias",
     "aligned",
@@ -55,9 +78,13 @@ __all__ = [
     "broadcast",
     "check_constant_shape",
     "clip",
+    "combined",
     "depth_to_space",
     "dequantize",
+    "dimension",
+    "dimensions",
     "distinct_axes",
+    "expand",
     "filled",
     "flatten",
     "from_start",
@@ -68,14 +95,22 @@ __all__ = [
     "matmul",
     "moments",
     "norm",
+    "numbers",
     "one_hot",
+    "positions",
     "prelu",
     "quantize",
     "reduce",
+    "reshape",
     "scalar",
     "scale",
     "scaled",
     "size_along",
+    "size_product",
+    "size_value",
+    "size_vector",
+    "sizes_in",
+    "sliced",
     "space_to_batch",
     "space_to_depth",
     "sparse_to_dense",

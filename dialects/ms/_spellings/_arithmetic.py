@@ -26,6 +26,7 @@ from ._checks import (
 from ._shapes import (
     aligned,
 )
+from ._sizes import expand, numbers
 
 Reduction = Literal["mean", "max", "min", "prod", "sum", "all", "l2"]
 
@@ -49,9 +50,11 @@ def scalar(b: ms.GraphBuilder, value: float, like: SSAValue) -> SSAValue:
         return b.scalar(value, like)
 
 
-def filled(b: ms.GraphBuilder, value: float, shape: Sequence[int], dtype: ms.DType) -> SSAValue:
-    check_constant_shape(static(tuple(shape)))
-    return b.splat(value, shape, dtype)
+def filled(b: ms.GraphBuilder, value: float, shape: Sequence[ms.Size], dtype: ms.DType) -> SSAValue:
+    if (known := numbers(shape)) is None:
+        return expand(b, b.splat(value, (), dtype), shape)
+    check_constant_shape(static(known))
+    return b.splat(value, known, dtype)
 
 
 def widened(b: ms.GraphBuilder, x: SSAValue) -> SSAValue:

@@ -17,6 +17,10 @@ FIX_SHAPES = "fix the sizes of the model's inputs with --input-shape"
 _MAX_RANK = 32
 
 
+class UnknownSizeError(MsOptError):
+    """Something cannot be built yet, but may be once the inputs have static shapes."""
+
+
 def require(condition: bool, message: str) -> None:
     if not condition:
         raise MsOptError(message)
@@ -34,7 +38,8 @@ def distinct_axes(axes: Sequence[int], rank: int) -> list[int]:
 
 
 def static(sizes: ms.Shape) -> ms.Shape:
-    require(ms.DYNAMIC not in sizes, f"the sizes {show(sizes)} must be known; {FIX_SHAPES}")
+    if ms.DYNAMIC in sizes:
+        raise UnknownSizeError(f"the sizes {show(sizes)} must be known; {FIX_SHAPES}")
     return sizes
 
 

@@ -23,6 +23,7 @@ from ._shapes import (
     squeeze,
     unsqueeze,
 )
+from ._sizes import show_sizes, size_vector, sliced
 
 _END = 2**63 - 1
 _MAX_DEPTH = 1 << 24
@@ -55,8 +56,8 @@ def window(
 def strided_slice(
     b: ms.GraphBuilder,
     x: SSAValue,
-    begin: Sequence[int],
-    end: Sequence[int],
+    begin: Sequence[ms.Size],
+    end: Sequence[ms.Size],
     strides: Sequence[int],
     masks: Sequence[int],
 ) -> SSAValue:
@@ -66,7 +67,8 @@ def strided_slice(
     """
     require(
         len(begin) == len(end) == len(strides),
-        f"begin {list(begin)}, end {list(end)} and strides {list(strides)} differ in length",
+        f"begin {show_sizes(begin)}, end {show_sizes(end)} and strides {list(strides)} "
+        "differ in length",
     )
     no_begin, no_end, ellipsis, new_axis, shrink = (_bits(mask, len(begin)) for mask in masks)
     skipped = ms.rank_of(x) - len(set(range(len(begin))) - ellipsis - new_axis)
@@ -84,14 +86,21 @@ def strided_slice(
             x = unsqueeze(b, x, [axis])
         elif entry in shrink:
             require(step > 0, f"a single index cannot have the stride {step}")
-            size = size_along(x, axis)
-            require(-size <= start < size, f"an axis of size {size} has no index {start}")
-            x = b(ms.SliceOp(x, axis, start % size, start % size + 1))
+            x = _single(b, x, axis, start)
             dropped.append(axis)
         elif entry not in no_begin & no_end or step != 1:
-            x = b(ms.SliceOp(x, axis, start, stop, step))
+            x = sliced(b, x, axis, start, stop, step)
         axis += 1
     return squeeze(b, x, dropped)
+
+
+def _single(b: ms.GraphBuilder, x: SSAValue, axis: int, index: ms.Size) -> SSAValue:
+    """One position along an axis, which stays at size 1."""
+    size = ms.shape_of(x)[axis]
+    if isinstance(index, SSAValue) or size == ms.DYNAMIC:
+        return b(ms.GatherOp(x, size_vector(b, [index]), axis))
+    require(-size <= index < size, f"an axis of size {size} has no index {index}")
+    return b(ms.SliceOp(x, axis, index % size, index % size + 1))
 
 
 def _bits(mask: int, count: int) -> set[int]:

@@ -27,6 +27,7 @@ from ._shapes import (
     swap_axes,
     unsqueeze,
 )
+from ._sizes import dimensions, regrouped, reshape
 
 
 def matmul(
@@ -78,16 +79,27 @@ def norm(
     """Normalises over all the axes from `axis` on. `gamma` and `beta` broadcast to x."""
     shape = ms.shape_of(x)
     axis = from_start(axis, len(shape))
-    width = product(shape[axis:])
-    rows = b.reshape(x, (*shape[:axis], width))
-    if all(ms.shape_of(v) == shape[axis:] for v in (gamma, beta) if v is not None):
-        gamma, beta = (None if v is None else b.reshape(v, [width]) for v in (gamma, beta))
-        return b.reshape(b(op(rows, gamma, beta, epsilon=epsilon)), shape)
-    y = b.reshape(b(op(rows, epsilon=epsilon)), shape)
+    rows = regrouped(b, x, [*([each] for each in range(axis)), range(axis, len(shape))])
+
+    def restored(y: SSAValue) -> SSAValue:
+        return y if axis == len(shape) - 1 else reshape(b, y, dimensions(b, x))
+
+    if all(_covers(v, shape[axis:]) for v in (gamma, beta) if v is not None):
+        gamma, beta = (None if v is None else b.reshape(v, [ms.size_of(v)]) for v in (gamma, beta))
+        return restored(b(op(rows, gamma, beta, epsilon=epsilon)))
+    y = restored(b(op(rows, epsilon=epsilon)))
     if gamma is not None:
         require_broadcasts_to(gamma, y)
         y = b(ms.MulOp(y, gamma))
     return y if beta is None else add_bias(b, y, beta)
+
+
+def _covers(value: SSAValue, shape: ms.Shape) -> bool:
+    """Whether a value that broadcasts to `shape` is sure to need no stretching."""
+    pairs = zip(ms.shape_of(value), shape, strict=False)
+    return ms.rank_of(value) == len(shape) and all(
+        m != ms.DYNAMIC and (m == n or (n == ms.DYNAMIC and m != 1)) for m, n in pairs
+    )
 
 
 def moments(b: ms.GraphBuilder, x: SSAValue, axis: int) -> tuple[SSAValue, SSAValue]:

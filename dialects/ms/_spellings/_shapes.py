@@ -1,6 +1,7 @@
 """Changing the shape of a tensor, and joining and splitting tensors."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import accumulate, pairwise
 
 from xdsl.ir import SSAValue
@@ -8,7 +9,6 @@ from xdsl.ir import SSAValue
 from ... import ms
 from .._types import (
     broadcasts_to,
-    product,
     show,
 )
 from ._checks import (
@@ -17,6 +17,18 @@ from ._checks import (
     require,
     size_along,
     static,
+)
+from ._sizes import (
+    combined,
+    dimension,
+    dimensions,
+    expand,
+    numbers,
+    regrouped,
+    reshape,
+    show_sizes,
+    size_product,
+    sliced,
 )
 
 
@@ -27,54 +39,73 @@ def squeeze(b: ms.GraphBuilder, x: SSAValue, axes: Sequence[int] | None) -> SSAV
         return b.reshape(x, [size for size in static(shape) if size != 1])
     axes = distinct_axes(axes, len(shape))
     for axis in axes:
-        require(size_along(x, axis) == 1, f"axis {axis} of {show(shape)} does not have size 1")
-    return b.reshape(x, [size for axis, size in enumerate(shape) if axis not in axes])
+        require(
+            shape[axis] in (1, ms.DYNAMIC), f"axis {axis} of {show(shape)} does not have size 1"
+        )
+    return regrouped(b, x, [[axis] for axis in range(len(shape)) if axis not in axes])
 
 
 def unsqueeze(b: ms.GraphBuilder, x: SSAValue, axes: Sequence[int]) -> SSAValue:
     """Adds axes of size 1, which are `axes` of the result."""
-    shape = list(ms.shape_of(x))
-    for axis in sorted(distinct_axes(axes, len(shape) + len(axes))):
-        shape.insert(axis, 1)
-    return b.reshape(x, shape)
+    groups = [[axis] for axis in range(ms.rank_of(x))]
+    for axis in sorted(distinct_axes(axes, len(groups) + len(axes))):
+        groups.insert(axis, [])
+    return regrouped(b, x, groups)
 
 
 def flatten(b: ms.GraphBuilder, x: SSAValue, axis: int) -> SSAValue:
     """A matrix whose columns are the axes from `axis` on."""
-    shape = ms.shape_of(x)
-    require(abs(axis) <= len(shape), f"a tensor of rank {len(shape)} has no axis {axis}")
-    return b.reshape(x, (product(shape[:axis]), product(shape[axis:])))
+    axes = range(ms.rank_of(x))
+    require(abs(axis) <= len(axes), f"a tensor of rank {len(axes)} has no axis {axis}")
+    return regrouped(b, x, (axes[:axis], axes[axis:]))
 
 
-def broadcast(b: ms.GraphBuilder, x: SSAValue, shape: Sequence[int]) -> SSAValue:
-    return x if ms.shape_of(x) == static(tuple(shape)) else b(ms.BroadcastOp(x, shape))
+def broadcast(b: ms.GraphBuilder, x: SSAValue, shape: Sequence[ms.Size]) -> SSAValue:
+    if (known := numbers(shape)) is not None:
+        return x if ms.shape_of(x) == static(known) else b(ms.BroadcastOp(x, known))
+    target = [ms.DYNAMIC if isinstance(size, SSAValue) else size for size in shape]
+    source = ms.shape_of(x)
+    require(broadcasts_to(source, target), f"cannot broadcast {show(source)} to {show(target)}")
+    return expand(b, x, shape)
 
 
-def tile(b: ms.GraphBuilder, x: SSAValue, repeats: Sequence[int]) -> SSAValue:
+def tile(b: ms.GraphBuilder, x: SSAValue, repeats: Sequence[ms.Size]) -> SSAValue:
     """Broadcasts along a new axis before each repeated one, and merges the two."""
-    shape = static(ms.shape_of(x))
     require(
-        len(repeats) == len(shape) and min(repeats, default=0) >= 0,
-        f"cannot repeat {show(shape)} by {list(repeats)}",
+        len(repeats) == ms.rank_of(x) and all(isinstance(n, SSAValue) or n >= 0 for n in repeats),
+        f"cannot repeat {show(ms.shape_of(x))} by {show_sizes(repeats)}",
     )
-    pairs = list(zip(repeats, shape, strict=True))
-    source: list[int] = []
-    target: list[int] = []
+    pairs = list(zip(repeats, dimensions(b, x), strict=True))
+    source: list[ms.Size] = []
+    target: list[ms.Size] = []
     for count, size in pairs:
         needs_axis = 1 not in (count, size)
         source += [1, size] if needs_axis else [size]
-        target += [count, size] if needs_axis else [count * size]
-    return b.reshape(broadcast(b, b.reshape(x, source), target), [m * n for m, n in pairs])
+        target += [count, size] if needs_axis else [size if count == 1 else count]
+    repeated = broadcast(b, reshape(b, x, source), target)
+    return reshape(b, repeated, [size_product(b, pair) for pair in pairs])
 
 
-def split(b: ms.GraphBuilder, x: SSAValue, axis: int, sizes: Sequence[int]) -> tuple[SSAValue, ...]:
-    total = size_along(x, axis)
-    require(
-        sum(sizes) == total and min(sizes, default=0) >= 0,
-        f"cannot split {total} elements into parts of {list(sizes)}",
-    )
-    bounds = pairwise(accumulate(sizes, initial=0))
-    return tuple(b(ms.SliceOp(x, axis, start, stop)) for start, stop in bounds)
+def split(
+    b: ms.GraphBuilder, x: SSAValue, axis: int, sizes: Sequence[ms.Size]
+) -> tuple[SSAValue, ...]:
+    total, known = dimension(b, x, axis), numbers(sizes)
+    ends = list(accumulate(sizes, partial(combined, b, ms.AddOp), initial=0))
+    if known is not None and not isinstance(total, SSAValue):
+        require(
+            sum(known) == total and min(known, default=0) >= 0,
+            f"cannot split {total} elements into parts of {list(known)}",
+        )
+    else:
+        require(
+            all(isinstance(size, SSAValue) or size >= 0 for size in sizes),
+            f"cannot split into parts of {show_sizes(sizes)}",
+        )
+        # This reshape changes nothing, and fails unless the parts add up.
+        shape = dimensions(b, x)
+        shape[axis] = ends[-1]
+        x = reshape(b, x, shape)
+    return tuple(sliced(b, x, axis, start, stop) for start, stop in pairwise(ends))
 
 
 def swap_axes(b: ms.GraphBuilder, x: SSAValue, first: int = -2, second: int = -1) -> SSAValue:
