@@ -16,6 +16,7 @@ from ..dialects.ms._regions import as_condition, common_type, widened
 from ..dialects.ms._types import BOOL, F32, I64
 from ._errors import require
 from ._graph import Graph, Opaque, Value
+from ._shapes import FIX_SHAPES
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,10 @@ class Bundle(Opaque):
     """An opaque value that holds others, as a closure holds its arguments."""
 
     items: tuple[Value, ...]
+
+
+UNUSED = Opaque("a value that this path does not give")
+"""Stands on one side of a branch for whatever the other gives, where nothing will read it."""
 
 
 class AlwaysRaisesError(Exception):
@@ -35,8 +40,12 @@ def branch(
     condition: Value,
     on_true: Callable[[], Value],
     on_false: Callable[[], Value],
+    align: Callable[[Value, Value], tuple[Value, Value]] = lambda x, y: (x, y),
 ) -> Value:
-    """What the node `name` gives. If one side raises, that is an assertion and then the other."""
+    """What the node `name` gives. If one side raises, that is an assertion and then the other.
+
+    `align` may bring the values of the two sides into one structure.
+    """
     b = graph.builder(name)
     flag = as_flag(b, condition)
     if (known := _decided(graph, flag)) is not None:
@@ -49,7 +58,8 @@ def branch(
         graph.append(first[0])
         return first[1]
 
-    (blocks, values) = zip(first, second, strict=True)
+    blocks, values = (first[0], second[0]), align(first[1], second[1])
+    values = _filled(b, *values, blocks[1]), _filled(b, values[1], values[0], blocks[0])
     left, right = _paired(*values, "the branches")
     types = {
         index: common_type(_type(x), _type(y))
@@ -60,7 +70,7 @@ def branch(
         with graph.inside(block):
             end = graph.builder(name)
             end.results(scf.YieldOp(*_tensors(end, leaves, types)))
-    op = scf.IfOp(as_condition(b, flag), list(types.values()), *map(Region, blocks))
+    op = scf.IfOp(as_condition(b, flag), [*types.values()], Region(blocks[0]), Region(blocks[1]))
     return _with(values[0], zip(types, b.results(op), strict=True))
 
 
@@ -82,11 +92,7 @@ def loop(
         with graph.inside(before):
             condition, passed = test(_with(initial, zip(types, before.args, strict=True)))
             b = graph.builder(name)
-            inner = {
-                index: x
-                for index, x in enumerate(_leaves(passed))
-                if isinstance(x, SSAValue) and before.is_ancestor(x.owner)
-            }
+            inner = _defined_in(before, passed)
             forwarded = list(dict.fromkeys(inner.values()))
             b.results(scf.ConditionOp(as_condition(b, as_flag(b, condition)), *forwarded))
         places = {index: forwarded.index(x) for index, x in inner.items()}
@@ -138,6 +144,28 @@ def _path(graph: Graph, build: Callable[[], Value]) -> tuple[Block, Value] | Non
     except AlwaysRaisesError:
         block.drop_all_references()
         return None
+
+
+def _filled(b: ms.GraphBuilder, value: Value, other: Value, block: Block) -> Value:
+    """`value` with parts of `other` for its unused ones, but zeros for what `block` computes."""
+    if value is UNUSED:
+        inner = _defined_in(block, other)
+        for x in inner.values():
+            require(ms.is_static(x), f"a loop with several exits passes on {x.type}; {FIX_SHAPES}")
+        zeros = ((i, b.splat(0, ms.shape_of(x), ms.dtype_of(x))) for i, x in inner.items())
+        return _with(other, zeros)
+    if isinstance(value, Bundle) and isinstance(other, Bundle):
+        if value.description != other.description or len(value.items) != len(other.items):
+            return value
+        pairs = zip(value.items, other.items, strict=True)
+        return replace(value, items=tuple(_filled(b, x, y, block) for x, y in pairs))
+    return value
+
+
+def _defined_in(block: Block, value: Value) -> dict[int, SSAValue]:
+    """The leaves that cannot be used outside of `block`, by position."""
+    leaves = enumerate(_leaves(value))
+    return {i: x for i, x in leaves if isinstance(x, SSAValue) and block.is_ancestor(x.owner)}
 
 
 def _leaves(value: Value) -> Iterator[Value]:

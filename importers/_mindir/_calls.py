@@ -1,27 +1,21 @@
 """MindIR's calls, which are inlined. A call of a `Switch` is a branch, or the test of a loop.
 
-A loop is a function that ends in such a call, one side of which comes back to the function in
-tail position. The other side is all that follows the loop.
+A loop is a function that calls itself in tail position. All that follows it is in the functions
+that it calls instead.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 from ...dialects import ms
 from ...dialects.diagnostics import MsOptError
-from .._control_flow import AlwaysRaisesError, Bundle, as_flag, branch, loop
+from .._control_flow import UNUSED, AlwaysRaisesError, Bundle, as_flag, branch, loop
 from .._errors import require
 from .._graph import Graph, Value
 from .._node import Node, Table
+from ._functions import Functions, Steps, node_name, target
 
 ROWS = Table()
-
-CALL = "function call"
-"""What stands for the op of a node that calls a function or a closure."""
-
-Steps = Sequence[tuple[str, Any]]
-"""Nodes, each after its op."""
 
 
 @dataclass(frozen=True)
@@ -45,16 +39,15 @@ class _Repeat(Bundle):
     function: str
 
 
+@dataclass(frozen=True)
+class _Outcome(Bundle):
+    """Whether a loop goes on, the arguments of its next iteration, and else its result."""
+
+    function: str
+
+
 def closure(function: str) -> Closure:
     return Closure(f'the function "{function}"', (), function)
-
-
-def target(node: Any) -> str:
-    return node.op_type.removeprefix("REF::")
-
-
-def raises(steps: Steps) -> bool:
-    return any(op == "raise" for op, _ in steps)
 
 
 def _closure(value: Value) -> Closure:
@@ -82,17 +75,9 @@ class Calls:
     """Imports the functions of one model where they are called."""
 
     def __init__(
-        self,
-        graph: Graph,
-        functions: Mapping[str, tuple[Any, Steps]],
-        convert: Callable[[Steps], None],
+        self, graph: Graph, functions: Functions, convert: Callable[[Steps], None]
     ) -> None:
-        """Takes each function and its steps by its name, and what imports steps."""
         self._graph, self._functions, self._convert = graph, functions, convert
-        self._mentions = {
-            name: {key for _, node in steps for key in (target(node), *node.input)} & {*functions}
-            for name, (_, steps) in functions.items()
-        }
         self._loops: list[str] = []
         """The functions whose loops are open, the outermost first."""
         self._inlined: list[str] = []
@@ -102,28 +87,33 @@ class Calls:
         if isinstance(callee, _Switch):
             condition, on_true, on_false = callee.items
             sides = lambda: self.call(on_true, arguments), lambda: self.call(on_false, arguments)
-            return branch(self._graph, callee.node, condition, *sides)
+            return branch(self._graph, callee.node, condition, *sides, self._aligned)
         name, arguments = _closure(callee).function, (*_closure(callee).items, *arguments)
-        function, steps = self._functions[name]
-        for op, node in steps:
-            if op == "raise":
-                raise AlwaysRaisesError(f'raise (node "{node.domain or node.name}")')
+        if (node := self._functions[name].raised) is not None:
+            raise AlwaysRaisesError(f'raise (node "{node_name(node)}")')
         if name in self._loops:
             return _Repeat(f'a recursive call of "{name}"', arguments, name)
+        if self._functions.is_loop(name, self._loops):
+            if (side := self._functions.body_side(name, self._loops)) is None:
+                return self._loop_with_exits(name, arguments)
+            return self._while_loop(name, arguments, side)
         require(name not in self._inlined, _no_loop(name))
-        if (side := self._repeating_side(name)) is not None:
-            return self._loop(name, arguments, side)
         self._inlined.append(name)
         try:
-            return self._run(name, arguments, steps, [info.name for info in function.output])[0]
+            return self._result(name, arguments)
         finally:
             self._inlined.pop()
+
+    def _result(self, name: str, arguments: Sequence[Value]) -> Value:
+        function = self._functions[name]
+        outputs = [info.name for info in function.source.output]
+        return self._run(name, arguments, function.steps, outputs)[0]
 
     def _run(
         self, name: str, arguments: Sequence[Value], steps: Steps, results: Sequence[str]
     ) -> list[Value]:
         """The values of `results` after some steps of a function."""
-        function = self._functions[name][0]
+        function = self._functions[name].source
         require(
             (len(function.input), len(function.output)) == (len(arguments), 1),
             f'"{name}" must take {len(arguments)} arguments and have one output',
@@ -134,54 +124,17 @@ class Calls:
             self._convert(steps)
             return list(map(self._graph.value, results))
 
-    def _tail(self, name: str) -> int | None:
-        """The position of the call whose result a function returns, if only ordering follows it."""
-        function, steps = self._functions[name]
-        wanted = [info.name for info in function.output]
-        for position, (op, node) in reversed(list(enumerate(steps))):
-            if op == CALL and list(node.output) == wanted:
-                return position
-            if op == "Depend" and list(node.output) == wanted:
-                wanted = list(node.input[:1])
-            elif op not in ("UpdateState", "MakeTuple", "Constant"):
-                break
-        return None
-
-    def _repeating_side(self, name: str) -> int | None:
-        """If `name` is a loop, 0 or 1: the side of its last `Switch` that comes back to it."""
-        if (tail := self._tail(name)) is None:
-            return None
-        steps = self._functions[name][1]
-        made_by = {key: (op, node.input) for op, node in steps for key in node.output}
-        op, operands = made_by.get(target(steps[tail][1]), ("", ()))
-        if op != "Switch":
-            return None
-        sides = [made_by.get(key, ("", [key]))[1][:1] for key in operands[1:]]
-        repeats = [any(self._reaches(key, name) for key in side) for side in sides]
-        return repeats.index(True) if sorted(repeats) == [False, True] else None
-
-    def _reaches(self, start: str, goal: str) -> bool:
-        """Whether calls lead to `goal` within one iteration of the open loops."""
-        pending, seen = [start], set(self._loops)
-        while pending:
-            if (name := pending.pop()) == goal:
-                return True
-            if name not in seen:
-                seen.add(name)
-                pending += self._mentions.get(name, ())
-        return False
-
-    def _loop(self, name: str, arguments: tuple[Value, ...], side: int) -> Value:
-        steps, tail = self._functions[name][1], self._tail(name) or 0
+    def _while_loop(self, name: str, arguments: tuple[Value, ...], side: int) -> Value:
+        """The function is the test, one side of its `Switch` the body, and the other follows."""
+        steps, tail = self._functions[name].steps, self._functions[name].tail or 0
         last = steps[tail][1]
-        node = last.domain or last.name
 
         def test(current: Value) -> tuple[Value, Value]:
             assert isinstance(current, tuple)
             choice, *rest = self._run(name, current, steps[:tail], [target(last), *last.input])
             if not isinstance(choice, _Switch):
                 raise MsOptError(_no_loop(name))
-            b = self._graph.builder(node)
+            b = self._graph.builder(name)
             flag = as_flag(b, choice.items[0])
             paths = tuple(
                 replace(path, items=(*path.items, *rest))
@@ -196,17 +149,65 @@ class Calls:
                 raise MsOptError(_no_loop(name))
             return result.items
 
+        return self.call(self._loop(name, arguments, test, body)[1 - side])
+
+    def _loop_with_exits(self, name: str, arguments: tuple[Value, ...]) -> Value:
+        """For `break` and `return`: the whole iteration is the test, and says how it ended."""
+
+        def test(current: Value) -> tuple[Value, Value]:
+            assert isinstance(current, tuple)
+            goes_on, following, result = _outcome(self._result(name, current), name).items
+            return goes_on, (current if following is UNUSED else following, result)
+
+        def body(passed: Value) -> Value:
+            assert isinstance(passed, tuple)
+            return passed[0]
+
+        result = self._loop(name, arguments, test, body)[1]
+        require(result is not UNUSED, f'the loop "{name}" never ends')
+        return result
+
+    def _loop(
+        self,
+        name: str,
+        arguments: Value,
+        test: Callable[[Value], tuple[Value, Value]],
+        body: Callable[[Value], Value],
+    ) -> tuple[Value, ...]:
         outer, self._inlined = self._inlined, []
         self._loops.append(name)
         try:
-            paths = loop(self._graph, node, arguments, test, body)
-        except AlwaysRaisesError:
-            raise MsOptError(f'the loop "{name}" raises an exception in its first round') from None
+            final = loop(self._graph, name, arguments, test, body)
+        except AlwaysRaisesError as error:
+            raise MsOptError(f'the loop "{name}" always comes to {error}') from None
         finally:
             self._loops.pop()
             self._inlined = outer
-        assert isinstance(paths, tuple)
-        return self.call(paths[1 - side])
+        assert isinstance(final, tuple)
+        return final
+
+    def _aligned(self, x: Value, y: Value) -> tuple[Value, Value]:
+        """Where only one side of a branch goes round a loop, both say whether they do."""
+        if x is UNUSED or y is UNUSED:
+            return x, y
+        if isinstance(x, _Repeat) and isinstance(y, _Repeat) and x.function == y.function:
+            return x, y
+        loops = [each.function for each in (x, y) if isinstance(each, _Repeat | _Outcome)]
+        if not loops or not set(loops) <= set(self._loops):
+            return x, y
+        x, y = (_outcome(each, max(loops, key=self._loops.index)) for each in (x, y))
+        left, right = self._aligned(x.items[2], y.items[2])
+        return replace(x, items=(*x.items[:2], left)), replace(y, items=(*y.items[:2], right))
+
+
+def _outcome(value: Value, name: str) -> _Outcome:
+    """What a path that gives `value` means for the loop `name`."""
+    if isinstance(value, _Outcome) and value.function == name:
+        return value
+    description = f'a recursive call of "{name}" on some paths'
+    if isinstance(value, _Repeat) and value.function == name:
+        return _Outcome(description, (True, value.items, UNUSED), name)
+    return _Outcome(description, (False, UNUSED, value), name)
 
 
 def _no_loop(name: str) -> str:

@@ -188,8 +188,8 @@ def _check_references(model: Any, nodes: Sequence[Any]) -> None:
     for node in nodes:
         require(
             target(node) == node.op_type or target(node) in known,
-            f'the file is truncated or damaged: node "{node_name(node)}" refers to "{target(node)}", '
-            "which it does not define",
+            f'the file is truncated or damaged: node "{node_name(node)}" refers to '
+            f'"{target(node)}", which it does not define',
         )
 
 

@@ -26,7 +26,7 @@ def lower_if(op: scf.IfOp, s: Lowering, lower_block: LowerBlock) -> None:
             lower_block(block, inner, list(zip(terminator(block).operands, results, strict=True)))
             inner.emit(scf.YieldOp())
             region.add_block(inner.block)
-    s.emit(scf.IfOp(condition, (), *regions))
+    s.emit(scf.IfOp(condition, (), regions[0], regions[1]))
 
 
 def lower_while(op: scf.WhileOp, s: Lowering, lower_block: LowerBlock) -> None:
