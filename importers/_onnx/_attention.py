@@ -8,6 +8,7 @@ from xdsl.ir import SSAValue
 
 from ...dialects import ms
 from ...dialects.ms import _spellings as spell
+from ...dialects.ms._spellings._sizes import regrouped
 from ...dialects.ms._types import BOOL, I64, broadcasts_to, may_equal
 from .._errors import require
 from .._node import Node, Table
@@ -28,15 +29,14 @@ def _heads(node: Node, index: int, count_name: str) -> SSAValue:
         return x
     count, width = node.integer(count_name), spell.size_along(x, 2)
     require(count > 0 and width % count == 0, f"{x.type} cannot be split into {count} heads")
-    return b.transpose(b.reshape(x, (*ms.shape_of(x)[:2], count, width // count)), _SWAP_HEADS)
+    shape = (*spell.dimensions(b, x)[:2], count, width // count)
+    return b.transpose(spell.reshape(b, x, shape), _SWAP_HEADS)
 
 
 def _like_first_operand(node: Node, y: SSAValue) -> SSAValue:
     if ms.rank_of(node.tensor(0)) == 4:
         return y
-    batch, _, length, _ = ms.shape_of(y)
-    width = spell.size_along(y, 1) * spell.size_along(y, 3)
-    return node.b.reshape(node.b.transpose(y, _SWAP_HEADS), (batch, length, width))
+    return regrouped(node.b, node.b.transpose(y, _SWAP_HEADS), ([0], [1], [2, 3]))
 
 
 def _repeated(b: ms.GraphBuilder, x: SSAValue, heads: int) -> SSAValue:
@@ -44,13 +44,12 @@ def _repeated(b: ms.GraphBuilder, x: SSAValue, heads: int) -> SSAValue:
     require(groups > 0 and heads % groups == 0, f"{groups} key heads cannot serve {heads} heads")
     if groups == heads:
         return x
-    batch, _, length, depth = ms.shape_of(x)
-    x = spell.tile(b, spell.unsqueeze(b, x, [2]), (1, 1, heads // groups, 1, 1))
-    return b.reshape(x, (batch, heads, length, depth))
+    x = spell.expand(b, spell.unsqueeze(b, x, [2]), (heads // groups, 1, 1))
+    return regrouped(b, x, ([0], [1, 2], [3], [4]))
 
 
 def _positions(b: ms.GraphBuilder, x: SSAValue) -> SSAValue:
-    return b.constant(np.arange(spell.size_along(x, 2), dtype=I64))
+    return spell.positions(b, spell.dimension(b, x, 2))
 
 
 def _in_reach(node: Node, q: SSAValue, k: SSAValue) -> list[SSAValue]:
@@ -79,7 +78,7 @@ def _in_reach(node: Node, q: SSAValue, k: SSAValue) -> list[SSAValue]:
 
 
 def _length(b: ms.GraphBuilder, x: SSAValue) -> SSAValue:
-    return b.splat(spell.size_along(x, 2), (), I64)
+    return spell.size_value(b, spell.dimension(b, x, 2))
 
 
 def _mask(node: Node, scores: SSAValue) -> SSAValue | None:
@@ -88,10 +87,11 @@ def _mask(node: Node, scores: SSAValue) -> SSAValue | None:
         return None
     require(ms.rank_of(mask) > 0, "the mask must have an axis")
     b, covered, keys = node.b, ms.shape_of(mask)[-1], ms.shape_of(scores)[-1]
-    if ms.DYNAMIC != covered < keys:
-        others = [0] * (ms.rank_of(mask) - 1)
-        hidden = b.scalar(0 if ms.dtype_of(mask) == BOOL else -inf, mask)
-        mask = b(ms.PadOp(mask, [*others, 0], [*others, keys - covered], "constant", hidden))
+    if ms.DYNAMIC in (covered, keys) or covered < keys:
+        *others, given = spell.dimensions(b, mask)
+        missing = spell.combined(b, ms.SubOp, spell.dimension(b, scores, 3), given)
+        hidden = 0 if (dtype := ms.dtype_of(mask)) == BOOL else -inf
+        mask = b(ms.ConcatOp([mask, spell.filled(b, hidden, [*others, missing], dtype)], -1))
     fits = broadcasts_to(ms.shape_of(mask), ms.shape_of(scores))
     require(fits, f"the mask {mask.type} does not broadcast to the scores {scores.type}")
     return mask

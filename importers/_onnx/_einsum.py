@@ -8,7 +8,8 @@ from xdsl.ir import SSAValue
 
 from ...dialects import ms
 from ...dialects.ms import _spellings as spell
-from ...dialects.ms._types import may_equal, product
+from ...dialects.ms._spellings._sizes import regrouped
+from ...dialects.ms._types import may_equal
 from .._errors import require
 from .._node import Node, Table
 
@@ -92,9 +93,12 @@ def _contracted(b: ms.GraphBuilder, x: _Term, y: _Term, kept: set[str]) -> _Term
     require(may_equal(x.sizes(inner), y.sizes(inner)), f"the axes {inner} differ in size")
 
     def matrices(term: _Term, down: list[str], across: list[str]) -> SSAValue:
-        shape = (*term.sizes(batch), product(term.sizes(down)), product(term.sizes(across)))
-        return b.reshape(term.ordered(b, batch + down + across), shape)
+        order = batch + down + across
+        groups = [*([label] for label in batch), down, across]
+        return regrouped(b, term.ordered(b, order), [list(map(order.index, g)) for g in groups])
 
     z = b(ms.MatMulOp(matrices(x, rows, inner), matrices(y, inner, columns)))
-    shape = (*ms.shape_of(z)[:-2], *x.sizes(rows), *y.sizes(columns))
-    return _Term(b.reshape(z, shape), batch + rows + columns)
+    shape = spell.dimensions(b, z)[:-2]
+    for term, labels in ((x, rows), (y, columns)):
+        shape += (spell.dimension(b, term.value, term.labels.index(label)) for label in labels)
+    return _Term(spell.reshape(b, z, shape), batch + rows + columns)

@@ -131,7 +131,7 @@ def dropout(node: Node) -> tuple[SSAValue, ...]:
     if node.result_count == 1:
         return (x,)
     mask_type = BOOL if node.version >= 10 else ms.dtype_of(x)
-    return x, spell.filled(b, 1, ms.shape_of(x), mask_type)
+    return x, spell.filled(b, 1, spell.dimensions(b, x), mask_type)
 
 
 @ROWS.row("IsInf")

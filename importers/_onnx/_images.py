@@ -73,7 +73,9 @@ def _filtered(node: Node, op: ms.Conv2dOp | ms.Conv2dTransposeOp) -> SSAValue:
     return _result(node, op)
 
 
-def convolution(node: Node, x: SSAValue, weight: SSAValue, bias: SSAValue | None) -> SSAValue:
+def convolution(
+    node: Node, x: SSAValue, weight: SSAValue, bias: SSAValue | None = None
+) -> SSAValue:
     operands = _as_image(node, x), _as_image(node, weight), bias
     return _filtered(node, ms.Conv2dOp(*operands, groups=node.integer("group", 1), **_window(node)))
 

@@ -30,7 +30,7 @@ def scatter_nd(node: Node) -> SSAValue:
     return node.b(ms.ScatterNdOp(x, indices, updates, reduction))
 
 
-@ROWS.row("ScatterElements", "Scatter")
+@ROWS.row("ScatterElements")
 def scatter_elements(node: Node) -> SSAValue:
     x, indices, updates = map(node.tensor, range(3))
     axis, reduction = node.integer("axis", 0), node.choice("reduction", _REDUCTIONS, "none")

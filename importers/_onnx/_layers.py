@@ -34,7 +34,7 @@ def _along_axis(node: Node, apply: Callable[[SSAValue, int], SSAValue]) -> SSAVa
     axis = spell.from_start(node.integer("axis", -1 if node.version >= 13 else 1), ms.rank_of(x))
     if node.version >= 13 or axis == ms.rank_of(x) - 1:
         return apply(x, axis)
-    return b.reshape(apply(spell.flatten(b, x, axis), 1), ms.shape_of(x))
+    return spell.reshape(b, apply(spell.flatten(b, x, axis), 1), spell.dimensions(b, x))
 
 
 @ROWS.row("Softmax")

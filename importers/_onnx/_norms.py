@@ -45,12 +45,12 @@ def group_norm(node: Node) -> SSAValue:
     """Before opset 21, the scale and the bias have one value for each group."""
     b, groups = node.b, node.integer("num_groups")
     x, gamma, beta = (spell.widened(b, node.tensor(index)) for index in range(3))
-    shape, channels = ms.shape_of(x), spell.size_along(x, 1)
+    shape, channels = spell.dimensions(b, x), spell.size_along(x, 1)
     require(groups > 0 and channels % groups == 0, f"{channels} channels make no {groups} groups")
-    y = b.reshape(x, (shape[0], groups, channels // groups, *shape[2:]))
+    y = spell.reshape(b, x, (shape[0], groups, channels // groups, *shape[2:]))
     y = spell.norm(b, ms.LayerNormOp, y, None, None, 2, _epsilon(node))
-    y = spell.scale(b, b.reshape(y, shape) if node.version >= 21 else y, gamma, beta, 1)
-    return b.cast(b.reshape(y, shape), ms.dtype_of(node.tensor(0)))
+    y = spell.scale(b, spell.reshape(b, y, shape) if node.version >= 21 else y, gamma, beta, 1)
+    return b.cast(spell.reshape(b, y, shape), ms.dtype_of(node.tensor(0)))
 
 
 @ROWS.row("MeanVarianceNormalization")

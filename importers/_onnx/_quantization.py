@@ -1,5 +1,9 @@
 """ONNX's quantised ops. Ties round to even, before the zero point is added."""
 
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
+from math import prod
+
 import numpy as np
 from xdsl.ir import SSAValue
 
@@ -15,6 +19,9 @@ ROWS = Table()
 
 _U8: ms.DType = np.dtype(np.uint8)
 _I32: ms.DType = np.dtype(np.int32)
+
+_EXACT_TERMS = 256
+"""So many products of bytes sum to less than 2²⁴, so the fast f32 kernels add them exactly."""
 
 
 def _spread(node: Node, value: SSAValue) -> SSAValue:
@@ -83,10 +90,39 @@ def _per_row(node: Node, index: int) -> SSAValue:
     return spell.unsqueeze(node.b, value, [1]) if is_vector else value
 
 
+def _factor(node: Node, index: int, zero: SSAValue | None) -> SSAValue:
+    x = node.tensor(index)
+    require(ms.dtype_of(x).itemsize == 1, f"operand {index} must have 8 bits, but is {x.type}")
+    require(
+        zero is None or ms.dtype_of(zero) == ms.dtype_of(x),
+        f"{x.type} needs a zero point of its type",
+    )
+    return _centred(node.b, x, zero, F32)
+
+
+def _in_parts(
+    b: ms.GraphBuilder,
+    multiply: Callable[[SSAValue, SSAValue], SSAValue],
+    factors: Sequence[tuple[SSAValue, int]],
+    step: int,
+) -> SSAValue:
+    """The product as i32. Each factor is cut every `step` along the axis that is summed."""
+    depth, other = (spell.size_along(x, axis) for x, axis in factors)
+    require(depth == other, f"cannot multiply {depth} features by {other}")
+    if depth <= step:
+        return b.cast(multiply(*(x for x, _ in factors)), _I32)
+    parts = (
+        multiply(*(b(ms.SliceOp(x, axis, start, start + step)) for x, axis in factors))
+        for start in range(0, depth, step)
+    )
+    return reduce(lambda x, y: b(ms.AddOp(x, y)), (b.cast(part, _I32) for part in parts))
+
+
 def _integer_product(node: Node, right: int, left_zero: int, right_zero: int) -> SSAValue:
-    b, zero = node.b, None if node.operand(left_zero) is None else _per_row(node, left_zero)
-    y = _centred(b, node.tensor(right), node.optional_tensor(right_zero), _I32)
-    return spell.matmul(b, _centred(b, node.tensor(0), zero, _I32), y)
+    x = _factor(node, 0, None if node.operand(left_zero) is None else _per_row(node, left_zero))
+    y = _factor(node, right, node.optional_tensor(right_zero))
+    factors = (x, -1), (y, max(ms.rank_of(y) - 2, 0))
+    return _in_parts(node.b, partial(spell.matmul, node.b), factors, _EXACT_TERMS)
 
 
 @ROWS.row("MatMulInteger")
@@ -105,27 +141,28 @@ def quantized_matmul(node: Node) -> SSAValue:
     return _requantized(node, _integer_product(node, 3, 2, 5), _per_row(node, 1), node.tensor(4))
 
 
-def _integer_convolution(
-    node: Node, weight: int, zeros: tuple[int, int], bias: SSAValue | None = None
-) -> SSAValue:
-    """The sums are in f64, which holds them exactly."""
+def _integer_convolution(node: Node, right: int, left_zero: int, right_zero: int) -> SSAValue:
+    def factor(index: int, zero_index: int) -> SSAValue:
+        zero = node.optional_tensor(zero_index)
+        return _factor(node, index, zero and spell.aligned(b, zero, node.tensor(index), 0))
 
-    def centred(index: int, zero_index: int) -> SSAValue:
-        x, zero = node.tensor(index), node.optional_tensor(zero_index)
-        return _centred(node.b, x, None if zero is None else spell.aligned(node.b, zero, x, 0), F64)
-
-    bias = None if bias is None else node.b.cast(bias, F64)
-    return convolution(node, centred(0, zeros[0]), centred(weight, zeros[1]), bias)
+    b = node.b
+    x, weight = factor(0, left_zero), factor(right, right_zero)
+    step = _EXACT_TERMS // max(prod(spell.static(ms.shape_of(weight)[2:])), 1)
+    if step and node.integer("group", 1) == 1:
+        return _in_parts(b, partial(convolution, node), ((x, 1), (weight, 1)), step)
+    exact = F32 if spell.size_along(weight, 1) <= step else F64
+    return b.cast(convolution(node, b.cast(x, exact), b.cast(weight, exact)), _I32)
 
 
 @ROWS.row("ConvInteger")
 def conv_integer(node: Node) -> SSAValue:
-    return node.b.cast(_integer_convolution(node, 1, (2, 3)), _I32)
+    return _integer_convolution(node, 1, 2, 3)
 
 
 @ROWS.row("QLinearConv")
 def quantized_conv(node: Node) -> SSAValue:
-    total = _integer_convolution(node, 3, (2, 5), node.optional_tensor(8))
-    return _requantized(
-        node, total, node.tensor(1), spell.aligned(node.b, node.tensor(4), total, 1)
-    )
+    b, total = node.b, _integer_convolution(node, 3, 2, 5)
+    if (bias := node.optional_tensor(8)) is not None:
+        total = b(ms.AddOp(total, spell.aligned(b, bias, total, 1)))
+    return _requantized(node, total, node.tensor(1), spell.aligned(b, node.tensor(4), total, 1))

@@ -124,6 +124,9 @@ class _Layer:
                 output = b(ms.SelectOp(runs, output, zeros))
             outputs.append(output)
             states = new
+        if lengths is not None:  # As in ONNX Runtime, an empty sequence ends in zeros.
+            ran = spell.unsqueeze(b, b(ms.LessOp(b.scalar(0, lengths), lengths)), [1])
+            states = [b(ms.SelectOp(ran, state, zeros)) for state in states]
         return [spell.stack(b, outputs[::order], 0), *states]
 
 

@@ -9,6 +9,7 @@ from xdsl.ir import SSAValue
 from ...dialects import ms
 from ...dialects.ms import _spellings as spell
 from ...dialects.ms._resize import Coordinates, ResizeMode, Rounding
+from ...dialects.ms._spellings._tracing import axis_origin, size_origin
 from .._errors import require
 from .._graph import EVALUATION_LIMIT, Value
 from .._node import Node, Table
@@ -26,6 +27,17 @@ def _scales(node: Node, at: int) -> list[float]:
     scales = node.elements("scales", at, "f", "a list of numbers").tolist()
     require(all(isfinite(each) and each > 0 for each in scales), f"{scales} must be positive")
     return scales
+
+
+def _sizes(node: Node, axes: list[int]) -> list[int]:
+    """A size may be unknown if it is that of the operand, as the batch size often is."""
+    if not node.has("sizes", at=3) or not (sizes := node.sizes("sizes", at=3)):
+        return []
+    require(len(sizes) == len(axes), f"sizes must have {len(axes)} values, but has {len(sizes)}")
+    for axis, size in zip(axes, sizes, strict=True):
+        if isinstance(size, SSAValue) and size_origin(size) != axis_origin(node.tensor(0), axis):
+            return node.integers("sizes", at=3)
+    return [ms.DYNAMIC if isinstance(size, SSAValue) else size for size in sizes]
 
 
 def _by_scales(node: Node, axes: list[int], scales: list[float], **settings: Any) -> SSAValue:
@@ -68,11 +80,10 @@ def resize(node: Node) -> Value:
     }
     policies = {"stretch": None, "not_larger": min, "not_smaller": max}
     pick = node.choice("keep_aspect_ratio_policy", {**policies}, "stretch")
-    scales, sizes = _scales(node, 2), node.integers("sizes", (), at=3)
+    scales, sizes = _scales(node, 2), _sizes(node, axes)
     require(bool(scales) != bool(sizes), "there must be either scales or sizes")
     if scales:
         return _by_scales(node, axes, scales, **settings)
-    require(len(sizes) == len(axes), f"sizes must have {len(axes)} values, but is {sizes}")
     if pick is None:
         changed = {a: n for a, n in zip(axes, sizes, strict=True) if n != ms.shape_of(x)[a]}
         return _resized(node, list(changed), list(changed.values()), **settings)

@@ -2,7 +2,12 @@
 
 import numpy as np
 import pytest
+from graphs import op_counts, rewritten
+from graphs import run as run_module
 from importers.model_files import Const, assert_same, floats, ints, onnx_op, run, save
+from importers.onnx_layer_cases import CASES as LAYER_CASES
+from importers.onnx_layer_cases import K, V, case, recurrent
+from importers.onnx_layer_cases import Q as QUERIES
 from onnx import TensorProto, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
@@ -21,17 +26,22 @@ def f32(value):
     return Const(np.float32(value))
 
 
-def case(op, *operands, **settings):
-    return pytest.param(op, operands, settings, id=op)
-
-
 UNARY = "Abs Ceil Cos Erf Exp Floor Gelu HardSigmoid HardSwish Identity LeakyRelu Neg Reciprocal"
 UNARY += " Relu Round Sigmoid Sin Swish Tanh Dropout Shape Size Transpose Flatten Softmax Trilu"
 UNARY += " Elu Softplus ArgMax ArgMin GlobalAveragePool"
+UNARY += " Atan Asinh Cosh Sinh Tan Sign Mish Selu Celu Softsign Shrink ThresholdedRelu"
 COMPARISONS = "Equal Greater GreaterOrEqual Less LessOrEqual"
 REDUCTIONS = [op for op in ROWS if op.startswith("Reduce")]
 
 CASES = [
+    *LAYER_CASES,
+    *(case(op, np.tanh(X / 4), opset=29) for op in ("Acos", "Asin", "Atanh", "Expm1", "Log1p")),
+    *(case(op, N, M) for op in ("BitwiseAnd", "BitwiseOr", "BitwiseXor")),
+    *(case(op, X, WHOLE, opset=29) for op in ("GeGLU", "SwiGLU")),
+    *(case("BitShift", N, M, direction=side, opset=28) for side in ("LEFT", "RIGHT")),
+    case("BitwiseNot", N.astype(np.uint8)),
+    case("Acosh", abs(X) + 1),
+    case("IsInf", np.float32([np.inf, -np.inf, np.nan, 1]), detect_negative=0),
     *(case(op, X) for op in UNARY.split()),
     *(case(op, abs(X)) for op in ("Log", "Sqrt")),
     *(case(op, X, Y) for op in ("Add", "Sub", "Mul", "Div", "PRelu")),
@@ -148,13 +158,37 @@ CASES = [
 
 
 def test_every_row_has_a_case():
-    assert {each.id for each in CASES} == set(ROWS)
+    assert {each.id for each in CASES} == set(ROWS) - {"If", "Loop"}
 
 
 @pytest.mark.parametrize(("op", "operands", "settings"), CASES)
 def test_row(op, operands, settings, tmp_path):
     model, feeds = onnx_op(op, *operands, **settings)
     expected = ReferenceEvaluator(model).run(None, feeds)
+    assert_same(run(save(model, tmp_path), *feeds.values()), expected)
+
+
+@pytest.mark.parametrize(
+    ("op", "operands", "settings", "axes"),
+    [
+        ("Attention", (QUERIES, K, V, floats(3, 4)), {"is_causal": 1}, (0, 2)),
+        ("Attention", (X, X, X), {"q_num_heads": 2, "kv_num_heads": 2}, (0, 1)),
+        ("RotaryEmbedding", (X, floats(2, 3, 1), floats(2, 3, 1)), {"num_heads": 2}, (0, 1)),
+        ("Einsum", (X, floats(2, 5, 4)), {"equation": "bsd,btd->bst"}, (0, 1)),
+        ("GroupNormalization", (IMAGE, *map(Const, STATISTICS[:2])), {"num_groups": 2}, (0, 2, 3)),
+        ("InstanceNormalization", (IMAGE, *map(Const, STATISTICS[:2])), {}, (0, 2, 3)),
+        ("Resize", (IMAGE, None, Const(np.float32([1, 1, 2, 2]))), {}, (0,)),
+        ("GRU", (floats(4, 3, 2), *map(Const, recurrent(3)[1:])), {"hidden_size": 5}, (1,)),
+        ("LSTM", (floats(4, 3, 2), *map(Const, recurrent(4)[1:])), {"hidden_size": 5}, (0, 1)),
+    ],
+)
+def test_sizes_may_be_unknown(op, operands, settings, axes, tmp_path):
+    model, feeds = onnx_op(op, *operands, **settings)
+    expected = ReferenceEvaluator(model).run(None, feeds)
+    for info in model.graph.input:
+        for axis, dim in enumerate(info.type.tensor_type.shape.dim):
+            if axis in axes:
+                dim.dim_param = "unknown"
     assert_same(run(save(model, tmp_path), *feeds.values()), expected)
 
 
@@ -169,6 +203,31 @@ def test_old_softmax_is_over_all_later_axes(tmp_path):
 def test_backward_slice_clamps_its_start_to_the_first_element(tmp_path):
     model, _ = onnx_op("Slice", X, [-9], [-9], [1], [-1])
     assert_same(run(save(model, tmp_path), X), [X[:, :1]])
+
+
+@pytest.mark.parametrize(("op", "gates", "results"), [("RNN", 1, 2), ("GRU", 3, 2), ("LSTM", 4, 3)])
+def test_each_sequence_stops_at_its_own_length(op, gates, results, tmp_path):
+    def outputs(*operands):
+        model, feeds = onnx_op(op, *operands, direction="bidirectional", results=results)
+        return run(save(model, tmp_path), *feeds.values())
+
+    (x, *weights), lengths = recurrent(gates, 2), np.int32([2, 4, 1])
+    y, *states = outputs(x, *weights, lengths)
+    for row, length in enumerate(lengths):
+        own = [y[:length, :, [row]], *(state[:, [row]] for state in states)]
+        assert_same(own, outputs(x[:length, [row]], *weights))
+        assert not y[length:, :, row].any()
+    assert not any(map(np.any, outputs(x, *weights, 0 * lengths, floats(2, 3, 5))))
+
+
+@pytest.mark.parametrize("mask", [None, floats(3, 5), floats(2, 1, 3, 5) > 0])
+@pytest.mark.parametrize("settings", [{}, {"is_causal": 1, "softcap": 2.0}])
+def test_attention_fuses(mask, settings, tmp_path):
+    model, feeds = onnx_op("Attention", QUERIES, K, V, mask, **settings)
+    module = rewritten(import_model(save(model, tmp_path)), "attention-fusion")
+    counts = op_counts(module)
+    assert (counts["ms.attention"], counts["ms.softmax"], counts["ms.broadcast"]) == (1, 0, 0)
+    assert_same(run_module(module, *feeds.values()), ReferenceEvaluator(model).run(None, feeds))
 
 
 @pytest.mark.parametrize(
@@ -189,6 +248,17 @@ def refusal(message, op, *operands, **settings):
     ("message", "op", "operands", "settings"),
     [
         refusal('attribute "alpha" is not supported', "Relu", X, alpha=1.0),
+        refusal("cannot serve 3 heads", "Attention", QUERIES[:, :3], K, V),
+        refusal("does not broadcast to the scores", "Attention", QUERIES, K, V, floats(2, 5)),
+        refusal("cannot rotate 3 of 6", "RotaryEmbedding", QUERIES, X, X, rotary_embedding_dim=3),
+        refusal("either scales or sizes", "Resize", IMAGE),
+        refusal("activations ('Elu',) are not", "RNN", *recurrent(1), activations=["Elu"]),
+        refusal("input_forget must be 0", "LSTM", *recurrent(4), input_forget=1),
+        refusal("W must", "GRU", *recurrent(4)),
+        refusal("has an invalid result", "Einsum", X, equation="ijk->ii"),
+        refusal("differ in size", "Einsum", floats(1, 2), floats(2, 1), equation="ij,ij"),
+        refusal("make no 3 groups", "GroupNormalization", IMAGE, X, X, num_groups=3),
+        refusal("does not fit blocks of 2", "QuantizeLinear", X, X, block_size=2),
         refusal("operand 1 is not supported", "Relu", X, X),
         refusal("result 1 is not supported", "Relu", X, results=2),
         refusal('attribute "axes" is not supported', "Squeeze", ONES, [0], axes=[2]),
@@ -197,7 +267,7 @@ def refusal(message, op, *operands, **settings):
         refusal("axis must be an integer, but is missing", "Concat", X),
         refusal("axis must be an integer, but is 1.5", "Concat", X, axis=1.5),
         refusal("axis must be an integer, but has 2 elements", "Concat", X, axis=[0, 1]),
-        refusal("shape must be constant", "Reshape", X, ints(24)),
+        refusal("axes must be constant", "ReduceSum", X, ints(0)),
         refusal("shape must be a list of integers", "Reshape", X, f32(24)),
         refusal("copies an axis", "Reshape", X, [2, 3, 4, 0]),
         refusal("the element type STRING is not supported", "Cast", X, to=TensorProto.STRING),
