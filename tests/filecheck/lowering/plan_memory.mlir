@@ -26,3 +26,45 @@ func.func @a_view_keeps_its_buffer_alive(%x: memref<32xf32>, %y: memref<8xf32>) 
   kernel.copy %flat, out = %y
   func.return
 }
+
+// The next iteration reads %outer again, so %b cannot have its place. %c can have that of %a.
+// CHECK-LABEL: @what_a_loop_reads_lives_until_it_ends
+// CHECK:         %outer = kernel.alloc at 0
+// CHECK:         %a = kernel.alloc at 64
+// CHECK-NEXT:    %b = kernel.alloc at 128
+// CHECK-NEXT:    %c = kernel.alloc at 64
+// CHECK:         %later = kernel.alloc at 0
+func.func @what_a_loop_reads_lives_until_it_ends(%x: memref<4xf32>, %more: i1) {
+  %outer = kernel.alloc : memref<4xf32>
+  kernel.copy %x, out = %outer
+  scf.while () : () -> () {
+    scf.condition(%more)
+  } do {
+    %a = kernel.alloc : memref<4xf32>
+    %b = kernel.alloc : memref<4xf32>
+    %c = kernel.alloc : memref<4xf32>
+    scf.if %more {
+      kernel.copy %outer, out = %a
+    }
+    kernel.copy %a, out = %b
+    kernel.copy %b, out = %c
+    scf.yield
+  }
+  %later = kernel.alloc : memref<4xf32>
+  kernel.copy %x, out = %later
+  func.return
+}
+
+// CHECK-LABEL: @branches_share_their_memory
+// CHECK:         %a = kernel.alloc at 0
+// CHECK:         %b = kernel.alloc at 0
+func.func @branches_share_their_memory(%x: memref<4xf32>, %flag: i1) {
+  scf.if %flag {
+    %a = kernel.alloc : memref<4xf32>
+    kernel.copy %x, out = %a
+  } else {
+    %b = kernel.alloc : memref<4xf32>
+    kernel.copy %x, out = %b
+  }
+  func.return
+}
