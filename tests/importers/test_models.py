@@ -111,12 +111,8 @@ def test_wrong_input_shapes(dynamic, given, message):
         import_model(dynamic, given)
 
 
-@pytest.mark.parametrize(
-    ("op", "declared"), [("Shape", ["n", 3]), ("Flatten", ["m", "n"]), ("Relu", None)]
-)
-def test_sizes_that_are_needed_are_asked_for(op, declared, tmp_path):
-    nodes = [make_node(op, ["x"], ["t"]), make_node("Unsqueeze", ["t", "axes"], ["y"])]
-    path = save(onnx_model(nodes, [onnx_input("x", declared)], weights={"axes": ints(0)}), tmp_path)
+def test_an_unknown_rank_is_asked_for(tmp_path):
+    path = save(onnx_model([make_node("Relu", ["x"], ["y"])], [onnx_input("x", None)]), tmp_path)
     with pytest.raises(MsOptError, match="--input-shape"):
         import_model(path)
     assert ms.is_static(ops_of(import_model(path, {"x": [2, 3]}))[-1].result)

@@ -145,23 +145,24 @@ def test_names_an_op_that_cannot_run(parse):
 
 def save_model_that_needs_its_shapes(path, value):
     text = f"""<ir_version: 8, opset_import: ["" : 17]>
-    fill (float[N, 2] x) => (float[N, 2] y) {{
-      shape = Shape(x)
-      filled = ConstantOfShape <value = float[1] {{{value}}}> (shape)
-      y = Add(x, filled)
+    largest (float[N, 2] x) => (float[N, 2] y) {{
+      rows = Shape <end = 1> (x)
+      sorted, indices = TopK <axis = 0, largest = 0> (x, rows)
+      offset = Constant <value = float {{{value}}}> ()
+      y = Add(sorted, offset)
     }}"""
     path.unlink(missing_ok=True)
     onnx.save(onnx.parser.parse_model(text), path)
 
 
-def test_a_model_that_computes_with_shapes_is_imported_for_each(tmp_path, monkeypatch):
+def test_a_model_that_must_know_its_shapes_is_imported_for_each(tmp_path, monkeypatch):
     save_model_that_needs_its_shapes(tmp_path / "m.onnx", 5)
     monkeypatch.chdir(tmp_path)
     model = compile_model("m.onnx", "numpy")
     monkeypatch.undo()
     assert model.inputs == (Input("x", (None, 2), np.dtype("float32")),)
     for x in (TABLE, TABLE[:1]):
-        np.testing.assert_array_equal(model(x)[0], x + 5, strict=True)
+        np.testing.assert_array_equal(model(x)[0], np.sort(x, 0) + 5, strict=True)
     save_model_that_needs_its_shapes(tmp_path / "m.onnx", 6)
     with pytest.raises(MsOptError, match="has changed since the model was compiled"):
         model(TABLE[:2])
