@@ -65,7 +65,9 @@ def cumulative_sum(node: Node) -> SSAValue:
 
 @ROWS.row("CumsumExt")
 def casting_cumulative_sum(node: Node) -> SSAValue:
-    return node.b(ms.CumSumOp(_converted(node, 2), node.integer("dim", at=1)))
+    x = node.tensor(0)
+    x = node.b.cast(x, dtype_setting(node, 2, ms.dtype_of(x)))
+    return node.b(ms.CumSumOp(x, node.integer("dim", at=1)))
 
 
 def _axes(node: Node, at: int | None) -> Sequence[int]:

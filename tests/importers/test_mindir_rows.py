@@ -4,7 +4,9 @@ import math
 
 import numpy as np
 import pytest
+from importers.mindir_exports import exported_ops
 from importers.model_files import Const, Mindir, assert_same, floats, ints, ops_of, run, save
+from importers.test_mindir_layers import CASES as LAYER_CASES
 
 from ms_opt.dialects.diagnostics import MsOptError
 from ms_opt.importers import import_model
@@ -157,6 +159,7 @@ def test_every_row_has_a_case():
     tested_below = {"Constant", "LayerNorm", "Load", "Shape", "UpdateState"}
     tested_below |= {*_gradients.ROWS, *_state.ROWS}  # In test_mindir_training.py.
     tested_below |= {"AvgPool", "BatchNorm", "Conv2D", "MaxPool"}  # In test_mindir_images.py.
+    tested_below |= exported_ops() | {each.id for each in LAYER_CASES}
     assert {each.id for each in CASES} | tested_below == set(ROWS)
 
 
