@@ -18,9 +18,9 @@ _Indexing = ms.IndexingOp | ms.ScatterOp
 def random_inputs(module: ModuleOp, seed: int = 0) -> list[ms.Array]:
     """One array for each input of a module with static shapes.
 
-    Indices are in range, and an asserted input is true. A mask holds 0 and 1, and no row of it is
-    all 0. Any other integer is treated like a mask, as 1 is the likeliest to be valid. Other floats
-    are normally distributed.
+    Indices are in range, and an asserted input is true. A mask holds 0 and 1, and no row of it
+    hides everything. Any other integer is treated like a mask, as 1 is the likeliest to be valid.
+    Other floats are normally distributed.
     """
     inputs = inputs_of(module)
     module = module.clone()
@@ -37,6 +37,7 @@ def random_inputs(module: ModuleOp, seed: int = 0) -> list[ms.Array]:
         elif dtype.kind in "biu" or "mask" in name.lower() or _is_used_as_mask(value):
             array = np.asarray(generator.random(shape) < 0.75)
             array[(..., slice(1)) if shape else ()] = True
+            array = ~array if _says_what_to_hide(value) else array
         else:
             array = generator.standard_normal(shape)
         arrays.append(np.asarray(array).astype(dtype))
@@ -87,4 +88,14 @@ def _is_used_as_mask(value: SSAValue) -> bool:
     return any(
         isinstance(op := use.operation, ms.SubOp) and ms.splat_value(op.lhs) == 1
         for use in _uses(value, *_COPIES)
+    )
+
+
+def _says_what_to_hide(value: SSAValue) -> bool:
+    """Whether the model takes a large negative number where `value` is true."""
+    return any(
+        isinstance(op := use.operation, ms.SelectOp)
+        and use.index == 0
+        and (ms.splat_value(op.on_true) or 0) < -100
+        for use in _uses(value, *_COPIES, ms.LogicalOrOp)
     )

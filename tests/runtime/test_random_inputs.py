@@ -1,6 +1,8 @@
+from pathlib import Path
+
 import numpy as np
 
-from ms_opt.runtime import compile_model
+from ms_opt.runtime import compile_model, load_module
 from ms_opt.runtime._random_inputs import random_inputs
 
 TEXT = """
@@ -39,3 +41,11 @@ def test_the_seed_decides(parse):
     first, again, other = (random_inputs(module, seed)[0] for seed in (0, 0, 1))
     assert np.array_equal(first, again)
     assert not np.array_equal(first, other)
+
+
+def test_a_mask_that_says_what_to_hide_leaves_every_row_a_key():
+    model = Path(__file__).parents[1] / "models/mindir/decoder_post_relu_masks/model.mindir"
+    arrays = random_inputs(load_module(model))
+    (output,) = compile_model(model, "numpy")(*arrays)
+    assert np.isfinite(output).all()
+    assert all(mask.any() and not mask[:, 0].any() for mask in arrays[2:])
