@@ -207,3 +207,9 @@ def test_an_export_with_dynamic_axes_fuses_once_it_has_shapes(name, fused):
         assert {op: counts[op] for op in fused} == fused
         expected = np.load(MODELS / name / f"expected{suffix}.npz")["output0"]
         assert_close(run(module, *inputs), [expected])
+
+
+def test_a_decoder_that_checks_its_shapes_fuses_once_it_has_them():
+    module = import_model(MODELS.parent / "mindir/dynamic_decoder/model.mindir")
+    specialize(module, [(2, 6, 32), (2, 9, 32)])
+    assert op_counts(optimized(module))["ms.decoder_layer"] == 1
