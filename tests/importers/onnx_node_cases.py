@@ -39,10 +39,20 @@ def as_array(value):
     return numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else value
 
 
+def flattened(graph):
+    """The nodes, each after those of its branches and a link from their results to its own."""
+    for node in graph.node:
+        for branch in (each.g for each in node.attribute if node.op_type == "If"):
+            yield from flattened(branch)
+            for inner, outer in zip(branch.output, node.output, strict=True):
+                yield onnx.helper.make_node("Identity", [inner.name], [outer])
+        yield node
+
+
 def setting_sources(graph):
     """The values whose elements some setting is computed from."""
     sources = set()
-    for node in reversed(graph.node):
+    for node in reversed(list(flattened(graph))):
         if node.op_type == "ConstantOfShape" or (
             node.op_type not in ("Shape", "Size") and sources.intersection(node.output)
         ):
