@@ -153,6 +153,8 @@ class EliminateTransposePass(MsPass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         apply_patterns(op, [MergeConversions()])
+        if any(map(_awaits_fusion, op.walk())):
+            return
         # Downstream first: a conversion that sinks meets the next one, and its region stays small.
         changed = True
         while changed:
@@ -165,6 +167,13 @@ class EliminateTransposePass(MsPass):
             if isinstance(op, ConversionOp):
                 before, after = (_why_not(op, side) for side in (False, True))
                 yield f"{describe(op)} stays: before it, {before}; after it, {after}"
+
+
+def _awaits_fusion(op: Operation) -> bool:
+    """Attention fuses once it has shapes, and its layer only if no transpose has moved into it."""
+    if not isinstance(op, ms.SoftmaxOp) or ms.is_static(op.result):
+        return False
+    return ms.rank_of(op.result) > 2 and op.axis == ms.rank_of(op.result) - 1
 
 
 def _why_not(op: ConversionOp, downstream: bool) -> str:

@@ -15,7 +15,7 @@ from .. import ms
 from ..diagnostics import MsOptError
 from ..ms._base import require
 from ..ms._settings import Setting, setting
-from ..ms._spellings import FIX_SHAPES
+from ..ms._spellings import FIX_SHAPES, UnknownSizeError
 from ..ms._types import F32, FLOATS, INTEGERS, may_equal
 from ._enums import OperationType, TensorType
 from ._parameters import Parameter
@@ -141,7 +141,7 @@ class NnrtOp(ms.InferredOp):
         try:
             return self._converted(b)
         except MsOptError as error:
-            kind = UnknownSizes if FIX_SHAPES in str(error) else VerifyException
+            kind = UnknownSizes if isinstance(error, UnknownSizeError) else VerifyException
             raise kind(str(error)) from None
 
     def _converted(self, b: ms.GraphBuilder) -> Values:

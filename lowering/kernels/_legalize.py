@@ -143,11 +143,11 @@ def _softmax(b: ms.GraphBuilder, op: ms.SoftmaxOp) -> SSAValue:
     return b(ms.DivOp(weights, b(ms.ReduceSumOp(weights, [op.axis], keep_dims=True))))
 
 
-def _refuse_non_zero(module: ModuleOp) -> None:
-    if any(isinstance(op, ms.NonZeroOp) for op in module.walk()):
+def _refuse_data_dependent_shapes(module: ModuleOp) -> None:
+    if any(isinstance(op, ms.NonZeroOp | ms.DynamicOp) for op in module.walk()):
         apply_patterns(module, [])  # An unused one does no harm.
     for op in ms.entry_function(module).walk():
-        if isinstance(op, ms.NonZeroOp):
+        if isinstance(op, ms.NonZeroOp | ms.DynamicOp):
             raise MsOptError(
                 f"{describe(op)}: the shape of its result depends on the data, "
                 "but C needs static shapes; try --backend numpy"
@@ -180,7 +180,7 @@ class LegalizePass(ModulePass):
                     f'C needs tensors of static shape, but the input "{name}" is {value.type}; '
                     "fix its sizes with --input-shape"
                 )
-        _refuse_non_zero(op)
+        _refuse_data_dependent_shapes(op)
         _refuse_varying_values(op)
         decompose = Decompose(lambda each: _has_kernel(each) or has_image_kernel(each))
         apply_patterns(

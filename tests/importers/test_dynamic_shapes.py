@@ -123,6 +123,8 @@ def test_sizes_that_depend_on_data_run_on_numpy(body, good, bad, tmp_path):
     if bad is not None:
         with pytest.raises(MsOptError, match=r"cannot reshape|negative|must not be 0"):
             model(x, bad)
+    with pytest.raises(MsOptError, match=r'node "y".*depends on the data'):
+        compile_model(path, "c")
 
 
 def test_a_node_that_must_know_a_size_asks_for_it(tmp_path):
@@ -131,6 +133,12 @@ def test_a_node_that_must_know_a_size_asks_for_it(tmp_path):
         import_model(path)
     known = import_model(model_file(tmp_path, "k = Div(width, c2) y, i = TopK(x, k)"))
     assert ms.shape_of(ops_of(known)[-1].result) == (Q, Q, 3)
+
+
+def test_optimising_a_dynamic_decoder_does_not_spoil_its_fusion():
+    module = optimized(import_model(MODELS.parent / "mindir/dynamic_decoder/model.mindir"))
+    specialize(module, [(2, 6, 32), (2, 9, 32)])
+    assert op_counts(optimized(module))["ms.decoder_layer"] == 1
 
 
 def test_mindir_shape_tuples(tmp_path):
