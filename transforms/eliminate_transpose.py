@@ -14,6 +14,7 @@ from xdsl.rewriter import InsertPoint
 
 from ..dialects import ms
 from ..dialects.diagnostics import describe
+from ._attention_core import FuseAttentionCore
 from ._conversion import Conversion, ConversionOp
 from ._crossing import Crossing
 from ._layout_region import Region
@@ -163,6 +164,9 @@ class EliminateTransposePass(MsPass):
         apply_patterns(op, [FoldFlattenedTranspose()])
 
     def explain(self, module: ModuleOp) -> Iterator[str]:
+        if (waiting := next(filter(_awaits_fusion, module.walk()), None)) is not None:
+            yield f"no transpose moves until --input-shape lets {describe(waiting)} fuse"
+            return
         for op in module.walk():
             if isinstance(op, ConversionOp):
                 before, after = (_why_not(op, side) for side in (False, True))
@@ -171,9 +175,9 @@ class EliminateTransposePass(MsPass):
 
 def _awaits_fusion(op: Operation) -> bool:
     """Attention fuses once it has shapes, and its layer only if no transpose has moved into it."""
-    if not isinstance(op, ms.SoftmaxOp) or ms.is_static(op.result):
+    if not isinstance(op, ms.MatMulOp) or ms.is_static(op.lhs):
         return False
-    return ms.rank_of(op.result) > 2 and op.axis == ms.rank_of(op.result) - 1
+    return FuseAttentionCore().is_candidate(op)
 
 
 def _why_not(op: ConversionOp, downstream: bool) -> str:
