@@ -58,6 +58,16 @@ class GraphBuilder:
         return x if dtype_of(x) == dtype else self(CastOp(x, dtype))
 
 
+@contextmanager
+def scratch_builder() -> Generator[GraphBuilder]:
+    """Builds ops that leave no trace in the IR."""
+    block = Block()
+    try:
+        yield GraphBuilder(Builder(InsertPoint.at_end(block)))
+    finally:
+        block.drop_all_references()
+
+
 class CompositeOp(TensorOp):
     """An op that means exactly what its decomposition into simpler ops does."""
 
@@ -76,8 +86,5 @@ class CompositeOp(TensorOp):
     @contextmanager
     def scratch_decomposition(self) -> Generator[tuple[Block, Sequence[SSAValue]]]:
         """The decomposition and its results, in a block that leaves no trace in the IR."""
-        scratch = Block()
-        try:
-            yield scratch, self.decompose(GraphBuilder(Builder(InsertPoint.at_end(scratch))))
-        finally:
-            scratch.drop_all_references()
+        with scratch_builder() as b:
+            yield b.builder.insertion_point.block, self.decompose(b)

@@ -1,19 +1,17 @@
 """What every NNRt op shares. Its expansion into `ms` is both its meaning and its type rule."""
 
-from collections.abc import Callable, Generator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, ClassVar, Self, TypeVar
 
-from xdsl.builder import Builder
-from xdsl.ir import Attribute, Block, OpResult, SSAValue
+from xdsl.ir import Attribute, OpResult, SSAValue
 from xdsl.irdl import irdl_op_definition, var_operand_def
-from xdsl.rewriter import InsertPoint
 from xdsl.utils.exceptions import VerifyException
 
 from .. import ms
 from ..diagnostics import MsOptError
 from ..ms._base import require
+from ..ms._builder import scratch_builder
 from ..ms._settings import Setting, setting
 from ..ms._spellings import FIX_SHAPES, UnknownSizeError
 from ..ms._types import F32, FLOATS, INTEGERS, may_equal
@@ -188,16 +186,6 @@ def define(op_type: OperationType, *operands: str) -> Callable[[type[Op]], type[
         return defined
 
     return decorate
-
-
-@contextmanager
-def scratch_builder() -> Generator[ms.GraphBuilder]:
-    """Builds ops that leave no trace in the IR."""
-    block = Block()
-    try:
-        yield ms.GraphBuilder(Builder(InsertPoint.at_end(block)))
-    finally:
-        block.drop_all_references()
 
 
 def known(value: SSAValue, name: str) -> ms.Array:

@@ -1,12 +1,12 @@
 """How ops are lowered: most by a function each and a row in `RULES`, the rest by `PRODUCTS`."""
 
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container
 from typing import Any
 
-import numpy as np
 from xdsl.ir import Operation, SSAValue
 
 from ...dialects import kernel, ms
+from ...transforms._conversion import inverse
 from ...transforms._view import View, merged
 from ._buffers import Buffer, Lowering
 from ._epilogue import WithEpilogue
@@ -38,10 +38,6 @@ def _concat(op: ms.ConcatOp, s: Lowering) -> None:
         start = stop
 
 
-def _inverse(perm: Sequence[int]) -> list[int]:
-    return np.argsort(perm).tolist()
-
-
 def _attention(op: ms.AttentionOp, s: Lowering) -> None:
     def term(tensor: SSAValue | None) -> SSAValue | None:
         if tensor is None:
@@ -56,7 +52,7 @@ def _attention(op: ms.AttentionOp, s: Lowering) -> None:
     merge = op.result.get_user_of_unique_use()
     if isinstance(merge, ms.TransposeOp) and merge.perm[-1] == 3:
         # The heads are written where the transpose would put them.
-        out = s.buffers[op.result] = s.allocate(merge.result).transposed(_inverse(merge.perm))
+        out = s.buffers[op.result] = s.allocate(merge.result).transposed(inverse(merge.perm))
     else:
         out = s.allocate(op.result)
     settings = {name: getattr(op, name) for name in kernel.AttentionOp.declared_settings()}
@@ -87,7 +83,7 @@ def _softmax(op: ms.SoftmaxOp, s: Lowering) -> None:
         out = s.allocate(op.result)
     else:
         out = s.temporary(x.shape, x.dtype)
-        s.buffers[op.result] = out.transposed(_inverse(perm))
+        s.buffers[op.result] = out.transposed(inverse(perm))
     s.emit(kernel.SoftmaxOp(s.operand(x), out=s.operand(out)))
 
 
