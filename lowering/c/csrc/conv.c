@@ -56,15 +56,15 @@ MS_API void ms_conv2d(ms_thread *t, ms_tensor x, ms_tensor weight, ms_tensor bia
     int64_t filter = block.batch * columns + block.column;
     for (int64_t i = 0, at = block.row * filters + filter; i < block.height; i++, at += filters) {
       s->out[i] = ms_optional(out, at);
-      s->gate[i] = NULL;
       s->residual[i] = ms_optional(residual, at);
     }
     conv_group group = {images, depth};
     group.x.data += block.batch * depth;
     ms_matrix pixels = {group.x.data, images.channels, 1};
+    ms_block_epilogue e = {ms_optional(bias, filter), NULL, residual.layout ? s->residual : NULL,
+                           activation, last};
     ms_multiply(s, block, is_pointwise ? ms_read_matrix : conv_read,
-                is_pointwise ? (void *)&pixels : &group, ms_panels_of(weight, block.batch, 0),
-                ms_optional(bias, filter), activation, last);
+                is_pointwise ? (void *)&pixels : &group, ms_panels_of(weight, block.batch, 0), e);
   }
 }
 

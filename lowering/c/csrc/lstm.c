@@ -32,13 +32,11 @@ MS_API void ms_lstm(ms_thread *t, ms_tensor gates, ms_tensor recurrence, ms_tens
     if (step) ms_barrier(t);
     for (ms_block block; ms_next_block(t, directions, batch, 4 * n, &block);) {
       int64_t d = block.batch;
-      for (int64_t i = 0; i < block.height; i++) {
-        s->out[i] = s->residual[i] = lstm_gates(gates, d, times[d], block.row + i) + block.column;
-        s->gate[i] = NULL;
-      }
+      for (int64_t i = 0; i < block.height; i++)
+        s->out[i] = lstm_gates(gates, d, times[d], block.row + i) + block.column;
       ms_matrix states = {ms_slice(h, 2, d), n, 1};
-      ms_multiply(s, block, ms_read_matrix, &states, ms_panels_of(recurrence, d, 0), NULL, NULL,
-                  NULL);
+      ms_multiply(s, block, ms_read_matrix, &states, ms_panels_of(recurrence, d, 0),
+                  (ms_block_epilogue){.residual = s->out});
     }
     ms_barrier(t);
     for (int64_t i = mine.begin; i < mine.end; i++) {

@@ -1,8 +1,12 @@
 /* The matrix product, with its epilogue. */
 #include "product.h"
 
-MS_INLINE float *matmul_row(ms_tensor x, int64_t row, int64_t column) {
-  return x.layout ? (float *)ms_slice(x, 1, row) + column : NULL;
+/* Lists where each row of the block starts in x, if x is present. A batch has `rows` rows. */
+static float **matmul_rows(float **list, ms_tensor x, ms_block block, int64_t rows) {
+  if (!x.layout) return NULL;
+  for (int64_t i = 0, first = block.batch * rows + block.row; i < block.height; i++)
+    list[i] = (float *)ms_slice(x, 1, first + i) + block.column;
+  return list;
 }
 
 MS_API void ms_matmul(ms_thread *t, ms_tensor a, ms_tensor b, ms_tensor bias, ms_tensor gate,
@@ -11,13 +15,12 @@ MS_API void ms_matmul(ms_thread *t, ms_tensor a, ms_tensor b, ms_tensor bias, ms
   ms_axis rows = ms_axis_at(a, -2), depth = ms_axis_at(a, -1);
   int64_t batches = ms_count(out, out.layout->rank - 2), columns = ms_axis_at(out, -1).size;
   for (ms_block block; ms_next_block(t, batches, rows.size, columns, &block);) {
-    for (int64_t i = 0, row = block.batch * rows.size + block.row; i < block.height; i++, row++) {
-      s->out[i] = matmul_row(out, row, block.column);
-      s->gate[i] = matmul_row(gate, row, block.column);
-      s->residual[i] = matmul_row(residual, row, block.column);
-    }
+    matmul_rows(s->out, out, block, rows.size);
+    ms_block_epilogue e = {.bias = ms_optional(bias, block.column),
+                           .gate = matmul_rows(s->gate, gate, block, rows.size),
+                           .residual = matmul_rows(s->residual, residual, block, rows.size),
+                           .activation = activation};
     ms_matrix matrix = {ms_slice(a, 2, block.batch), rows.stride, depth.stride};
-    ms_multiply(s, block, ms_read_matrix, &matrix, ms_panels_of(b, block.batch, transposed),
-                ms_optional(bias, block.column), activation, NULL);
+    ms_multiply(s, block, ms_read_matrix, &matrix, ms_panels_of(b, block.batch, transposed), e);
   }
 }

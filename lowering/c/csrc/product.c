@@ -78,20 +78,14 @@ MS_INLINE float product_ceiling(ms_function *f) {
   return f == ms_relu ? INFINITY : f == ms_relu6 ? 6 : 0;
 }
 
-MS_INLINE const float *product_from(const float *row, int64_t column) {
-  return row ? row + column : NULL;
-}
-
 MS_API void ms_multiply(ms_product_scratch *s, ms_block block, ms_row_reader *read, const void *a,
-                        ms_panels b, const float *bias, ms_function *activation,
-                        ms_function *last) {
+                        ms_panels b, ms_block_epilogue e) {
   /* The tile can add and clamp. One more function can then be applied in place. */
-  int is_simple = !s->gate[0] && !(activation && (s->residual[0] || last));
-  ms_function *function = activation ? activation : last;
-  ms_tile end = {.bias = bias,
-                 .residual = s->residual[0] ? s->residual : NULL,
-                 .out = s->out,
-                 .ceiling = product_ceiling(function)};
+  int is_simple = !e.gate && !(e.activation && (e.residual || e.last));
+  ms_function *function = e.activation ? e.activation : e.last;
+  ms_tile end = {
+      .bias = e.bias, .residual = e.residual, .out = s->out, .ceiling = product_ceiling(function)};
+  /* One row has no use for depth blocks, if all of it lies in one piece. */
   const ms_matrix *matrix = read == ms_read_matrix ? a : NULL;
   int64_t done = 0;
   if (block.height == 1 && matrix && matrix->column_stride == 1) {
@@ -104,8 +98,8 @@ MS_API void ms_multiply(ms_product_scratch *s, ms_block block, ms_row_reader *re
   for (int64_t i = 0; done && function && !end.ceiling && i < block.height; i++)
     function(s->out[i], s->out[i], done);
   for (int64_t i = 0; done < block.width && i < block.height; i++) {
-    ms_epilogue rest = {product_from(bias, done), product_from(s->gate[i], done),
-                        product_from(s->residual[i], done), activation, last};
+    ms_epilogue rest = {e.bias ? e.bias + done : NULL, e.gate ? e.gate[i] + done : NULL,
+                        e.residual ? e.residual[i] + done : NULL, e.activation, e.last};
     ms_finish(s->out[i] + done, s->sums[i] + done, block.width - done, rest);
   }
 }

@@ -20,8 +20,15 @@ typedef struct {
 /* y = the epilogue of n sums x, which it overwrites. y may be x. */
 MS_API void ms_finish(float *y, float *x, int64_t n, ms_epilogue e);
 
+/* The same for a block, whose gate and residual are lists of rows. */
 typedef struct {
-  /* The caller's: where each row of the block starts in the result and the epilogue's operands. */
+  const float *bias;
+  float *const *gate, *const *residual;
+  ms_function *activation, *last;
+} ms_block_epilogue;
+
+typedef struct {
+  /* The caller's: where each row of the block starts in the result, and room for those lists. */
   float *out[BLOCK_ROWS], *gate[BLOCK_ROWS], *residual[BLOCK_ROWS];
   const float *a[BLOCK_ROWS];
   float *partial[BLOCK_ROWS];
@@ -51,8 +58,8 @@ typedef struct {
 } ms_matrix;
 MS_API ms_row_reader ms_read_matrix;
 
-/* s->out = the epilogue of that block of a @ b. Its gate and residual are those listed in s. */
+/* s->out = the epilogue of that block of a @ b. */
 MS_API void ms_multiply(ms_product_scratch *s, ms_block block, ms_row_reader *read, const void *a,
-                        ms_panels b, const float *bias, ms_function *activation, ms_function *last);
+                        ms_panels b, ms_block_epilogue e);
 
 #endif

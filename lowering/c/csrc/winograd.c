@@ -88,12 +88,11 @@ MS_API void ms_winograd_conv2d(ms_thread *t, ms_tensor x, ms_tensor weight, ms_t
       winograd_locate(&s->squares[row], &images, n / line / lines, n / line % lines * 2,
                       n % line * 2);
       product->out[row] = product->sums[row];
-      product->gate[row] = product->residual[row] = NULL;
     }
     for (int place = 0; place < 16; place++) {
       int i = s->i = place / 4, j = s->j = place % 4;
-      ms_multiply(product, block, winograd_read, s, ms_panels_of(weight, place, 0), NULL, NULL,
-                  NULL);
+      ms_multiply(product, block, winograd_read, s, ms_panels_of(weight, place, 0),
+                  (ms_block_epilogue){0});
       for (int64_t row = 0; row < block.height; row++) {
         MS_UNROLL for (int result = 0; result < 4; result++) {
           int r = result / 2, c = result % 2;
