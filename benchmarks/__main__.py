@@ -69,6 +69,7 @@ class Bench:
                 work[case.name] = {name: _work_of(case, ours[name]) for name in ours}
                 for threads in self.threads:
                     races.append(race(case, loaders, threads, self.rounds))
+        limits = {threads: first.best(measure_limits(threads)) for threads, first in limits.items()}
         self.report(
             part,
             {"limits": list(limits.values()), "work": work, "races": races},

@@ -19,6 +19,12 @@ class Limits:
         """The least that this work can take, if the weights come from memory."""
         return max(flops / self.flops, weight_bytes / self.bandwidth)
 
+    def best(self, other: "Limits") -> "Limits":
+        """A shared machine can give less than it has for seconds on end, but never more."""
+        return Limits(
+            self.threads, max(self.flops, other.flops), max(self.bandwidth, other.bandwidth)
+        )
+
 
 def build_c(program: Path, *arguments: object) -> Path:
     """Builds with the compiler and the flags that `compile_model` uses."""

@@ -130,6 +130,7 @@ CASES = [
     ("feed-forward-fusion", "decoder layers"),
     ("decoder-fusion", "decoder layers"),
     ("encoder-fusion", "encoder layers"),
+    ("layer-fusion", "decoder layers"),
     ("ms-decompose", "decoder layers"),
 ]
 
@@ -168,12 +169,15 @@ def best_time(name: str, module: ModuleOp, runs: int) -> float:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("passes", nargs="*", metavar="PASS", help="default: all")
-    parser.add_argument("--runs", type=int, default=5, help="the best of these counts; default: 5")
+    parser.add_argument("--runs", type=int, default=3, help="the best of these counts; default: 3")
     args = parser.parse_args()
+    names = {spec: spec.partition("{")[0] for spec, _ in CASES}
+    if unknown := set(args.passes) - set(names.values()):
+        parser.error(f"there is no graph for {', '.join(sorted(unknown))}")
     print(f"{'pass':<31}{'graph':<23}{SMALL:>7,} ops{LARGE:>8,} ops{'ratio':>7}")
     ratios: list[float] = []
     for name, graph in CASES:
-        if not args.passes or name.partition("{")[0] in args.passes:
+        if not args.passes or names[name] in args.passes:
             small, large = (
                 best_time(name, build(name, graph, n), args.runs) for n in (SMALL, LARGE)
             )
@@ -182,7 +186,7 @@ def main() -> int:
                 f"{name:<31}{graph:<23}{small:>9.3f} s{large:>10.3f} s{ratios[-1]:>7.1f}",
                 flush=True,
             )
-    return int(not ratios or max(ratios) > LIMIT)
+    return int(max(ratios) > LIMIT)
 
 
 if __name__ == "__main__":

@@ -46,6 +46,10 @@ def test_the_tighter_limit_counts(flops, weight_bytes, share):
     assert f"| 4000.0 ms | 2.00× | 1.50 to 2.50 | {share} |" in table
 
 
+def test_each_limit_is_the_best_that_was_measured():
+    assert Limits(2, 38, 20).best(Limits(2, 73, 15)) == Limits(2, 73, 20)
+
+
 def test_bars_are_in_proportion():
     boxes = ElementTree.fromstring(chart.draw(RACES)).findall("{*}rect")
     *bars, peer = boxes[2:]
