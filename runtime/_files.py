@@ -32,7 +32,7 @@ def naming(source: str | Path | None) -> Generator[None]:
     try:
         yield
     except MsOptError as error:
-        if source is not None and str(source) not in str(error.args[0]):
+        if source is not None and str(Path(source)) not in str(error.args[0]):
             error.args = (f"{source}: {error.args[0]}", *error.args[1:])
         raise
 

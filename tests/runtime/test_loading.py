@@ -6,6 +6,7 @@ import pytest
 from ms_opt.dialects import ms
 from ms_opt.dialects.diagnostics import MsOptError, describe, source_name
 from ms_opt.runtime import load_module
+from ms_opt.runtime._files import naming
 
 TEXT = r"""// größe
 func.func @main(%x: tensor<2xf32> {ms.name = "\E5\B1\82"}) -> tensor<2xf32> {
@@ -74,6 +75,13 @@ def test_bad_text_is_one_line(tmp_path, content, message):
     with pytest.raises(MsOptError, match=message) as error:
         load_module(tmp_path / "a.mlir")
     assert "\n" not in str(error.value)
+
+
+def test_a_file_is_named_once_however_its_path_is_spelt(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "a.onnx").touch()
+    with pytest.raises(MsOptError, match=r"^a\.onnx: the file is empty$"), naming("./a.onnx"):
+        load_module("./a.onnx")
 
 
 def test_missing_and_unknown_files(tmp_path):
