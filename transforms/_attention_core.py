@@ -11,7 +11,7 @@ from xdsl.pattern_rewriter import PatternRewriter
 
 from ..dialects import ms
 from ._attention_scores import filled, kept
-from ._fusion import Fusion, need, need_f32, need_static
+from ._fusion import Fusion, is_moderate, need, need_f32, need_static
 from ._match import Capture, Match, Miss, Op, Pattern, Product, Reshaped, match
 from ._rewriting import builder_at, replace
 
@@ -147,7 +147,7 @@ def _check_scales(found: Match) -> None:
     late = found.numbers["late scale"]
     cap = found.numbers.get("softcap", 1) * late
     for factor in (found.numbers["scale"] * cap, cap):
-        need(1e-30 < abs(factor) < 1e30, found["scaled"], f"scales by {factor:g}")
+        need(is_moderate(factor), found["scaled"], f"scales by {factor:g}")
     # Two masks of the lowest float add up to -inf, but would not once they are scaled down.
     terms = _count(found, (*_BEFORE_SELECT, *_AFTER_SELECT, "selected"))
     need(late == 1 or terms <= 1, found["all scaled"], "scales the sum of several masks")
@@ -167,8 +167,10 @@ def _check_rounding(found: Match) -> None:
         found["all scaled"] is scaled
         or isinstance(found["all scaled"].owner, ms.AddOp | ms.SelectOp)
     )
+    # The op holds its numbers in f32, and uses them in the type of the scores.
+    numbers = np.array(list(found.numbers.values()))
     with np.errstate(over="ignore"):
-        fits = all(float(np.float32(number)) == number for number in found.numbers.values())
+        fits = np.array_equal(numbers.astype(np.float32).astype(ms.dtype_of(scaled)), numbers)
     # The op adds one term on each side of the select. More would be summed first.
     before, after = _count(found, _BEFORE_SELECT), _count(found, _AFTER_SELECT)
     has_room = max(before, after) <= 1 if found.get("selected") else before + after <= 2

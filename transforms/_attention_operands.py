@@ -6,7 +6,7 @@ from xdsl.ir import SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 
 from ..dialects import ms
-from ._fusion import Fusion, need, need_f32
+from ._fusion import Fusion, is_moderate, need, need_f32
 from ._match import Capture, Miss, Op, Scalar, match
 from ._rewriting import builder_at
 from ._view import View
@@ -40,7 +40,7 @@ class AbsorbScale(Fusion[ms.AttentionOp, _Scaling]):
                 continue
             factor, divisor = found.numbers.get("factor", 1), found.numbers.get("divisor", 1)
             scale = op.scale * factor / divisor if divisor else 0
-            if found["x"].type == source.type and 1e-30 < abs(scale) < 1e30:
+            if found["x"].type == source.type and is_moderate(scale):
                 return _Scaling(index, found["x"], chain, scale)
         raise Miss(op, "has no scaled operand")
 

@@ -72,6 +72,7 @@ def _trace_input(value: SSAValue, role: str) -> _Projection:
     if not isinstance(linear := source.owner, ms.LinearOp):
         raise Miss(source, f"gives the {role}, which must come straight from a linear layer")
     need_static(*linear.operands)
+    need(ms.size_of(linear.input), linear.input, "is empty")
     scrambled = Miss(value, f"does not split the {role} into whole tokens and heads")
     if (view := view_through(source, chain)) is None:
         raise scrambled

@@ -19,6 +19,9 @@ from ._rewriting import MsPass
 OpT = TypeVar("OpT", bound=Operation)
 FoundT = TypeVar("FoundT")
 
+LARGEST_FACTOR = 1e30
+"""Bounds a factor that moves to another place in a product, where it must not overflow f32."""
+
 
 class Fusion(RewritePattern, Generic[OpT, FoundT]):
     """A pattern in two halves. No state outlives a match."""
@@ -106,6 +109,19 @@ def need_f32(value: SSAValue) -> None:
 def need_static(*values: SSAValue) -> None:
     for value in values:
         need(ms.is_static(value), value, "has a dynamic shape; fix it with --input-shape")
+
+
+def is_moderate(factor: float) -> bool:
+    return 1 / LARGEST_FACTOR < abs(factor) < LARGEST_FACTOR
+
+
+def need_foldable(scale: SSAValue, *, divides: bool = False) -> None:
+    """Weights are not read, so only a bound on their scale keeps them finite."""
+    if (values := ms.constant_array(scale)) is None:
+        raise Miss(scale, "is not a constant")
+    sizes = np.abs(values)
+    fits = sizes > 1 / LARGEST_FACTOR if divides else sizes < LARGEST_FACTOR
+    need(fits.all(), scale, "could make the weights infinite or NaN")
 
 
 def need_same_type(result: SSAValue, x: SSAValue) -> None:

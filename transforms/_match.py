@@ -225,11 +225,14 @@ class Reshaped(Pattern):
 
 
 def keeps_last_axes(op: object, axes: int = 1) -> bool:
-    """Whether `op` is a reshape that only regroups the axes before the last `axes`."""
+    """Whether `op` is a reshape that only regroups the axes before the last `axes`.
+
+    A dynamic shape does not show that, and an empty one may change the size of the group.
+    """
     if not isinstance(op, ms.ReshapeOp):
         return False
     before, after = ms.shape_of(op.input)[-axes:], ms.shape_of(op.result)[-axes:]
-    return before == after and len(before) == axes and ms.is_static(op.input)
+    return before == after and len(before) == axes and ms.size_of(op.input) > 0
 
 
 def before_reshapes(value: SSAValue, axes: int = 1) -> SSAValue:
@@ -297,7 +300,7 @@ def _factorise(
 ) -> Iterator[tuple[Match, float]]:
     if not factors:
         if (number := ms.splat_value(value)) and math.isfinite(number):
-            yield found, number**exponent
+            yield found, number if exponent == 1 else 1 / number
         return
     if len(factors) == 1 and factors[0][1] == exponent:
         yield from ((partial, 1.0) for partial in factors[0][0].solve(value, found, misses))

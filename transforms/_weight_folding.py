@@ -1,13 +1,12 @@
 """Work beside a linear layer that its constant weights can take over."""
 
-import numpy as np
 from xdsl.ir import Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 
 from ..dialects import ms
 from ._conversion import inverse
 from ._folding_builder import FoldingBuilder
-from ._fusion import Fusion, channel_vector, need, need_f32, need_same_type
+from ._fusion import Fusion, channel_vector, need, need_f32, need_foldable, need_same_type
 from ._match import Miss, before_reshapes
 from ._rewriting import builder_at, replace, sole_user
 from ._view import Axis, Run, merged
@@ -43,8 +42,7 @@ class FoldOutputScale(Fusion[ms.MulOp, tuple[ms.TensorOp, SSAValue]]):
         need(ms.size_of(scale) == 1 or channel_vector(scale, y), scale, "is not per channel")
         need_same_type(op.result, y)
         need_f32(y)
-        values = ms.constant_array(scale)
-        need(values is not None and np.isfinite(values).all(), scale, "is not finite")
+        need_foldable(scale)
         return product, scale
 
     def rewrite(

@@ -6,16 +6,16 @@ It ends because each rewrite removes an op on images, and adds only ops on the p
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 
 from ..dialects import ms
+from ..dialects._limits import MAX_PADDING
 from ..dialects.ms._linear import activation_of
 from ..dialects.ms._types import NARROW_FLOATS
 from ._folding_builder import FoldingBuilder
-from ._fusion import Fusion, FusionPass, need
+from ._fusion import Fusion, FusionPass, need, need_foldable
 from ._match import Miss
 from ._rewriting import MsPass, apply_patterns, builder_at, replace
 from .activation_fusion import ActivationFusionPass
@@ -67,10 +67,7 @@ class FoldScaleOrShift(Fusion[ms.BinaryOp, tuple[ms.Conv2dOp, SSAValue]]):
         need(ms.dtype_of(y) not in NARROW_FLOATS, conv, "rounds its result to a narrow float")
         if isinstance(op, ms.MulOp | ms.DivOp):
             need(isinstance(conv.weight.owner, ms.ConstantOp), conv.weight, "is not a constant")
-            if (scale := ms.constant_array(other)) is None:
-                raise Miss(other, "is not a constant")
-            is_finite = np.isfinite(scale).all() and (isinstance(op, ms.MulOp) or scale.all())
-            need(is_finite, other, "would make the weights infinite or NaN")
+            need_foldable(other, divides=isinstance(op, ms.DivOp))
         return conv, other
 
     def is_candidate(self, op: ms.BinaryOp) -> bool:
@@ -138,6 +135,7 @@ class FoldPad(Fusion[ms.Conv2dOp, tuple[SSAValue, list[int]]]):
             is_known = op.padding == "explicit" or window.steps != ms.DYNAMIC
             need(is_known, op, "has a padding that depends on a dynamic size")
             pads += [window.low + low, window.high + high]
+        need(max(pads) <= MAX_PADDING, pad, "pads by more than a convolution may")
         return pad.input, pads
 
     def is_candidate(self, op: ms.Conv2dOp) -> bool:

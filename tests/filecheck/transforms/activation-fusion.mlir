@@ -180,3 +180,14 @@ func.func @slope_above_one(%x: tensor<4x4xf32>) -> tensor<4x4xf32> {
   %y = ms.maximum %low, %x
   func.return %y : tensor<4x4xf32>
 }
+
+// CHECK-LABEL: @divisor_with_no_finite_inverse(
+// CHECK-NOT:     ms.silu
+// CHECK:         func.return
+func.func @divisor_with_no_finite_inverse(%x: tensor<2xf64>) -> tensor<2xf64> {
+  %tiny = ms.constant 1.0e-320 : tensor<f64>
+  %gate = ms.sigmoid %x
+  %gated = ms.mul %x, %gate
+  %y = ms.div %gated, %tiny
+  func.return %y : tensor<2xf64>
+}

@@ -721,3 +721,34 @@ func.func @index_that_is_an_input(
   %y = ms.linear %merged, %w_o
   func.return %y : tensor<2x3x8xf32>
 }
+
+// The divisor is a power of two, but f16 does not hold its inverse.
+// CHECK-LABEL: @divisor_with_no_inverse_in_f16(
+// CHECK-NOT:     ms.attention
+// CHECK:         func.return
+func.func @divisor_with_no_inverse_in_f16(
+    %q: tensor<3x4xf16>, %kt: tensor<4x5xf16>, %v: tensor<5x2xf16>
+) -> tensor<3x2xf16> {
+  %divisor = ms.constant 1.52587890625e-05 : tensor<f16>
+  %products = ms.matmul %q, %kt
+  %scores = ms.div %products, %divisor
+  %weights = ms.softmax %scores <axis = 1>
+  %y = ms.matmul %weights, %v
+  func.return %y : tensor<3x2xf16>
+}
+
+// CHECK-LABEL: @tokens_of_no_width(
+// CHECK-NOT:     w_qkv
+// CHECK:         func.return
+func.func @tokens_of_no_width(
+    %x: tensor<1x3x0xf32>, %w: tensor<0x4xf32>, %b: tensor<4xf32>, %w_o: tensor<4x4xf32>
+) -> tensor<1x3x4xf32> {
+  %projected = ms.linear %x, %w, %b
+  %split = ms.reshape %projected [1, 3, 2, 2]
+  %heads = ms.transpose %split [0, 2, 1, 3]
+  %attended = ms.attention %heads, %heads, %heads
+  %tokens = ms.transpose %attended [0, 2, 1, 3]
+  %merged = ms.reshape %tokens [1, 3, 4]
+  %y = ms.linear %merged, %w_o
+  func.return %y : tensor<1x3x4xf32>
+}

@@ -143,7 +143,7 @@ func.func @subtracted_from_a_constant(%x: tensor<1x2x4x3xf32>) -> tensor<1x2x4x3
 // CHECK-LABEL: @division_by_zero(
 // CHECK:         ms.div
 // CHECK:         func.return
-// WHY-DAG:       would make the weights infinite or NaN
+// WHY-DAG:       could make the weights infinite or NaN
 func.func @division_by_zero(%x: tensor<1x2x4x3xf32>) -> tensor<1x2x4x3xf32> {
   %w = ms.constant [[[[1.0]], [[2.0]]], [[[3.0]], [[4.0]]]] : tensor<2x2x1x1xf32>
   %c = ms.conv2d %x, %w <format = nchw>
@@ -211,4 +211,30 @@ func.func @same_padding_of_a_dynamic_size(%x: tensor<1x2x?x3xf32>, %w: tensor<2x
   %p = ms.pad %x <low = [0, 0, 1, 0], high = [0, 0, 0, 0]>
   %y = ms.conv2d %p, %w <format = nchw, strides = [2, 2], padding = same_upper>
   func.return %y : tensor<1x2x?x2xf32>
+}
+
+// CHECK-LABEL: @pad_above_the_limit(
+// CHECK:         ms.pad
+// CHECK:         func.return
+// WHY-DAG:       pads by more than a convolution may
+func.func @pad_above_the_limit(%x: tensor<1x1x2x1xf32>, %w: tensor<1x1x1x1xf32>) -> tensor<1x1x70002x1xf32> {
+  %p = ms.pad %x <low = [0, 0, 70000, 0], high = [0, 0, 0, 0]>
+  %y = ms.conv2d %p, %w <format = nchw>
+  func.return %y : tensor<1x1x70002x1xf32>
+}
+
+// The results are finite, but the scaled weights would not be.
+// CHECK-LABEL: @scales_that_overflow_the_weights(
+// CHECK:         ms.mul
+// CHECK:         ms.div
+// CHECK:         func.return
+func.func @scales_that_overflow_the_weights(%x: tensor<1x1x4x3xf32>) -> (tensor<1x1x4x3xf32>, tensor<1x1x4x3xf32>) {
+  %w = ms.constant 2.0 : tensor<1x1x1x1xf32>
+  %large = ms.constant -3.0e38 : tensor<f32>
+  %small = ms.constant 3.0e-39 : tensor<f32>
+  %a = ms.conv2d %x, %w <format = nchw>
+  %y = ms.mul %a, %large
+  %b = ms.conv2d %x, %w <format = nchw, dilations = [2, 2]>
+  %z = ms.div %b, %small
+  func.return %y, %z : tensor<1x1x4x3xf32>, tensor<1x1x4x3xf32>
 }

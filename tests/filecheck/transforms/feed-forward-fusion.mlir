@@ -165,3 +165,14 @@ func.func @unscaled_result_is_needed(
   %y = ms.mul %scale, %block
   func.return %y, %block : tensor<3x2xf32>, tensor<3x2xf32>
 }
+
+// CHECK-LABEL: @scale_that_overflows_the_weights(
+// CHECK:         ms.mul
+// CHECK:         func.return
+func.func @scale_that_overflows_the_weights(%x: tensor<9x2xf32>) -> tensor<9x1xf32> {
+  %w = ms.constant [[3.0], [-2.0]] : tensor<2x1xf32>
+  %large = ms.constant -3.0e38 : tensor<f32>
+  %product = ms.linear %x, %w
+  %y = ms.mul %product, %large
+  func.return %y : tensor<9x1xf32>
+}

@@ -95,3 +95,13 @@ func.func @terms_that_are_no_bias(%x: tensor<1x4xf32>, %w: tensor<4x4xf32>, %b: 
   %y = ms.add %second, %b
   func.return %y : tensor<4x4xf32>
 }
+
+// CHECK-LABEL: @empty_reshape_that_changes_the_rows(
+// CHECK-NEXT:    %rows = ms.reshape
+// CHECK-NEXT:    ms.linear %rows
+func.func @empty_reshape_that_changes_the_rows(%x: tensor<2x3x0xf32>, %w: tensor<0x4xf32>)
+    -> tensor<5x4xf32> {
+  %rows = ms.reshape %x [5, 0]
+  %y = ms.matmul %rows, %w
+  func.return %y : tensor<5x4xf32>
+}
