@@ -1,7 +1,7 @@
 """Saving a module as a pair of files that can be moved: its text, and its weights."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from math import prod
 from pathlib import Path
 
@@ -10,8 +10,9 @@ from xdsl.dialects.builtin import IntegerAttr, ModuleOp, i64
 from ..dialects import ms
 from ..dialects.diagnostics import MsOptError, verify_module
 from ..dialects.ms._data import INLINE_LIMIT
+from ..importers import EXTENSIONS
+from ..lowering._outputs import spare_weights, staged_file
 from ..lowering._safetensors import WeightTable, was_written_by_us, write_safetensors
-from ._files import staged_file
 from ._text import VERSION, VERSION_ATTRIBUTE, module_text
 
 
@@ -21,8 +22,16 @@ def save_module(module: ModuleOp, path: str | os.PathLike[str]) -> None:
     Both files are written whole, or neither is. The module is not modified, unless this replaces
     the very file that its weights were in: then it is pointed at the new one.
     """
+    check_text_name(path := Path(path))
+    spare_weights("the module", ms.weights_files(module), path)
     verify_module(module)
-    save_modules([module], Path(path), lambda saved: module_text(saved[0]))
+    save_modules([module], path, lambda saved: module_text(saved[0]))
+
+
+def check_text_name(path: Path) -> None:
+    """Text under such a name could not be read again, and would likely replace a model."""
+    if path.suffix.lower() in (*EXTENSIONS, ".safetensors"):
+        raise MsOptError(f"cannot write {path}: the output is text, so name it NAME.mlir")
 
 
 def save_modules(
@@ -50,12 +59,6 @@ def save_modules(
     for module, copy in zip(modules, copies, strict=True):
         if files and any(file.path.resolve() == target for file in ms.weights_files(module)):
             _adopt(module, copy, ms.WeightsFile(target, files[0].fingerprint))
-
-
-def spare_weights(model: str | Path, files: Iterable[ms.WeightsFile], output: Path) -> None:
-    """Refuses to write an `output` that `model` would then miss."""
-    if output.exists() and any(file.path.exists() and output.samefile(file.path) for file in files):
-        raise MsOptError(f"cannot write {output}: it holds the weights of {model}")
 
 
 def weights_path(text: Path) -> Path:

@@ -36,7 +36,7 @@ def open_source(
     if isinstance(model, ModuleOp):
         verify_module(model)
         set_input_shapes(module := model.clone(), input_shapes)
-        return _Loaded(inputs_of(module), None, module)
+        return Loaded(inputs_of(module), None, module)
     path = Path(model)
     try:
         module = load_module(path, input_shapes)
@@ -44,11 +44,11 @@ def open_source(
         return _ImportedPerShape(path, input_shapes)
     with naming(path):
         require_weights(module)
-        return _Loaded(inputs_of(module), path, module)
+        return Loaded(inputs_of(module), path, module)
 
 
 @dataclass
-class _Loaded:
+class Loaded:
     inputs: tuple[Input, ...]
     path: Path | None
     template: ModuleOp

@@ -5,14 +5,12 @@ import os
 import re
 import sys
 from collections.abc import Callable, Sequence
+from importlib.metadata import version
 from io import TextIOWrapper
-from pathlib import Path
 from typing import Any, TextIO
 
 from xdsl.utils.exceptions import DiagnosticException
 
-from ..lowering._weight_formats import WEIGHT_FORMATS
-from ..runtime._model import BACKENDS
 from ..runtime._progress import shown_on
 
 _CLOSED_PIPE, _INTERRUPTED = 141, 130
@@ -57,30 +55,8 @@ def _discard_stdout() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-def model_parser(tool: str, usage: str, description: str | None) -> argparse.ArgumentParser:
-    """The arguments of a tool that compiles a model."""
-    parser = argparse.ArgumentParser(tool, f"{tool} {usage}", description, allow_abbrev=False)
-    parser.add_argument("model", metavar="MODEL", help="a .mlir file, or a model to import")
-    parser.add_argument("--backend", choices=BACKENDS, default="c", help="default: c")
-    parser.add_argument(
-        "-O", dest="optimize", action="store_true", help="apply the standard passes (the default)"
-    )
-    parser.add_argument("-O0", dest="optimize", action="store_false", help="apply no passes")
-    parser.set_defaults(optimize=True)
-    parser.add_argument(
-        "--weights",
-        choices=WEIGHT_FORMATS,
-        default="f32",
-        help="how the C stores matrices; bf16 halves them, and its error is reported; default: f32",
-    )
-    parser.add_argument(
-        "--inputs",
-        type=Path,
-        metavar="IN.npz",
-        help="arrays named like the inputs, or input0, input1...; default: seeded random ones",
-    )
-    add_input_shape_argument(parser)
-    return parser
+def version_text() -> str:
+    return f"ms-opt {version('ms-opt')}, on xDSL {version('xdsl')}"
 
 
 def add_input_shape_argument(parser: argparse.ArgumentParser) -> None:

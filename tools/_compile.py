@@ -8,21 +8,18 @@ from pathlib import Path
 from xdsl.dialects.builtin import ModuleOp
 
 from .. import transforms
-from ..dialects import ms
 from ..dialects.diagnostics import MsOptError
 from ..dialects.ms import Array
-from ..importers._files import files_read
-from ..lowering.c._standalone import check_prefix, write_c
-from ..lowering.numpy import write_numpy
-from ..runtime._files import naming, staged_folder
+from ..lowering.c._standalone import C_FILES, check_prefix, write_c
+from ..lowering.numpy._standalone import NUMPY_FILES, write_numpy
+from ..runtime._files import naming
 from ..runtime._inputs import static_shapes
 from ..runtime._model import check_weights, compile_model
 from ..runtime._pipeline import apply_passes
 from ..runtime._progress import stage
 from ..runtime._random_inputs import random_inputs
-from ..runtime._saving import spare_weights
-from ..runtime._source import open_source
-from ._cli import exit_status, model_parser
+from ._cli import exit_status
+from ._model_arguments import model_parser, open_model
 from ._npz import read_inputs
 from ._tolerance import narrowing_report
 
@@ -52,20 +49,18 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _compile(args: argparse.Namespace) -> None:
     check_weights(args.backend, args.weights)
     check_prefix(prefix := "model" if args.prefix is None else args.prefix)
-    with stage(f"reading {args.model}"), files_read() as read:
-        source = open_source(args.model, args.input_shapes)
+    names = C_FILES if args.backend == "c" else NUMPY_FILES
+    source = open_model(args, *(args.output / name for name in names))
     arrays = None if args.inputs is None else read_inputs(args.inputs, source.inputs)
-    with staged_folder(args.output) as folder, naming(source.path), stage("writing the code"):
+    with naming(source.path):
         module = source.module(static_shapes(source.inputs))
         if args.optimize:
             apply_passes(module, transforms.standard_pipeline())
-        if args.backend == "numpy":
-            write_numpy(module, folder)
-        else:
-            write_c(module, folder, prefix, weights=args.weights)
-        files = [*read.values(), *ms.weights_files(module)]
-        for written in folder.iterdir():
-            spare_weights(args.model, files, args.output / written.name)
+        with stage("writing the code"):
+            if args.backend == "numpy":
+                write_numpy(module, args.output)
+            else:
+                write_c(module, args.output, prefix, weights=args.weights)
     if args.weights != "f32":
         with stage("measuring the error"):
             report = _error(module, args.weights, arrays)

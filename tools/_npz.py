@@ -15,8 +15,9 @@ from numpy.lib import format as npy
 from ..dialects.diagnostics import MsOptError
 from ..dialects.ms import Array
 from ..dialects.ms._types import BF16, F32
+from ..lowering._outputs import output_file
 from ..lowering.numpy._support import check_inputs
-from ..runtime._files import output_file, read_bytes
+from ..runtime._files import read_bytes
 from ..runtime._inputs import Input
 
 _DAMAGE = (
@@ -67,15 +68,14 @@ def _in_order(arrays: Mapping[str, Array], names: Sequence[str], path: Path) -> 
         name if name in arrays or f"input{index}" in names else f"input{index}"
         for index, name in enumerate(names)
     ]
-    problems = [
-        f'no array for the input "{name}"'
-        for name, key in zip(names, keys, strict=True)
-        if key not in arrays
-    ]
-    problems += (f'an array "{key}" that no input takes' for key in arrays if key not in keys)
+    problems: list[str] = []
+    if missing := [f'"{name}"' for name, key in zip(names, keys, strict=True) if key not in arrays]:
+        problems.append(f"it has no array for the input {' or '.join(missing)}")
+    if unused := [f'"{key}"' for key in arrays if key not in keys]:
+        problems.append(f"no input takes its array {' or '.join(unused)}")
     if problems:
         raise MsOptError(
-            f"{path} has {', and '.join(problems)}; "
+            f"{path}: {', and '.join(problems)}; "
             f"the inputs are {', '.join(names) or 'none'} (or input0, input1... by position)"
         )
     return [arrays[key] for key in keys]

@@ -18,15 +18,17 @@ from xdsl.xdsl_opt_main import xDSLOptMain
 from .. import importers
 from ..dialects import ms
 from ..dialects.diagnostics import MsOptError, verify_module
-from ..runtime._files import is_stream, naming, output_file, read_bytes, usable
+from ..importers._files import files_read
+from ..lowering._outputs import is_stream, output_file, spare_weights
+from ..runtime._files import naming, read_bytes, usable
 from ..runtime._loading import is_text, require_weights, set_input_shapes
 from ..runtime._pipeline import verify_after
 from ..runtime._progress import stage
-from ..runtime._saving import save_modules, spare_weights, weights_path
+from ..runtime._saving import check_text_name, save_modules, weights_path
 from ..runtime._text import MalformedText, decode, module_text, parse
 from ..transforms._rewriting import MsPass
 from ._check_each import PassChecker
-from ._cli import add_input_shape_argument, exit_status
+from ._cli import add_input_shape_argument, exit_status, version_text
 from ._dot import DotTarget
 from ._passes import STANDARD, requested_passes, spec_problem
 from ._stats import count_ops, report
@@ -48,6 +50,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 class MsOptMain(xDSLOptMain):
+    version_format = version_text()
+
     def register_all_arguments(self, arg_parser: argparse.ArgumentParser) -> None:
         super().register_all_arguments(arg_parser)
         arg_parser.prog = "ms-opt"
@@ -133,16 +137,19 @@ class MsOptMain(xDSLOptMain):
 
     def _process(self) -> None:
         output = self._output_path
+        if output is not None:
+            check_text_name(output)
         finished: list[ModuleOp] = []
         for index, read in enumerate(self._chunks()):
             if output is None and index:
                 print(_SEPARATOR)
             try:
                 with naming(self.get_input_name()):
-                    with stage(f"reading {self.get_input_name()}"):
+                    with stage(f"reading {self.get_input_name()}"), files_read() as files:
                         module = read()
                         if self._saves_weights:
                             require_weights(module)
+                    self._spare([*files.values(), *ms.weights_files(module)])
                     self.apply_passes(module)
                     if output is None:
                         print(self._render([module]), end="", flush=True)
@@ -239,14 +246,18 @@ class MsOptMain(xDSLOptMain):
         except _REFUSALS as error:
             raise MsOptError(f"cannot print as {self.args.target}: {_cause(error)}") from None
 
+    def _spare(self, files: Sequence[ms.WeightsFile]) -> None:
+        """The input's weights may be replaced only with its text, or if that was not kept."""
+        if (path := self._output_path) is None:
+            return
+        source, outputs = self._input_path, [path]
+        is_kept = source and source.is_file() and os.path.realpath(source) != os.path.realpath(path)
+        if is_kept and self._saves_weights:
+            outputs.append(weights_path(path))
+        spare_weights(self.get_input_name(), files, *outputs)
+
     def _write(self, modules: Sequence[ModuleOp], path: Path) -> None:
-        if path.suffix.lower() in (*importers.EXTENSIONS, ".safetensors"):
-            raise MsOptError(f"cannot write {path}: the output is text, so name it NAME.mlir")
         if self._saves_weights:
-            source = self._input_path
-            if source and source.is_file() and os.path.realpath(source) != os.path.realpath(path):
-                for module in modules:
-                    spare_weights(source, ms.weights_files(module), weights_path(path))
             save_modules(modules, path, self._render)
         else:
             with output_file(path) as target:

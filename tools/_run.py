@@ -10,14 +10,16 @@ import numpy as np
 from ..dialects.diagnostics import MsOptError
 from ..dialects.ms import Array
 from ..importers import EXTENSIONS
-from ..runtime._files import is_stream, naming
+from ..lowering._outputs import is_stream
+from ..runtime._files import naming
 from ..runtime._inputs import static_shapes
 from ..runtime._model import Backend, CompiledModel, check_weights, new_backend
 from ..runtime._progress import stage
 from ..runtime._random_inputs import random_inputs
-from ..runtime._source import Source, open_source
-from ._cli import exit_status, model_parser
+from ..runtime._source import Source
+from ._cli import exit_status
 from ._latency import latency_report, time_runs
+from ._model_arguments import model_parser, open_model
 from ._npz import read_inputs, without_bf16, write_arrays
 from ._tolerance import narrowing_report
 
@@ -53,8 +55,7 @@ def _run(args: argparse.Namespace) -> None:
     if args.output and args.output.suffix.lower() in (".mlir", ".safetensors", *EXTENSIONS):
         raise MsOptError(f"cannot write {args.output}: the outputs are arrays, so name it NAME.npz")
     check_weights(args.backend, args.weights)
-    with stage(f"reading {args.model}"):
-        source = open_source(args.model, args.input_shapes)
+    source = open_model(args, *filter(None, [args.output]))
     with naming(source.path):
         if args.inputs is None:
             arrays = random_inputs(source.module(static_shapes(source.inputs)))

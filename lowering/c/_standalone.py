@@ -15,11 +15,15 @@ from xdsl.dialects.builtin import ModuleOp
 from ...dialects import kernel, ms
 from ...dialects.diagnostics import MsOptError
 from ...dialects.ms._types import element_type, show
+from .._outputs import spare_weights, staged_folder
 from .._state import lift_state
 from .._weight_formats import weight_format
 from ..kernels import lower
 from ._library import library_source
-from ._program import c_string, print_program
+from ._program import Program, c_string, print_program
+
+_SOURCES, _WEIGHTS = ("model.h", "model.c", "main.c"), "model.weights"
+C_FILES = (*_SOURCES, _WEIGHTS)
 
 _TEMPLATES = Path(__file__).parent / "templates"
 
@@ -47,20 +51,25 @@ def write_c(
     *,
     weights: str = "f32",
 ) -> None:
-    """Writes `model.c`, `model.h`, `model.weights` and an example `main.c`.
+    """Writes `model.c`, `model.h`, `model.weights` and an example `main.c`: all, or none.
 
     The shapes of `module` must be static; it is left as it is. Every name in the header starts
     with `prefix`, so that several models can be linked into one program. `weights="bf16"` rounds
     the matrices to half their size.
     """
     check_prefix(prefix)
-    module = module.clone()
+    folder, module = Path(directory), module.clone()
+    spare_weights("the module", ms.weights_files(module), *(folder / name for name in C_FILES))
     initial = [constant.array() for constant in lift_state(module).values()]
     lower(module, weights=weight_format(weights))
-    program, folder = print_program(module), Path(directory)
-    folder.mkdir(parents=True, exist_ok=True)
+    program = print_program(module)
+    with staged_folder(folder) as stage:
+        _write_files(program, initial, prefix, stage)
+
+
+def _write_files(program: Program, initial: Sequence[ms.Array], prefix: str, folder: Path) -> None:
     arrays = chain((weight.array() for weight in program.weights), initial)
-    header, crc, offsets = _write_weights(arrays, folder / "model.weights")
+    header, crc, offsets = _write_weights(arrays, folder / _WEIGHTS)
     # The parameters follow the model's own inputs and outputs.
     inputs = program.inputs[: len(program.inputs) - len(initial)]
     outputs = program.outputs[: len(program.outputs) - len(initial)]
@@ -86,7 +95,7 @@ def write_c(
         "weights_crc": hex(crc),
         "weight_offsets": ", ".join(map(str, offsets)),
     }
-    for name in ("model.h", "model.c", "main.c"):
+    for name in _SOURCES:
         template = Template((_TEMPLATES / name).read_text(encoding="utf-8"))
         (folder / name).write_text(template.substitute(fields), encoding="utf-8")
 

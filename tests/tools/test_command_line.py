@@ -83,7 +83,7 @@ def assert_recorded_outputs(path, case):
         ("ms-run a.mlir --inputs nope.npz", "cannot read nope.npz: No such file"),
         ("ms-run a.mlir --inputs bad.mlir", "bad.mlir is not an .npz file"),
         ("ms-run a.mlir --inputs pickle.npz", "pickle.npz is not an .npz file of numbers"),
-        ("ms-run a.mlir --inputs name.npz", 'name.npz has no array for the input "b".*array "c"'),
+        ("ms-run a.mlir --inputs name.npz", 'name.npz: .*no array for the input "b".*array "c"'),
         ("ms-run a.mlir --inputs shape.npz", r'shape.npz: input "b": the shape must be \[2\]'),
         ("ms-run a.mlir --inputs good.npz --threads 0", "threads must be a positive integer"),
         ("ms-run a.mlir --backend numpy --inputs good.npz -o no/o.npz", "cannot write no/o.npz"),

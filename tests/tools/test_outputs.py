@@ -1,5 +1,6 @@
 """Each tool leaves its outputs whole or as they were, however it ends, and spares its input."""
 
+import errno
 import itertools
 import os
 import shutil
@@ -11,7 +12,9 @@ import onnx
 import pytest
 
 from ms_opt.dialects.diagnostics import MsOptError
-from ms_opt.runtime import compile_model
+from ms_opt.lowering.c import write_c
+from ms_opt.lowering.numpy import write_numpy
+from ms_opt.runtime import compile_model, load_module, save_module
 from ms_opt.tools import _compile, _opt, _run
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
@@ -120,14 +123,64 @@ def test_the_weights_of_a_renamed_input_are_spared(capsys):
     assert contents() == before
 
 
-def test_external_data_that_is_named_like_an_output_is_spared(capsys):
+def save_onnx(location, weight=W):
     text = "g (float[7,10] x) => (float[7,10] y) { y = Add(x, w) }"
     model = onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["": 20]> {text}')
-    model.graph.initializer.append(onnx.numpy_helper.from_array(W, "w"))
-    os.remove("model.weights")
-    options = {"location": "model.weights", "size_threshold": 0}
-    onnx.save(model, "m.onnx", save_as_external_data=True, **options)
+    model.graph.initializer.append(onnx.numpy_helper.from_array(weight, "w"))
+    Path(location).unlink(missing_ok=True)
+    onnx.save(model, "m.onnx", save_as_external_data=True, location=location, size_threshold=0)
+
+
+@pytest.mark.parametrize("weight", [W, np.ones_like(W)], ids=["mapped", "inlined"])
+@pytest.mark.parametrize(
+    "line",
+    [
+        "ms-compile m.onnx -o .",
+        "ms-run m.onnx --backend numpy -o model.weights",
+        "ms-opt m.onnx -o model.weights",
+        "ms-opt m.onnx -t dot -o model.weights",
+    ],
+)
+def test_external_data_that_is_named_like_an_output_is_spared(capsys, line, weight):
+    save_onnx("model.weights", weight)
     before = contents()
-    assert tool("ms-compile m.onnx -o .") == 1
+    assert tool(line) == 1
     assert "model.weights: it holds the weights of m.onnx" in capsys.readouterr().err
+    assert contents() == before
+
+
+def test_the_weights_that_a_text_names_are_spared(capsys):
+    save_onnx("model.weights")
+    Path("b.mlir").write_text(str(load_module("m.onnx")))
+    assert tool("ms-run b.mlir --backend numpy -o model.weights") == 1
+    assert "it holds the weights of b.mlir" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("write", "target", "location", "cause"),
+    [
+        (write_c, ".", "model.weights", "it holds the weights"),
+        (write_numpy, ".", "model.py.safetensors", "it holds the weights"),
+        (save_module, "m.data", "m.data", "it holds the weights"),
+        (save_module, "m.onnx", "m.data", "the output is text"),
+    ],
+)
+def test_the_python_functions_spare_the_model(write, target, location, cause):
+    save_onnx(location)
+    before = contents()
+    with pytest.raises(MsOptError, match=f"cannot write .*: {cause}"):
+        write(load_module("m.onnx"), target)
+    assert contents() == before
+
+
+@pytest.mark.parametrize("folder", [".", "new/folder"])
+@pytest.mark.parametrize("write", [write_c, write_numpy])
+def test_a_disk_that_fills_after_the_weights_changes_no_file(write, folder, monkeypatch):
+    def full(*_, **__):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    before = contents()
+    monkeypatch.setattr(Path, "write_text", full)
+    with pytest.raises(MsOptError, match=f"cannot write {folder}: No space left"):
+        write(load_module("a.mlir"), folder)
     assert contents() == before
