@@ -245,9 +245,12 @@ class RangeOp(DynamicOp):
 def _range_length(start: float, stop: float, step: float) -> int:
     if step == 0:
         raise ValueError("the step of a range must not be 0")
-    if not -np.inf < (count := (stop - start) / step) <= 2**32:
+    span = stop - start
+    # A float cannot count above 2^53.
+    count = -(-span // step) if isinstance(span, int) and isinstance(step, int) else span / step
+    if not -np.inf < count <= 2**32:
         raise ValueError(f"{count:g} elements are too many")
-    return max(int(np.ceil(count)), 0)
+    return int(np.ceil(max(count, 0)))
 
 
 def static_range(b: GraphBuilder, start: float, stop: float, step: float, dtype: DType) -> SSAValue:

@@ -94,9 +94,10 @@ class ResizeOp(CompositeOp):
         return [b.cast(x, dtype)]
 
     def _places(self, entry: int, size: int) -> Array:
-        """Where each result lies in the input. Each is one division, so ties are exact."""
+        """Where each result lies in the input. Each takes one division, so ties are exact."""
         count = self.sizes[entry]
-        i = np.arange(count, dtype=np.float64)
+        # As an f32, 1.1 is too large: only f32 arithmetic finds that 11 / 1.1 lies in cell 10.
+        i = np.arange(count, dtype=F32 if self.scales and self.mode == "nearest" else np.float64)
         new, old = (self.scales[entry], 1) if self.scales else (count, size)
         if self.coordinates == "asymmetric":
             return i * old / new
@@ -106,7 +107,7 @@ class ResizeOp(CompositeOp):
             return i
         if self.coordinates == "half_pixel_symmetric":
             return ((2 * i + 1 - count) * old + (size - 1) * new) / (2 * new)
-        return ((2 * i + 1) * old - new) / (2 * new)
+        return (i + 0.5) * old / new - 0.5
 
     def _resampled(
         self, b: GraphBuilder, x: SSAValue, axis: int, places: Array, spread: float

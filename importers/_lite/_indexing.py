@@ -1,15 +1,13 @@
 """Lite's primitives that pick, place or make elements by index."""
 
-from math import ceil, isfinite
-
 import numpy as np
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
 from ...dialects.ms import _spellings as spell
+from ...dialects.ms._dynamic import static_range
 from ...dialects.ms._scatter import ScatterReduction
 from ...dialects.ms._types import F32
-from .._errors import require
 from .._node import Node, Row, Table
 from .._type_ids import dtype_with_id
 
@@ -100,12 +98,7 @@ def sequence(node: Node) -> SSAValue:
         node.number(name, at=at if has_operands else None) for at, name in enumerate(names)
     )
     dtype = ms.dtype_of(node.tensor(0)) if has_operands else I32
-    require(
-        delta != 0 and all(map(isfinite, (delta, (limit - start) / delta))),
-        f"cannot count from {start} to {limit} in steps of {delta}",
-    )
-    count = ceil(max((limit - start) / delta, 0))
-    return node.b.constant((start + spell.counting(count) * delta).astype(dtype))
+    return static_range(node.b, start, limit, delta, dtype)
 
 
 def fill(value_at: int, shape_at: int) -> Row:

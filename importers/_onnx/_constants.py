@@ -56,5 +56,4 @@ def arange(node: Node) -> SSAValue:
         return b(ms.RangeOp(*(b.reshape(bound, ()) for bound in bounds)))
     names = ("start", "limit", "delta")
     start, limit, delta = (node.number(name, at=at) for at, name in enumerate(names))
-    require(delta != 0, "delta must not be 0")
     return static_range(b, start, limit, delta, ms.dtype_of(bounds[0]))

@@ -180,7 +180,7 @@ def test_primitive(name, tmp_path):
         ((120, IMAGE, [i32([2, 2])], {1: i8(2)}), "method must be 0 or 1, but is 2"),
         ((120, IMAGE, [f32([1, 1, 2, 2])], {}), "only the height and the width"),
         ((170, X[0] > 0, [X, Y], {}), "must have the same shape"),
-        ((115, i32([0]), [], {2: i64(2**40)}), "positions, not 1099511627776"),
+        ((115, i32([0]), [], {2: i64(2**40)}), "elements are too many"),
         ((145, X, [], {0: i64(2**40)}, 2), "count does not fit 2 results"),
         ((113, X, [], {1: i64(32)}), "the result must have a positive scale"),
     ],

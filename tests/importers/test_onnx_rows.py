@@ -192,7 +192,29 @@ def test_sizes_may_be_unknown(op, operands, settings, axes, tmp_path):
     assert_same(run(save(model, tmp_path), *feeds.values()), expected)
 
 
-# The reference evaluator departs from the specification in the next two.
+# The reference evaluator departs from the specification, or from ONNX Runtime, in the next four.
+
+
+@pytest.mark.parametrize("given", [Const, np.array], ids=["constants", "inputs"])
+@pytest.mark.parametrize("bounds", [(0, 2**53 + 1, 2**52), (2**63 - 1, -(2**63), -(2**63 - 1))])
+def test_range_counts_integers_exactly(given, bounds, tmp_path):
+    model, feeds = onnx_op("Range", *map(given, bounds))
+    assert_same(run(save(model, tmp_path), *feeds.values()), [ints(*range(*bounds))])
+
+
+@pytest.mark.parametrize(
+    ("scale", "coordinates", "rounding", "cells"),
+    [
+        (1.2, "asymmetric", "floor", [0, 0, 1, 2, 3, 4, 5, 5, 6]),
+        (0.7, "half_pixel", "round_prefer_floor", [0, 2, 3, 4, 6]),
+    ],
+)
+def test_nearest_cell_is_not_moved_by_the_rounding_of_a_scale(
+    scale, coordinates, rounding, cells, tmp_path
+):
+    settings = {"coordinate_transformation_mode": coordinates, "nearest_mode": rounding}
+    model, _ = onnx_op("Resize", x := floats(8), None, f32([scale]), **settings)
+    assert_same(run(save(model, tmp_path), x), [x[cells]])
 
 
 def test_old_softmax_is_over_all_later_axes(tmp_path):
@@ -293,7 +315,7 @@ def refusal(message, op, *operands, **settings):
         refusal("cannot split 3 elements", "Split", X, axis=1, results=2, opset=13),
         refusal("3 parts do not make 2 results", "Split", X, num_outputs=3, results=2),
         refusal("differ in length", "Slice", X, [0], [1, 1]),
-        refusal("delta must not be 0", "Range", Const(0), Const(1), Const(0)),
+        refusal("step of a range must not be 0", "Range", Const(0), Const(1), Const(0)),
         refusal("too many", "Range", Const(0), Const(2**40), Const(1)),
         refusal("cannot have the shape [-2]", "ConstantOfShape", [-2]),
     ],
