@@ -43,6 +43,7 @@ class CBackend:
         """If set, the programs that are loaded from then on record their runs in it."""
         self._format: WeightFormat = weights
         self._compiler = find_compiler()
+        self._header = library_header()  # Now, so that an upgrade cannot part it from the kernels.
         self._kernels_path = self._compiler.build(library_source())
         self._kernels = kernels = load_library(self._kernels_path)
         kernels.ms_pool_create.argtypes, kernels.ms_pool_create.restype = [c_int], c_void_p
@@ -70,13 +71,15 @@ class CBackend:
         return f"backend c, threads {threads}, vectors {self.vector_layer}, weights {self._format}"
 
     def load(self, module: ModuleOp) -> Callable[[Sequence[Array]], tuple[Array, ...]]:
-        """Consumes a module of static shapes. The result takes dense arrays of the right types."""
+        """Consumes a module of static shapes. The result is a `Runner`."""
         lower(module, weights=self._format)
         profile = self.profile
         program = print_program(module, timed=profile is not None)
         if profile is not None:
             profile.kernels, profile.runs = program.kernels, []
-        path = self._compiler.build(library_header() + program.source, self._kernels_path)
+        if not self._kernels_path.exists():  # The cache was cleared, and the linker needs it.
+            self._compiler.build(library_source())
+        path = self._compiler.build(self._header + program.source, self._kernels_path)
         entry = load_library(path).ms_main
         with self._lock:
             weights = _pointers([self._weights.array(op) for op in program.weights])
@@ -84,10 +87,9 @@ class CBackend:
         arena_bytes, kernel_count = program.arena_bytes, len(program.kernels)
 
         def run(arrays: Sequence[Array]) -> tuple[Array, ...]:
-            inputs = [array if array.flags.aligned else array.copy() for array in arrays]
             outputs = tuple(np.empty(layout.shape, layout.dtype) for layout in results)
             accounts = [] if profile is None else [np.zeros((kernel_count, 2), np.int64)]
-            tables = weights, _pointers(inputs), _pointers([*outputs, *accounts])
+            tables = weights, _pointers(arrays), _pointers([*outputs, *accounts])
             with self._lock:
                 if not (arena := self._kernels.ms_pool_arena(self._pool, arena_bytes)):
                     raise MemoryError(f"the model's temporaries take {arena_bytes} bytes")

@@ -2,10 +2,12 @@
 
 Entries are named by what made them. Each has a checksum beside it, and counts as absent unless the
 two agree. So no lock is needed: whatever a race, a kill or a crash leaves is at worst made again.
+The checksum's modification time tells when the entry was last used.
 """
 
 import hashlib
 import os
+import re
 import shutil
 import time
 from collections.abc import Callable
@@ -21,7 +23,10 @@ import xdsl
 from ..dialects.diagnostics import MsOptError
 
 _SCRATCH = ".new-"
-_ABANDONED_SECONDS = 24 * 3600
+_CHECKSUM_NAME = re.compile(r"[0-9a-f]{40}\.\w+\.sum")
+_IDLE_SECONDS = 24 * 3600
+"""What was touched more recently may be in use, and is never removed."""
+_LIMIT_BYTES = 5 << 30
 _PAGE = 4096
 
 
@@ -49,6 +54,8 @@ def find(key: list[str], suffix: str) -> Path | None:
     """The entry for `key`, if it is there and sound."""
     path = _entry(key, suffix)
     with suppress(OSError):
+        os.utime(_checksum_file(path))
+    with suppress(OSError):
         if _checksum_file(path).read_bytes() == _checksum(path):
             return path
     return None
@@ -61,7 +68,7 @@ def cached(key: list[str], suffix: str, write: Callable[[Path], object]) -> Path
     path = _entry(key, suffix)
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        _clear_abandoned(path.parent)
+        _tidy(path.parent)
         with TemporaryDirectory(prefix=_SCRATCH, dir=path.parent) as scratch:
             write(new := Path(scratch, path.name))
             _checksum_file(new).write_bytes(_checksum(new))
@@ -94,9 +101,25 @@ def _checksum(path: Path) -> bytes:
 
 
 @cache
-def _clear_abandoned(folder: Path) -> None:
-    """Removes what killed processes were writing. A recent folder may belong to a live one."""
+def _tidy(folder: Path) -> None:
+    """Removes what killed processes were writing, and the least recently used beyond the limit."""
     for scratch in folder.glob(_SCRATCH + "*"):
         with suppress(OSError):
-            if time.time() - scratch.lstat().st_mtime > _ABANDONED_SECONDS:
+            if _is_idle(scratch):
                 shutil.rmtree(scratch)
+    entries: list[tuple[float, int, Path]] = []
+    for name in filter(_CHECKSUM_NAME.fullmatch, os.listdir(folder)):
+        with suppress(OSError):
+            path = (folder / name).with_suffix("")
+            entries.append((_checksum_file(path).stat().st_mtime, path.stat().st_size, path))
+    total = 0
+    for _, size, path in sorted(entries, reverse=True):
+        total += size
+        with suppress(OSError):
+            if total > _LIMIT_BYTES and _is_idle(_checksum_file(path)):
+                path.unlink()  # A process that has it mapped keeps it.
+                _checksum_file(path).unlink()
+
+
+def _is_idle(path: Path) -> bool:
+    return time.time() - path.lstat().st_mtime > _IDLE_SECONDS

@@ -10,7 +10,7 @@ from ..lowering._state import lift_state
 from ._lock import ProcessLock
 
 Runner = Callable[[Sequence[Array]], tuple[Array, ...]]
-"""Takes contiguous arrays of the right shapes and types, and returns new arrays."""
+"""Takes contiguous, aligned arrays of the right shapes and types, and returns new arrays."""
 
 
 class State:

@@ -12,7 +12,7 @@ import onnx
 import pytest
 
 from ms_opt.dialects.diagnostics import MsOptError
-from ms_opt.runtime import _c_cache, _c_weights, compile_model
+from ms_opt.runtime import _c_cache, _c_compiler, _c_weights, compile_model
 from ms_opt.runtime._c_backend import CBackend
 from ms_opt.runtime._c_cache import cached, find
 
@@ -58,10 +58,10 @@ def entries(folder):
 
 
 def test_processes_that_write_each_entry_at_once(folder, check):
-    barrier, clear = FORK.Barrier(3), _c_cache._clear_abandoned
+    barrier, clear = FORK.Barrier(3), _c_cache._tidy
 
     def in_step():
-        _c_cache._clear_abandoned = lambda folder: (barrier.wait(120), clear(folder))
+        _c_cache._tidy = lambda folder: (barrier.wait(120), clear(folder))
         check()
 
     assert statuses(in_step, in_step, in_step) == [0, 0, 0]
@@ -142,3 +142,36 @@ def test_weights_that_other_code_packed_are_not_used(folder, check, monkeypatch)
     monkeypatch.setattr(_c_weights, "code_version", lambda _: "later")
     check()
     assert len(list(folder.glob("*.packed"))) == 2
+
+
+@pytest.mark.parametrize(("limit", "kept"), [(40, "abcd"), (30, "acd"), (20, "ad"), (0, "a")])
+def test_idle_entries_beyond_the_limit_go_in_the_order_of_their_use(
+    tmp_path, monkeypatch, limit, kept
+):
+    monkeypatch.setenv("MS_OPT_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(_c_cache, "_LIMIT_BYTES", limit)
+    for time, key in enumerate("abcd"):
+        path = cached([key], ".bin", lambda new: new.write_bytes(bytes(10)))
+        os.utime(f"{path}.sum", (time, time))
+    for name in ("notes.txt", "notes.txt.sum"):
+        (tmp_path / name).write_text("not an entry")
+        os.utime(tmp_path / name, (0, 0))
+    assert find(["a"], ".bin")
+    _c_cache._tidy.cache_clear()
+    cached(["new"], ".bin", Path.touch)
+    assert "".join(key for key in "abcd" if find([key], ".bin")) == kept
+    assert len(list(tmp_path.iterdir())) == 2 * (len(kept) + 2)
+
+
+def test_a_model_takes_a_new_shape_after_the_cache_is_deleted(folder, parse, monkeypatch):
+    text = "func.func @main(%x: tensor<?xf32>) -> tensor<?xf32> { func.return %x : tensor<?xf32> }"
+    model, (library,) = compile_model(parse(text)), entries(folder)
+    built, run = library.read_bytes(), _c_compiler._run
+
+    def run_sparing_the_slow_build(command):
+        output = Path(command[command.index("-o") + 1])
+        return output.write_bytes(built) if output.name == library.name else run(command)
+
+    monkeypatch.setattr(_c_compiler, "_run", run_sparing_the_slow_build)
+    shutil.rmtree(folder)
+    np.testing.assert_array_equal(model(W[0])[0], W[0])
