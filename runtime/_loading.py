@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from operator import index
 from pathlib import Path
 
 from xdsl.dialects.builtin import ModuleOp
@@ -22,7 +23,7 @@ InputShapes = Mapping[str, Sequence[int]]
 
 def load_module(path: str | os.PathLike[str], input_shapes: InputShapes | None = None) -> ModuleOp:
     """Reads a `.mlir` file or imports a model, and verifies it."""
-    path = Path(path)
+    path, input_shapes = Path(path), checked_shapes(input_shapes)
     with naming(path):
         if is_text(path):
             module = parse(new_context(), decode(read_bytes(path), str(path)), str(path))
@@ -34,12 +35,22 @@ def load_module(path: str | os.PathLike[str], input_shapes: InputShapes | None =
     return module
 
 
+def checked_shapes(input_shapes: InputShapes | None) -> dict[str, ms.Shape]:
+    """A caller's shapes as plain integers. A float is not rounded, and a set cannot be sliced."""
+    try:
+        return {name: tuple(map(index, shape[:])) for name, shape in (input_shapes or {}).items()}
+    except (AttributeError, LookupError, TypeError):
+        raise MsOptError(
+            f"input_shapes must give each name a sequence of integers, but is {input_shapes!r}"
+        ) from None
+
+
 def is_text(path: Path) -> bool:
     """Whether this names IR, and not a model to import."""
     suffix = path.suffix.lower()
     if suffix != ".mlir" and suffix not in importers.EXTENSIONS:
         known = ", ".join([".mlir", *importers.EXTENSIONS])
-        if not path.exists():
+        if not os.path.exists(path):
             raise MsOptError(f"cannot read {path}: No such file or directory")
         raise MsOptError(f"cannot tell the format of {path}: its name must end in one of {known}")
     return suffix == ".mlir"

@@ -15,7 +15,7 @@ from ..lowering._weight_formats import WeightFormat, weight_format
 from ..lowering.numpy._support import check_inputs
 from ._files import naming
 from ._inputs import Input, static_shapes
-from ._loading import InputShapes
+from ._loading import InputShapes, checked_shapes
 from ._lock import ProcessLock
 from ._numpy_backend import NumpyBackend
 from ._optimized import Optimized, open_optimized
@@ -50,6 +50,7 @@ def compile_model(
     A model with dynamic shapes is compiled when it is called, once for each set of shapes.
     With `weights="bf16"` the C stores its matrices rounded to half the size, and computes in f32.
     """
+    input_shapes = checked_shapes(input_shapes)
     if optimize and backend == "c" and not isinstance(model, ModuleOp):
         source = open_optimized(Path(model), input_shapes)
         optimize = not isinstance(source, Optimized)

@@ -6,10 +6,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from importlib.metadata import version
 from io import StringIO
-from os.path import realpath
+from os.path import isfile, realpath
 from pathlib import Path
 
-import numpy as np
 from xdsl.dialects.builtin import UNKNOWN_LOC, FileLineColLoc, ModuleOp
 from xdsl.printer import Printer
 
@@ -20,7 +19,6 @@ from ..importers._files import files_read
 from ._c_cache import UnwritableCache, cached, code_version, find
 from ._files import naming
 from ._inputs import Input, inputs_of, static_shapes
-from ._loading import InputShapes
 from ._pipeline import apply_passes, new_context
 from ._source import Source, open_source
 from ._text import parse
@@ -38,15 +36,12 @@ class Optimized:
         return self.template.clone()
 
 
-def open_optimized(path: Path, input_shapes: InputShapes | None) -> Source:
+def open_optimized(path: Path, input_shapes: Mapping[str, ms.Shape]) -> Source:
     """An `Optimized`, unless the model is text or has dynamic shapes."""
-    if path.suffix.lower() not in importers.EXTENSIONS or not path.is_file():
+    if path.suffix.lower() not in importers.EXTENSIONS or not isfile(path):
         return open_source(path, input_shapes)
-    shapes = {
-        name: np.array(sizes, object).tolist() for name, sizes in (input_shapes or {}).items()
-    }
     code = code_version(dialects.__file__, importers.__file__, transforms.__file__, __file__)
-    key = [code, version("onnx"), str(path.absolute()), repr(shapes)]
+    key = [code, version("onnx"), str(path.absolute()), repr(input_shapes)]
     # With no entry, or any trouble with one, the model is imported and speaks for itself.
     with suppress(OSError, MsOptError):
         if saved := _find_module(key, path):

@@ -35,7 +35,8 @@ def decode(content: bytes, name: str) -> str:
     except UnicodeDecodeError as error:
         line = 1 + error.object.count(b"\n", 0, error.start)
         raise MalformedText(
-            f"{name} is not UTF-8 or UTF-16 text: {error.reason} in line {line}; save it as UTF-8"
+            f"{name} is not UTF-8 or UTF-16 text: {error.reason} in line {line}; save it as UTF-8, "
+            "or if it is a model to import, name its file, with that format's extension"
         ) from None
     return text.replace("\r\n", "\n").replace("\r", "\n")
 

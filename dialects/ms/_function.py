@@ -1,5 +1,6 @@
 """A model is a function: how it is found in a module, and how its inputs are named."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, ModuleOp, StringAttr
@@ -30,13 +31,17 @@ def sole_return(function: FuncOp) -> ReturnOp:
 
 
 def input_names(function: FuncOp) -> list[str]:
-    """Each input's name in the source model, or else in the text, or else `input<position>`."""
+    """Each input's name in the source model, or else in the text, or else `input<position>`.
+
+    Inputs that would share a name go by position: xDSL keeps only the `x` of `%x` and `%x_1`.
+    """
     names: list[str] = []
     for index, argument in enumerate(function.args):
         given = function.arg_attrs.data[index].data.get(_NAME) if function.arg_attrs else None
         fallback = argument.name_hint or f"input{index}"
         names.append(fallback if (name := text_of(given)) is None else name)
-    return names
+    counts = Counter(names)
+    return [name if counts[name] == 1 else f"input{index}" for index, name in enumerate(names)]
 
 
 def set_input_names(function: FuncOp, names: Sequence[str]) -> None:

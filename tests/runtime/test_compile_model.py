@@ -82,6 +82,11 @@ def test_refuses_arrays_that_do_not_fit(parse, arrays, message):
         ({"threads": 0}, "positive integer, not 0"),
         ({"threads": 1.5}, "positive integer, not 1.5"),
         ({"input_shapes": {"tabel": (3, 2)}}, "tabel"),
+        *(
+            ({"input_shapes": {"input0": shape}}, "a sequence of integers")
+            for shape in [(3.5, 2), (None, 2), "3x2", 3, {3, 2}]
+        ),
+        ({"input_shapes": [(3, 2)]}, "must give each name"),
     ],
 )
 def test_refuses_bad_options(parse, options, message):
@@ -105,6 +110,21 @@ def test_the_caller_owns_the_outputs(parse, backend):
     for output in first:
         output[...] = 0
     assert [y.tolist() for y in model(x)] == [[3, 4], [1, 2], [-3, -4], [-3, -4], [[-3, -4]]]
+
+
+def test_no_two_inputs_share_a_name(parse):
+    module = parse("""
+    func.func @main(%x: tensor<f32>, %y: tensor<f32>, %x_1: tensor<f32>) -> tensor<f32> {
+      func.return %x : tensor<f32>
+    }""")
+    names = [spec.name for spec in compile_model(module, "numpy").inputs]
+    assert names == ["input0", "y", "input2"]
+
+
+@pytest.mark.parametrize("name", ["long" * 100, "long" * 100 + ".onnx"], ids=["text", "onnx"])
+def test_a_name_that_cannot_be_looked_up(name):
+    with pytest.raises(MsOptError, match="cannot read"):
+        compile_model(name)
 
 
 def test_a_given_module_is_left_alone(parse):
