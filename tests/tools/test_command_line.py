@@ -1,3 +1,4 @@
+import gc
 import os
 import re
 import runpy
@@ -11,7 +12,7 @@ from xdsl.universe import XDSL_UNIVERSE
 from xdsl.xdsl_opt_main import xDSLOptMain
 
 from ms_opt.dialects import ms
-from ms_opt.tools import _compile, _opt, _run
+from ms_opt.tools import _compile, _launch, _opt, _run
 from ms_opt.tools._plugin import UNIVERSE
 from ms_opt.transforms import standard_pipeline
 from ms_opt.transforms.decompose import DecomposePass
@@ -210,3 +211,17 @@ def test_text_is_handled_without_loading_the_importers_libraries(tool):
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "ms_opt.dialects.ms" in modules
     assert not {"onnx", "google.protobuf"} & set(modules)
+
+
+@pytest.mark.parametrize("name", TOOLS)
+def test_every_tool_tells_its_version(tool, name):
+    assert re.fullmatch(r"ms-opt \d\S*, on xDSL \d\S*\n", tool(f"{name} --version").out)
+
+
+def test_an_interrupt_while_loading_is_quiet(monkeypatch, request):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    request.addfinalizer(gc.enable)
+    monkeypatch.setattr(_launch, "import_module", interrupt)
+    assert _launch.ms_opt() == 130
