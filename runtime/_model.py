@@ -10,13 +10,14 @@ from xdsl.dialects.builtin import ModuleOp
 
 from .. import transforms
 from ..dialects.diagnostics import MsOptError
-from ..dialects.ms import Array, Shape
+from ..dialects.ms import Array, Shape, weights_files
 from ..lowering._weight_formats import WeightFormat, weight_format
 from ..lowering.numpy._support import check_inputs
 from ._files import naming
 from ._inputs import Input, static_shapes
 from ._loading import InputShapes, checked_shapes
 from ._lock import ProcessLock
+from ._mapped import MappedFiles
 from ._numpy_backend import NumpyBackend
 from ._optimized import Optimized, open_optimized
 from ._pipeline import apply_passes
@@ -92,7 +93,7 @@ class CompiledModel:
         self.inputs = source.inputs
         self._source, self._backend, self._optimize = source, backend, optimize
         self._runners: dict[tuple[Shape, ...], Runner] = {}
-        self._state = State()
+        self._state, self._files = State(), MappedFiles()
         self._compiling = ProcessLock()
         if all(None not in spec.shape for spec in self.inputs):
             with naming(source.path):
@@ -108,6 +109,7 @@ class CompiledModel:
                 checked = check_inputs(self.inputs, arrays)
             except ValueError as error:
                 raise MsOptError(str(error)) from None
+            self._files.check()
             return self._runner(tuple(array.shape for array in checked))(checked)
 
     def _runner(self, shapes: tuple[Shape, ...]) -> Runner:
@@ -119,6 +121,7 @@ class CompiledModel:
 
     def _compile(self, shapes: tuple[Shape, ...]) -> Runner:
         module = self._source.module(shapes)
+        self._files.watch(weights_files(module))
         if self._optimize:
             apply_passes(module, transforms.standard_pipeline())
         with stage("generating and building the code"):

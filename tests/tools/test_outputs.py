@@ -115,6 +115,19 @@ def test_a_model_that_maps_the_weights_outlives_their_replacement():
     np.testing.assert_array_equal(model(W.T)[0], 2 * W.T)
 
 
+def test_a_model_notices_weights_that_are_overwritten_in_place():
+    model, weights = compile_model("a.mlir", "numpy"), Path("a.safetensors")
+    content = weights.read_bytes()
+    for damaged in (content[:-4] + bytes(4), b""):
+        weights.write_bytes(damaged)
+        with pytest.raises(MsOptError, match=r"a\.safetensors was overwritten"):
+            model(W.T)
+        weights.write_bytes(content)
+        np.testing.assert_array_equal(model(W.T)[0], 2 * W.T)
+    weights.unlink()
+    np.testing.assert_array_equal(model(W.T)[0], 2 * W.T)
+
+
 def test_the_weights_of_a_renamed_input_are_spared(capsys):
     shutil.move("a.mlir", "b.mlir")
     before = contents()
