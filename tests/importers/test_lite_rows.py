@@ -208,9 +208,41 @@ PAIRS, TAPS = IMAGE.reshape(2, 4, 3, 2, 3), W[:, 0, :, 0].T
 DEPTHWISE = words({2: 1, 3: 2, 4: 1, 5: 2, 6: 1, 12: 1, 13: 1})
 POOL = words({3: 2, 4: 1, 5: 2, 6: 1})
 
+GROUPED = words({1: 3, 4: 2, 5: 1, 6: 2, 7: 1, 13: 1, 14: 1})
+V, M, N = floats(4), f32([-7, 2, 5, 3]), f32([2, 2, -3, 4])
+SPREAD = (IMAGE[..., None, :] * TAPS).reshape(2, 4, 12, 3)
+SCALED = X * V[:3, None] + V[1:, None]
+VERSION0_UNARY = {
+    40: lambda x: x**-0.5,
+    58: np.floor,
+    60: np.negative,
+    61: np.cos,
+    62: np.sin,
+    63: np.sqrt,
+    64: np.square,
+    66: np.log,
+    79: np.zeros_like,
+    93: np.ceil,
+    103: np.round,
+}
+VERSION0_BINARY = {
+    29: np.divide,
+    31: np.maximum,
+    32: np.minimum,
+    51: np.equal,
+    52: np.less,
+    53: np.greater,
+    54: np.not_equal,
+    55: np.less_equal,
+    56: np.greater_equal,
+    96: np.floor_divide,
+    97: np.mod,
+    121: lambda x, y: (x - y) ** 2,
+}
+# As CASES, but with the results at the end.
 VERSION0_CASES = {
     "depthwise": (10, IMAGE, [W], DEPTHWISE, (PAIRS * TAPS).sum(3)),
-    "transposed": (11, IMAGE, [W], DEPTHWISE, (IMAGE[..., None, :] * TAPS).reshape(2, 4, 12, 3)),
+    "transposed": (11, IMAGE, [W], DEPTHWISE, SPREAD),
     "max pool": (8, IMAGE, [], POOL, PAIRS.max(3)),
     "mean pool": (8, IMAGE, [], POOL | {1: i8(1)}, PAIRS.mean(3)),
     "softmax": (2, X, [], {}, np.exp(X) / np.exp(X).sum(-1, keepdims=True)),
@@ -225,14 +257,49 @@ VERSION0_CASES = {
     "transpose": (71, X, [], {0: i32([2, 0, 1])}, X.transpose(2, 0, 1)),
     "gather": (86, X, [i32([2, 0])], {0: i32(1)}, X[:, [2, 0]]),
     "reduce": (101, X, [], {0: i32([0, 2]), 2: i8(1)}, X.max((0, 2))),
+    "transposed with groups": (16, IMAGE, [W], GROUPED, SPREAD),
+    "add": (21, X, [Y], {0: i8(3)}, np.clip(X + Y, 0, 6)),
+    "sub": (22, X, [Y], {0: i8(1)}, np.maximum(X - Y, 0)),
+    "div": (125, X, [Y], {0: i8(1)}, np.maximum(X / Y, 0)),
+    "add_n": (92, X, [Y, Y], words({0: 3}), X + Y + Y),
+    "eltwise": (19, X, [Y], {0: i8(2)}, np.maximum(X, Y)),
+    "bias": (7, X, [V], {0: i32([1])}, X + V),
+    "scale": (17, X, [V[:3], V[1:]], {0: i32(1), 1: i8(1)}, SCALED.clip(0)),
+    "caffe norm": (6, X, [V, V * 0], {}, (X - V) / 1e-5**0.5),
+    "fused norm": (5, X, [V, V, V, V * 0], words({2: 0}), (X - V) * (V / 1e-5**0.5) + V),
+    "clip": (70, X, [], {0: f32(1), 1: f32(-2)}, np.clip(X, -2, 1)),
+    "elu default": (89, X, [], {}, np.where(X > 0, X, np.expm1(X))),
+    "leaky": (34, X, [], {0: f32(0.25)}, np.where(X > 0, X, X / 4)),
+    "prelu": (33, X, [V], {1: V}, np.where(X > 0, X, X * V)),
+    "exp": (37, X, [], {0: f32(2), 2: f32(1)}, 2 ** (X + 1)),
+    "crop": (38, X, [Y[:, :2, :2]], {0: i64(1), 1: longs(1, 2)}, X[:, 1:, 2:]),
+    "expand": (41, X, [], words({0: -1}), X[..., None]),
+    "squeeze": (72, X[:1, :1], [], {0: i32([1])}, X[:1, 0]),
+    "unsqueeze": (73, X, [], {0: i32([0, 2])}, X[None, :, None]),
+    "stack": (27, X, [Y], words({0: -1, 1: 2}), np.stack([X, Y], -1)),
+    "split": (48, X, [], {0: i32(2), 1: i32([1, 3]), 2: i32(-1)}, X[..., :1], X[..., 1:]),
+    "to nchw": (46, IMAGE, [], {}, IMAGE.transpose(0, 3, 1, 2)),
+    "flatten": (122, X, [], {}, X.reshape(2, 12)),
+    "shape": (44, X, [], {}, i32(X.shape)),
+    **{f"tag {tag}": (tag, abs(X), [], {}, f(abs(X))) for tag, f in VERSION0_UNARY.items()},
+    **{f"tag {tag}": (tag, M, [N], {}, f(M, N)) for tag, f in VERSION0_BINARY.items()},
+    "abs": (59, X, [], {}, abs(X)),
+    "and": (110, X > 0, [Y > 0], {}, (X > 0) & (Y > 0)),
+    "or": (111, X > 0, [Y > 0], {}, (X > 0) | (Y > 0)),
+    "not": (113, X > 0, [], {}, X <= 0),
 }
 
 
 @pytest.mark.parametrize("name", VERSION0_CASES)
 def test_version0_primitive(name, tmp_path):
-    *node, expected = VERSION0_CASES[name]
-    model = one_node(*node, version0=True)
-    assert_same(run(model.save(tmp_path), *model.arrays), [expected])
+    node, expected = VERSION0_CASES[name][:4], VERSION0_CASES[name][4:]
+    model = one_node(*node, len(expected), version0=True)
+    assert_same(run(model.save(tmp_path), *model.arrays), expected)
+
+
+def test_every_version0_primitive_has_a_case():
+    tested = {_version0.NAMES[tag] for tag, *_ in VERSION0_CASES.values()}
+    assert tested | {"Conv2D"} == set(_version0.SUCCESSORS)
 
 
 def test_tables_name_the_same_primitives():
