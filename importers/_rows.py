@@ -23,6 +23,33 @@ def variadic(op: Callable[[SSAValue, SSAValue], Operation]) -> Callable[[Node], 
     return lambda node: reduce(lambda x, y: node.b(op(x, y)), node.tensors())
 
 
+def rounding_once(formula: Callable[[Node, SSAValue], SSAValue]) -> Callable[[Node], SSAValue]:
+    """The row for a formula of operand 0, which computes a narrow float in f32."""
+
+    def row(node: Node) -> SSAValue:
+        x = node.tensor(0)
+        return node.b.cast(formula(node, spell.widened(node.b, x)), ms.dtype_of(x))
+
+    return row
+
+
+def mish(node: Node, x: SSAValue) -> SSAValue:
+    b = node.b
+    return b(ms.MulOp(x, b(ms.TanhOp(b(ms.SoftplusOp(x))))))
+
+
+def softsign(node: Node, x: SSAValue) -> SSAValue:
+    b = node.b
+    return b(ms.DivOp(x, b(ms.AddOp(b(ms.AbsOp(x)), b.scalar(1, x)))))
+
+
+@rounding_once
+def gated_linear_unit(node: Node, x: SSAValue) -> SSAValue:
+    b, axis = node.b, node.integer("axis", at=1)
+    value, gate = spell.split(b, x, axis, [spell.size_along(x, axis) // 2] * 2)
+    return b(ms.MulOp(value, b(ms.SigmoidOp(gate))))
+
+
 def identity(node: Node) -> SSAValue:
     return node.tensor(0)
 

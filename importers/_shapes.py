@@ -13,6 +13,11 @@ def declared_shape(sizes: Iterable[int]) -> ms.Shape:
     return tuple(ms.DYNAMIC if size < 0 else size for size in sizes)
 
 
+def mindspore_shape(sizes: Iterable[int]) -> ms.Shape | None:
+    """The same for MindSpore's formats, in which [-2] is an unknown rank."""
+    return None if (sizes := list(sizes)) == [-2] else declared_shape(sizes)
+
+
 def resolve_input_shapes(
     names: Sequence[str],
     declared_shapes: Sequence[ms.Shape | None],

@@ -8,6 +8,7 @@ from xdsl.ir import Operation, SSAValue
 from ...dialects import ms
 from ...dialects.ms import _spellings as spell
 from .._node import Node
+from .._rows import softsign
 
 _Activation = Callable[[Node, SSAValue], SSAValue]
 
@@ -25,11 +26,6 @@ def clip(node: Node, x: SSAValue) -> SSAValue:
     return spell.clip(node.b, x, spell.scalar(node.b, low, x), spell.scalar(node.b, high, x))
 
 
-def _softsign(node: Node, x: SSAValue) -> SSAValue:
-    b = node.b
-    return b(ms.DivOp(x, b(ms.AddOp(b(ms.AbsOp(x)), b.scalar(1, x)))))
-
-
 KINDS: dict[int | str, _Activation] = {
     0: lambda node, x: x,
     1: lambda node, x: spell.activation(node.b, x, "relu"),
@@ -38,7 +34,7 @@ KINDS: dict[int | str, _Activation] = {
     4: lambda node, x: node.b(ms.EluOp(x, node.number("alpha"))),
     5: lambda node, x: node.b(ms.LeakyReluOp(x, node.number("alpha"))),
     6: _plain(ms.AbsOp),
-    8: _softsign,
+    8: softsign,
     9: _plain(ms.SoftplusOp),
     10: _plain(ms.TanhOp),
     12: _plain(ms.HardSwishOp),

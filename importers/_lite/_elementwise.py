@@ -1,7 +1,5 @@
 """Lite's elementwise primitives."""
 
-from collections.abc import Callable
-from functools import reduce
 from math import inf, log
 
 import numpy as np
@@ -74,15 +72,12 @@ def add_n(node: Node) -> SSAValue:
     terms = node.tensors()
     if len({term.type for term in terms}) == 1:
         return node.b(ms.AddNOp(terms))
-    return reduce(lambda x, y: node.b(ms.AddOp(x, y)), terms)
+    return variadic(ms.AddOp)(node)
 
 
 @ROWS.row("Eltwise")
 def eltwise(node: Node) -> SSAValue:
-    modes: dict[int | str, Callable[[Node], SSAValue]] = dict(
-        enumerate(map(variadic, (ms.MulOp, ms.AddOp, ms.MaximumOp)))
-    )
-    return node.choice("mode", modes)(node)
+    return variadic(node.choice("mode", {0: ms.MulOp, 1: ms.AddOp, 2: ms.MaximumOp}))(node)
 
 
 @ROWS.row("SquaredDifference")

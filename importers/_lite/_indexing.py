@@ -9,9 +9,10 @@ from ...dialects.ms._dynamic import static_range
 from ...dialects.ms._scatter import ScatterReduction
 from ...dialects.ms._types import F32
 from .._node import Node, Row, Table
+from .._rows import binary
 from .._type_ids import dtype_with_id
 
-ROWS = Table()
+ROWS = Table(GatherNd=binary(ms.GatherNdOp))
 
 I32: ms.DType = np.dtype(np.int32)
 
@@ -24,11 +25,6 @@ def gather(node: Node) -> SSAValue:
 @ROWS.row("GatherD")
 def gather_elements(node: Node) -> SSAValue:
     return node.b(ms.GatherElementsOp(node.tensor(0), node.tensor(2), node.integer("axis", at=1)))
-
-
-@ROWS.row("GatherNd")
-def gather_nd(node: Node) -> SSAValue:
-    return node.b(ms.GatherNdOp(node.tensor(0), node.tensor(1)))
 
 
 @ROWS.row("ScatterNd")

@@ -6,9 +6,10 @@ from ...dialects import ms
 from ...dialects.ms import _spellings as spell
 from .._errors import require
 from .._node import Node, Table
+from .._rows import gated_linear_unit
 from ._activations import activated
 
-ROWS = Table()
+ROWS = Table(GLU=gated_linear_unit)
 
 _NCHW, _NHWC = 0, 1
 
@@ -108,13 +109,6 @@ def softmax(node: Node) -> SSAValue:
 @ROWS.row("LogSoftmax")
 def log_softmax(node: Node) -> SSAValue:
     return node.b(ms.LogSoftmaxOp(node.tensor(0), node.integer("axis")))
-
-
-@ROWS.row("GLU")
-def gated_linear_unit(node: Node) -> SSAValue:
-    b, x, axis = node.b, node.tensor(0), node.integer("axis")
-    value, gate = spell.split(b, x, axis, [spell.size_along(x, axis) // 2] * 2)
-    return b(ms.MulOp(value, b(ms.SigmoidOp(gate))))
 
 
 @ROWS.row("LSTM")

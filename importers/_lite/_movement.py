@@ -14,7 +14,6 @@ ROWS = Table(ExpandDims=expand_dims, Transpose=transpose)
 
 _PAD_MODES: dict[int | str, PadMode] = {0: "constant", 1: "reflect", 2: "symmetric"}
 _MASKS = ("begin", "end", "ellipsis", "new_axis", "shrink_axis")
-_END = 2**63 - 1
 
 
 @ROWS.row("Reshape")
@@ -121,10 +120,7 @@ def strided_slice(node: Node) -> SSAValue:
 
 @ROWS.row("ReverseV2")
 def reverse(node: Node) -> SSAValue:
-    x = node.tensor(0)
-    for axis in spell.distinct_axes(node.integers("axes", at=1), ms.rank_of(x)):
-        x = node.b(ms.SliceOp(x, axis, -1, -_END, -1))
-    return x
+    return spell.flip(node.b, node.tensor(0), node.integers("axes", at=1))
 
 
 @ROWS.row("Crop")

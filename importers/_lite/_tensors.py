@@ -12,14 +12,13 @@ from ...dialects.ms._types import F32, show
 from .._errors import require
 from .._files import ModelFiles, Span
 from .._graph import Declared
-from .._shapes import declared_shape
+from .._shapes import mindspore_shape
 from .._type_ids import dtype_with_id
 from . import _schema
 from ._records import DAMAGED, Record
 
 _COMPRESSIONS = {1: "indexing", 2: "sparse", 3: "FSE", 4: "bit packing", 5: "FSE", 6: "FSE"}
 _INT8, _UINT8 = 32, 37
-_UNKNOWN_RANK = [-2]
 _MAX_VARIANCE_CORRECTION = 10
 """Lite takes a correction above this, or below zero, for 1."""
 
@@ -48,8 +47,7 @@ class Tensor:
 
     @property
     def declared(self) -> Declared:
-        dims = self.record.integers("dims")
-        return Declared(None if dims == _UNKNOWN_RANK else declared_shape(dims), self.dtype)
+        return Declared(mindspore_shape(self.record.integers("dims")), self.dtype)
 
     @property
     def has_data(self) -> bool:

@@ -1,14 +1,13 @@
 """ONNX's activations that have settings, or take several ops."""
 
-from collections.abc import Callable
-
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
 from ...dialects.ms import _spellings as spell
-from .._node import Node, Row, Table
+from .._node import Node, Table
+from .._rows import mish, rounding_once, softsign
 
-ROWS = Table()
+ROWS = Table(Mish=rounding_once(mish), Softsign=rounding_once(softsign))
 
 
 def gelu(node: Node) -> SSAValue:
@@ -49,16 +48,8 @@ def prelu(node: Node) -> SSAValue:
     return spell.prelu(node.b, node.tensor(0), node.tensor(1))
 
 
-def _rounded_once(formula: Callable[[Node, SSAValue], SSAValue]) -> Row:
-    def row(node: Node) -> SSAValue:
-        x = node.tensor(0)
-        return node.b.cast(formula(node, spell.widened(node.b, x)), ms.dtype_of(x))
-
-    return row
-
-
 @ROWS.row("Selu")
-@_rounded_once
+@rounding_once
 def selu(node: Node, x: SSAValue) -> SSAValue:
     alpha, gamma = (
         node.number("alpha", 1.6732632423543772),
@@ -68,24 +59,11 @@ def selu(node: Node, x: SSAValue) -> SSAValue:
 
 
 @ROWS.row("Celu")
-@_rounded_once
+@rounding_once
 def celu(node: Node, x: SSAValue) -> SSAValue:
     b, alpha = node.b, spell.scalar(node.b, node.number("alpha", 1), x)
     below = b(ms.MulOp(b(ms.Expm1Op(b(ms.DivOp(x, alpha)))), alpha))
     return b(ms.SelectOp(b(ms.LessOp(x, b.scalar(0, x))), below, x))
-
-
-@ROWS.row("Mish")
-@_rounded_once
-def mish(node: Node, x: SSAValue) -> SSAValue:
-    return node.b(ms.MulOp(x, node.b(ms.TanhOp(node.b(ms.SoftplusOp(x))))))
-
-
-@ROWS.row("Softsign")
-@_rounded_once
-def softsign(node: Node, x: SSAValue) -> SSAValue:
-    b = node.b
-    return b(ms.DivOp(x, b(ms.AddOp(b(ms.AbsOp(x)), b.scalar(1, x)))))
 
 
 @ROWS.row("ThresholdedRelu")
@@ -96,7 +74,7 @@ def thresholded_relu(node: Node) -> SSAValue:
 
 
 @ROWS.row("Shrink")
-@_rounded_once
+@rounding_once
 def shrink(node: Node, x: SSAValue) -> SSAValue:
     b, limit, bias = node.b, node.number("lambd", 0.5), node.number("bias", 0)
     low, high, shift = (spell.scalar(b, value, x) for value in (-limit, limit, bias))

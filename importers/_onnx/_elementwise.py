@@ -1,5 +1,6 @@
 """ONNX's elementwise ops."""
 
+from functools import reduce
 from math import inf, nan
 
 import numpy as np
@@ -7,11 +8,11 @@ from xdsl.ir import SSAValue
 
 from ...dialects import ms
 from ...dialects.ms import _spellings as spell
-from ...dialects.ms._types import BOOL, F32, F64, FLOATS, I64, INTEGERS
+from ...dialects.ms._base import common_dtype
+from ...dialects.ms._types import BOOL, F32, F64, FLOATS, I64, INTEGERS, NUMBERS, broadcast_shapes
 from .._errors import require
 from .._node import Node, Table
 from .._rows import binary, identity, select, unary, variadic
-from ._sums import broadcasting_sum
 from ._values import dtype_from
 
 ROWS = Table(
@@ -61,7 +62,6 @@ ROWS = Table(
     Softplus=unary(ms.SoftplusOp),
     Sqrt=unary(ms.SqrtOp),
     Sub=binary(ms.SubOp),
-    Sum=broadcasting_sum,
     Tan=unary(ms.TanOp),
     Tanh=unary(ms.TanhOp),
     Where=select,
@@ -84,10 +84,26 @@ def cast_like(node: Node) -> SSAValue:
     return node.b.cast(node.tensor(0), ms.dtype_of(node.tensor(1)))
 
 
+def _wide_sum(b: ms.GraphBuilder, terms: list[SSAValue]) -> SSAValue:
+    return reduce(lambda x, y: b(ms.AddOp(x, y)), (spell.widened(b, term) for term in terms))
+
+
+@ROWS.row("Sum")
+def sum_(node: Node) -> SSAValue:
+    b, terms = node.b, node.tensors()
+    dtype = common_dtype(NUMBERS, *terms)
+    if all(map(ms.is_static, terms)):
+        shape = broadcast_shapes(*map(ms.shape_of, terms))
+        return b(ms.AddNOp([spell.broadcast(b, term, shape) for term in terms]))
+    # An unknown size may turn out to be 1 and broadcast, which `ms.add_n` does not allow.
+    return b.cast(_wide_sum(b, terms), dtype)
+
+
 @ROWS.row("Mean")
 def mean(node: Node) -> SSAValue:
-    total = variadic(ms.AddOp)(node)
-    return node.b(ms.DivOp(total, spell.scalar(node.b, len(node.operands), total)))
+    b, terms = node.b, node.tensors()
+    dtype, total = common_dtype(NUMBERS, *terms), _wide_sum(b, terms)
+    return b.cast(b(ms.DivOp(total, spell.scalar(b, len(terms), total))), dtype)
 
 
 @ROWS.row("Mod")
@@ -116,11 +132,9 @@ def clip(node: Node) -> SSAValue:
     x = node.tensor(0)
     if node.version >= 11:
         return spell.clip(node.b, x, node.optional_tensor(1), node.optional_tensor(2))
-    low, high = (
-        spell.scalar(node.b, node.number(name), x) if node.has(name) else None
-        for name in ("min", "max")
-    )
-    return spell.clip(node.b, x, low, high)
+    largest = float(np.finfo(F32).max)
+    bounds = node.number("min", -largest), node.number("max", largest)
+    return spell.clip(node.b, x, *(spell.scalar(node.b, bound, x) for bound in bounds))
 
 
 @ROWS.row("Dropout")

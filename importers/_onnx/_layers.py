@@ -21,11 +21,9 @@ def matmul(node: Node) -> SSAValue:
 def gemm(node: Node) -> SSAValue:
     b, x, y, bias = node.b, node.tensor(0), node.tensor(1), node.optional_tensor(2)
     require(ms.rank_of(y) == 2, f"operand 1 must be a matrix, but is {y.type}")
-    product = spell.matmul(b, x, y, node.flag("transA") and ms.rank_of(x) > 1, node.flag("transB"))
-    product, beta = spell.scaled(b, product, node.number("alpha", 1)), node.number("beta", 1)
-    if bias is None or beta == 0:
-        return product
-    return spell.add_bias(b, product, spell.scaled(b, bias, beta))
+    x = spell.swap_axes(b, x) if node.flag("transA") and ms.rank_of(x) > 1 else x
+    y = spell.swap_axes(b, y) if node.flag("transB") else y
+    return spell.gemm(b, x, y, bias, node.number("alpha", 1), node.number("beta", 1))
 
 
 def _along_axis(node: Node, apply: Callable[[SSAValue, int], SSAValue]) -> SSAValue:

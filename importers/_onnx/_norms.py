@@ -8,6 +8,7 @@ from ...dialects.ms import _spellings as spell
 from ...dialects.ms._types import F32
 from .._errors import require
 from .._node import Node, Table
+from .._rows import rounding_once
 
 ROWS = Table()
 
@@ -54,25 +55,24 @@ def group_norm(node: Node) -> SSAValue:
 
 
 @ROWS.row("MeanVarianceNormalization")
-def mean_variance_norm(node: Node) -> SSAValue:
-    b, x = node.b, spell.widened(node.b, node.tensor(0))
-    axes = node.integers("axes", (0, 2, 3)) or range(ms.rank_of(x))
+@rounding_once
+def mean_variance_norm(node: Node, x: SSAValue) -> SSAValue:
+    b, axes = node.b, node.integers("axes", (0, 2, 3)) or range(ms.rank_of(x))
     centred = b(ms.SubOp(x, b(ms.ReduceMeanOp(x, axes, keep_dims=True))))
     deviation = b(ms.SqrtOp(b(ms.ReduceMeanOp(b(ms.SquareOp(centred)), axes, keep_dims=True))))
-    y = b(ms.DivOp(centred, b(ms.AddOp(deviation, b.scalar(node.number("epsilon", 1e-9), x)))))
-    return b.cast(y, ms.dtype_of(node.tensor(0)))
+    return b(ms.DivOp(centred, b(ms.AddOp(deviation, b.scalar(node.number("epsilon", 1e-9), x)))))
 
 
 @ROWS.row("LpNormalization")
-def lp_norm(node: Node) -> SSAValue:
-    b, x, axes = node.b, spell.widened(node.b, node.tensor(0)), [node.integer("axis", -1)]
+@rounding_once
+def lp_norm(node: Node, x: SSAValue) -> SSAValue:
+    b, axes = node.b, [node.integer("axis", -1)]
     if node.choice("p", {1: False, 2: True}, 2):
         length = spell.reduce(b, "l2", x, axes, keep_dims=True)
     else:
         length = b(ms.ReduceSumOp(b(ms.AbsOp(x)), axes, keep_dims=True))
     zero = b.scalar(0, x)
-    y = b(ms.SelectOp(b(ms.EqualOp(length, zero)), zero, b(ms.DivOp(x, length))))
-    return b.cast(y, ms.dtype_of(node.tensor(0)))
+    return b(ms.SelectOp(b(ms.EqualOp(length, zero)), zero, b(ms.DivOp(x, length))))
 
 
 @ROWS.row("LRN")

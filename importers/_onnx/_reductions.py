@@ -1,14 +1,11 @@
 """ONNX's reductions, and its searches for extreme elements."""
 
 from collections.abc import Sequence
-from math import inf
 
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
 from ...dialects.ms import _spellings as spell
-from ...dialects.ms._types import FLOATS
-from .._errors import require
 from .._node import Node, Row, Table
 
 
@@ -35,15 +32,7 @@ def reduction(
 
 
 def log_sum_exp(node: Node) -> SSAValue:
-    b, x, axes = node.b, spell.widened(node.b, node.tensor(0)), _axes(node)
-    require(ms.dtype_of(x) in FLOATS, f"operand 0 must be of floats, but is {x.type}")
-    peak = b(ms.ReduceMaxOp(x, axes, keep_dims=True))
-    is_finite = b(ms.LessOp(b(ms.AbsOp(peak)), b.scalar(inf, x)))
-    shift = b(ms.SelectOp(is_finite, peak, b.scalar(0, x)))
-    total = b(ms.ReduceSumOp(b(ms.ExpOp(b(ms.SubOp(x, shift)))), axes, keep_dims=True))
-    y = b(ms.AddOp(b(ms.LogOp(total)), shift))
-    y = y if node.flag("keepdims", True) else spell.squeeze(b, y, axes)
-    return b.cast(y, ms.dtype_of(node.tensor(0)))
+    return spell.log_sum_exp(node.b, node.tensor(0), _axes(node), node.flag("keepdims", True))
 
 
 def cumsum(node: Node) -> SSAValue:
@@ -57,9 +46,8 @@ def arg_reduction(op: type[ms.ArgReduceOp]) -> Row:
         axis, keep_dims = node.integer("axis", 0), node.flag("keepdims", True)
         if not node.flag("select_last_index"):
             return b(op(x, axis, keep_dims))
-        size = spell.size_along(x, axis)
-        from_end = b(op(b(ms.SliceOp(x, axis, -1, -size - 1, -1)), axis, keep_dims))
-        return b(ms.SubOp(b.scalar(size - 1, from_end), from_end))
+        from_end = b(op(spell.flip(b, x, [axis]), axis, keep_dims))
+        return b(ms.SubOp(b.scalar(spell.size_along(x, axis) - 1, from_end), from_end))
 
     return row
 

@@ -192,7 +192,7 @@ def test_sizes_may_be_unknown(op, operands, settings, axes, tmp_path):
     assert_same(run(save(model, tmp_path), *feeds.values()), expected)
 
 
-# The reference evaluator departs from the specification, or from ONNX Runtime, in the next four.
+# The reference evaluator departs from the specification, or from ONNX Runtime, in the next five.
 
 
 @pytest.mark.parametrize("given", [Const, np.array], ids=["constants", "inputs"])
@@ -220,6 +220,11 @@ def test_nearest_cell_is_not_moved_by_the_rounding_of_a_scale(
 def test_old_softmax_is_over_all_later_axes(tmp_path):
     model, _ = onnx_op("Softmax", X, opset=11)
     assert_same(run(save(model, tmp_path), X), [np.exp(X) / np.exp(X).sum((1, 2), keepdims=True)])
+
+
+def test_old_clip_is_bounded_by_the_largest_f32(tmp_path):
+    model, _ = onnx_op("Clip", x := np.float32([np.inf, -np.inf]), min=0.0, opset=9)
+    assert_same(run(save(model, tmp_path), x), [np.float32([np.finfo(np.float32).max, 0])])
 
 
 def test_backward_slice_clamps_its_start_to_the_first_element(tmp_path):
@@ -253,11 +258,18 @@ def test_attention_fuses(mask, settings, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("op", "x", "expected"),
-    [("ReduceL2", [300, 400], [500]), ("LogSoftmax", [0, -8], [-0.0003354, -8])],
+    ("op", "operands", "settings", "expected"),
+    [
+        ("ReduceL2", [[300, 400]], {}, [500]),
+        ("LogSoftmax", [[0, -8]], {}, [-0.0003354, -8]),
+        ("Mean", [[40000], [50000]], {}, [45000]),
+        ("Gemm", [[[300]], [[300]]], {"alpha": 0.01}, [[900]]),
+        ("Gemm", [[[0]], [[0]], [[60000]]], {"beta": 1e-7}, [[0.006]]),
+    ],
 )
-def test_steps_of_one_op_are_not_rounded_to_f16(op, x, expected, tmp_path):
-    (y,) = run(save(onnx_op(op, np.float16(x))[0], tmp_path), np.float16(x))
+def test_steps_of_one_op_are_not_rounded_to_f16(op, operands, settings, expected, tmp_path):
+    model, feeds = onnx_op(op, *np.float16(operands), **settings)
+    (y,) = run(save(model, tmp_path), *feeds.values())
     assert y.dtype == np.float16
     np.testing.assert_allclose(y, expected, rtol=1e-3)
 

@@ -10,6 +10,7 @@ from ._arithmetic import (
     clip,
     dequantize,
     filled,
+    log_sum_exp,
     prelu,
     quantize,
     reduce,
@@ -30,10 +31,11 @@ from ._checks import (
     size_along,
     static,
 )
-from ._indexing import one_hot, sparse_to_dense, strided_slice, window
+from ._indexing import flip, one_hot, sparse_to_dense, strided_slice, window
 from ._layers import (
     batch_norm,
     fully_connected,
+    gemm,
     instance_norm,
     l2_normalize,
     lrn,
@@ -90,10 +92,13 @@ __all__ = [
     "expand",
     "filled",
     "flatten",
+    "flip",
     "from_start",
     "fully_connected",
+    "gemm",
     "instance_norm",
     "l2_normalize",
+    "log_sum_exp",
     "lrn",
     "matmul",
     "moments",

@@ -9,9 +9,9 @@ from xdsl.ir import SSAValue
 from ... import ms
 from .._base import require
 from .._linear import activate
-from .._types import BOOL, F32, F64, INTEGERS, NARROW_FLOATS
+from .._types import BOOL, F32, F64, FLOATS, INTEGERS, NARROW_FLOATS
 from ._checks import check_constant_shape, distinct_axes, from_start, require_broadcasts_to, static
-from ._shapes import aligned
+from ._shapes import aligned, squeeze
 from ._sizes import expand, numbers
 
 Reduction = Literal["mean", "max", "min", "prod", "sum", "all", "l2"]
@@ -114,6 +114,18 @@ def reduce(
     if to_end and abs(coeff) > 1e-5 and coeff != 1:
         y = scaled(b, _as_float(b, b.cast(y, dtype) if dtype in INTEGERS else y), coeff)
     return b.cast(y, dtype)
+
+
+def log_sum_exp(b: ms.GraphBuilder, x: SSAValue, axes: Sequence[int], keep_dims: bool) -> SSAValue:
+    """The largest element is taken out first, unless it is infinite."""
+    require(ms.dtype_of(x) in FLOATS, f"the input must be of floats, but is {x.type}")
+    dtype, x = ms.dtype_of(x), widened(b, x)
+    peak = b(ms.ReduceMaxOp(x, axes, keep_dims=True))
+    is_finite = b(ms.LessOp(b(ms.AbsOp(peak)), b.scalar(np.inf, x)))
+    shift = b(ms.SelectOp(is_finite, peak, b.scalar(0, x)))
+    total = b(ms.ReduceSumOp(b(ms.ExpOp(b(ms.SubOp(x, shift)))), axes, keep_dims=True))
+    y = b(ms.AddOp(b(ms.LogOp(total)), shift))
+    return b.cast(y if keep_dims else squeeze(b, y, axes), dtype)
 
 
 def quantize(

@@ -38,6 +38,12 @@ def window(
     return x
 
 
+def flip(b: ms.GraphBuilder, x: SSAValue, axes: Sequence[int]) -> SSAValue:
+    for axis in distinct_axes(axes, ms.rank_of(x)):
+        x = b(ms.SliceOp(x, axis, -1, -_END, -1))
+    return x
+
+
 def strided_slice(
     b: ms.GraphBuilder,
     x: SSAValue,

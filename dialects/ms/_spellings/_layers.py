@@ -28,6 +28,17 @@ def matmul(
     return squeeze(b, b(ms.MatMulOp(x, y)), added)
 
 
+def gemm(
+    b: ms.GraphBuilder, x: SSAValue, y: SSAValue, bias: SSAValue | None, alpha: float, beta: float
+) -> SSAValue:
+    """alpha · (x @ y) + beta · bias. With a beta of 0, not even a NaN in the bias counts."""
+    dtype, bias = ms.dtype_of(x), bias if beta else None
+    if alpha != 1 or beta not in (0, 1):  # A narrow float may hold the result, but not its terms.
+        x, y, bias = widened(b, x), widened(b, y), bias and widened(b, bias)
+    total = scaled(b, matmul(b, x, y), alpha)
+    return b.cast(total if bias is None else add_bias(b, total, scaled(b, bias, beta)), dtype)
+
+
 def fully_connected(
     b: ms.GraphBuilder,
     x: SSAValue,
