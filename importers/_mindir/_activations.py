@@ -1,8 +1,5 @@
 """MindIR's activations that have settings, or that take several ops."""
 
-from collections.abc import Callable
-from functools import wraps
-
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
@@ -10,22 +7,18 @@ from ...dialects.ms import _spellings as spell
 from .._errors import require
 from .._graph import Opaque, Value
 from .._node import Node, Table
-from .._rows import unary
+from .._rows import gated_linear_unit, mish, rounding_once, softsign, unary
 
-ROWS = Table(FastGeLU=unary(ms.QuickGeluOp), Softplus=unary(ms.SoftplusOp))
+ROWS = Table(
+    FastGeLU=unary(ms.QuickGeluOp),
+    GLU=gated_linear_unit,
+    Mish=rounding_once(mish),
+    MishExt=rounding_once(mish),
+    Softplus=unary(ms.SoftplusOp),
+    Softsign=rounding_once(softsign),
+)
 
 _SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
-
-
-def rounding_once(formula: Callable[[Node, SSAValue], SSAValue]) -> Callable[[Node], SSAValue]:
-    """The row for a formula of operand 0, which computes a narrow float in f32."""
-
-    @wraps(formula)
-    def row(node: Node) -> SSAValue:
-        x = node.tensor(0)
-        return node.b.cast(formula(node, spell.widened(node.b, x)), ms.dtype_of(x))
-
-    return row
 
 
 @ROWS.row("Elu", "EluExt")
@@ -63,13 +56,6 @@ def gelu(node: Node) -> SSAValue:
     return node.b(ms.GeluOp(node.tensor(0), approximate=approximate))
 
 
-@ROWS.row("Mish", "MishExt")
-@rounding_once
-def mish(node: Node, x: SSAValue) -> SSAValue:
-    b = node.b
-    return b(ms.MulOp(x, b(ms.TanhOp(b(ms.SoftplusOp(x))))))
-
-
 @ROWS.row("SoftplusExt")
 @rounding_once
 def softplus(node: Node, x: SSAValue) -> SSAValue:
@@ -78,13 +64,6 @@ def softplus(node: Node, x: SSAValue) -> SSAValue:
     steep = spell.scaled(b, x, beta)
     is_linear = b(ms.GreaterOp(steep, b.scalar(node.number("threshold", at=2), x)))
     return b(ms.SelectOp(is_linear, x, b(ms.DivOp(b(ms.SoftplusOp(steep)), b.scalar(beta, x)))))
-
-
-@ROWS.row("Softsign")
-@rounding_once
-def softsign(node: Node, x: SSAValue) -> SSAValue:
-    b = node.b
-    return b(ms.DivOp(x, b(ms.AddOp(b(ms.AbsOp(x)), b.scalar(1, x)))))
 
 
 @ROWS.row("LogSigmoid")
@@ -113,11 +92,3 @@ def threshold(node: Node) -> SSAValue:
     b, x = node.b, node.tensor(0)
     is_low = b(ms.LessEqualOp(x, spell.scalar(b, node.number("threshold", at=1), x)))
     return b(ms.SelectOp(is_low, spell.scalar(b, node.number("value", at=2), x), x))
-
-
-@ROWS.row("GLU")
-@rounding_once
-def gated_linear_unit(node: Node, x: SSAValue) -> SSAValue:
-    b, axis = node.b, node.integer("axis", at=1)
-    value, gate = spell.split(b, x, axis, [spell.size_along(x, axis) // 2] * 2)
-    return b(ms.MulOp(value, b(ms.SigmoidOp(gate))))

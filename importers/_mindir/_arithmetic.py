@@ -9,9 +9,8 @@ from xdsl.ir import Operation, SSAValue
 from ...dialects import ms
 from ...dialects.ms import _spellings as spell
 from ...dialects.ms._types import BOOL, F32, FLOATS, I64
-from .._errors import require
 from .._node import Node, Row, Table
-from ._activations import rounding_once
+from .._rows import rounding_once
 
 Binary = Callable[[SSAValue, SSAValue], Operation]
 
@@ -29,10 +28,14 @@ def _promoted(node: Node, x: SSAValue, number: float) -> tuple[SSAValue, SSAValu
     return x, spell.scalar(node.b, number, x)
 
 
+def _precedence(dtype: ms.DType) -> int:
+    return dtype.itemsize if dtype in FLOATS else int(dtype != BOOL)
+
+
 def _operands(node: Node) -> tuple[SSAValue, SSAValue]:
-    """Two tensors, of which one of a lower kind takes the type of the other."""
+    """Two tensors. One of a lower kind, or the narrower float, takes the type of the other."""
     x, y = node.tensor(0), node.tensor(1)
-    first, second = ((ms.dtype_of(v) != BOOL) + (ms.dtype_of(v) in FLOATS) for v in (x, y))
+    first, second = (_precedence(ms.dtype_of(v)) for v in (x, y))
     if first == second:
         return x, y
     dtype = ms.dtype_of(x if first > second else y)
@@ -75,13 +78,16 @@ ROWS = Table(
     BitwiseOrScalar=with_number(ms.BitwiseOrOp),
     BitwiseXorScalar=with_number(ms.BitwiseXorOp),
     EqScalar=with_number(ms.EqualOp),
+    FloorDivScalar=with_number(ms.FloorDivOp),
     FmodScalar=with_number(ms.ModOp),
     GreaterEqualScalar=with_number(ms.GreaterEqualOp),
+    LessScalar=with_number(ms.LessOp),
     Log2=logarithm(2),
     Log10=logarithm(10),
     Mul=with_tensor(ms.MulOp),
     Muls=with_number(ms.MulOp),
     PowTensorScalar=with_number(ms.PowOp),
+    RealDiv=with_tensor(ms.DivOp),
     RemainderTensorScalar=with_number(ms.FloorModOp),
     Sub=with_tensor(ms.SubOp),
     SubExt=with_scaled_tensor(ms.SubOp),
@@ -89,11 +95,10 @@ ROWS = Table(
 )
 
 
-@ROWS.row("Div", "RealDiv")
+@ROWS.row("Div")
 def divide(node: Node) -> SSAValue:
-    x, y = _operands(node)
-    require(ms.dtype_of(x) in FLOATS, f"true division of {x.type} is not supported")
-    return node.b(ms.DivOp(x, y))
+    """Integers give a float, whereas RealDiv truncates their quotient."""
+    return node.b(ms.DivOp(*(_as_float(node, x) for x in _operands(node))))
 
 
 @ROWS.row("Divs")

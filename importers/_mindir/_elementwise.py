@@ -1,11 +1,13 @@
 """MindIR's elementwise ops."""
 
+from collections.abc import Callable
 from functools import partial
 
 from xdsl.dialects.builtin import StringAttr
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from ...dialects import ms
+from ...dialects.ms._types import BOOL
 from .._errors import require
 from .._node import Node, Row, Table
 from .._rows import binary, select, unary
@@ -23,6 +25,11 @@ def natural(op: type[ms.UnaryOp]) -> Row:
         return node.b(op(node.tensor(0)))
 
     return row
+
+
+def logical(op: Callable[..., Operation], count: int) -> Row:
+    """Any number but 0 is true."""
+    return lambda node: node.b(op(*(node.b.cast(node.tensor(i), BOOL) for i in range(count))))
 
 
 ROWS = Table(
@@ -58,15 +65,17 @@ ROWS = Table(
     GeLU=unary(partial(ms.GeluOp, approximate=True)),
     Greater=binary(ms.GreaterOp),
     GreaterEqual=binary(ms.GreaterEqualOp),
+    HSigmoid=unary(ms.HardSigmoidOp),
+    HSwish=unary(ms.HardSwishOp),
     IsNan=unary(ms.IsNanOp),
     Less=binary(ms.LessOp),
     LessEqual=binary(ms.LessEqualOp),
     Log=natural(ms.LogOp),
     Log1p=unary(ms.Log1pOp),
-    LogicalAnd=binary(ms.LogicalAndOp),
-    LogicalNot=unary(ms.LogicalNotOp),
-    LogicalOr=binary(ms.LogicalOrOp),
-    LogicalXor=binary(ms.NotEqualOp),
+    LogicalAnd=logical(ms.LogicalAndOp, 2),
+    LogicalNot=logical(ms.LogicalNotOp, 1),
+    LogicalOr=logical(ms.LogicalOrOp, 2),
+    LogicalXor=logical(ms.NotEqualOp, 2),
     Maximum=binary(ms.MaximumOp),
     Minimum=binary(ms.MinimumOp),
     Mod=binary(ms.ModOp),
@@ -114,13 +123,3 @@ def cast(node: Node) -> SSAValue:
 @ROWS.row("MaskedFill")
 def masked_fill(node: Node) -> SSAValue:
     return node.b(ms.SelectOp(node.tensor(1), node.tensor(2), node.tensor(0)))
-
-
-@ROWS.row("HSigmoid")
-def hard_sigmoid(node: Node) -> SSAValue:
-    return node.b(ms.HardSigmoidOp(node.tensor(0)))
-
-
-@ROWS.row("HSwish")
-def hard_swish(node: Node) -> SSAValue:
-    return node.b(ms.HardSwishOp(node.tensor(0)))

@@ -19,7 +19,7 @@ _POOL_MODES: dict[int | str, str] = {
     **dict.fromkeys((2, "valid", "VALID"), "valid"),
 }
 _CONV_MODES = _POOL_MODES | dict.fromkeys((0, "pad", "PAD"), "pad")
-_INDICES = Opaque("the indices of a pool, which are not supported")
+POOL_INDICES = Opaque("the indices of a pool, which are not supported")
 
 
 def _pair(node: Node, name: str, at: int | None = None) -> list[int]:
@@ -189,7 +189,7 @@ def max_pool_with_indices(node: Node) -> Value:
         dilations=_pair(node, "dilation", 4),
         ceil=node.flag("ceil_mode", at=5),
     )
-    return node.b(op), _INDICES
+    return node.b(op), POOL_INDICES
 
 
 def _flat_pool(
@@ -218,4 +218,4 @@ def flat_avg_pool(node: Node) -> SSAValue:
 def flat_max_pool(node: Node) -> Value:
     node.ignore("argmax_type")
     pads, dilations = _on_both_sides(node.integers("pads")), node.integers("dilation")[-2:]
-    return _flat_pool(node, ms.MaxPool2dOp, "ksize", pads, dilations=dilations), _INDICES
+    return _flat_pool(node, ms.MaxPool2dOp, "ksize", pads, dilations=dilations), POOL_INDICES

@@ -76,10 +76,7 @@ def one_hot(node: Node) -> SSAValue:
 
 @ROWS.row("ReverseV2")
 def flip(node: Node) -> SSAValue:
-    x = node.tensor(0)
-    for axis in spell.distinct_axes(node.integers("axis", at=1), ms.rank_of(x)):
-        x = node.b(ms.SliceOp(x, axis, -1, np.iinfo(I64).min + 1, -1))
-    return x
+    return spell.flip(node.b, node.tensor(0), node.integers("axis", at=1))
 
 
 @ROWS.row("Roll")

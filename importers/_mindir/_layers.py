@@ -37,11 +37,8 @@ def dense(node: Node) -> SSAValue:
 
 @ROWS.row("Addmm", "Baddbmm")
 def add_product(node: Node) -> SSAValue:
-    """beta · x + alpha · (y @ z). With a beta of 0, not even a NaN in x counts."""
-    b, x, beta = node.b, node.tensor(0), node.number("beta", at=3)
-    product = spell.matmul(b, node.tensor(1), node.tensor(2))
-    product = spell.scaled(b, product, node.number("alpha", at=4))
-    return spell.add_bias(b, product, spell.scaled(b, x, beta)) if beta else product
+    bias, x, y = map(node.tensor, range(3))
+    return spell.gemm(node.b, x, y, bias, node.number("alpha", at=4), node.number("beta", at=3))
 
 
 @ROWS.row("Outer")

@@ -13,7 +13,7 @@ from ...dialects.diagnostics import MsOptError, source_name
 from .._control_flow import AlwaysRaisesError
 from .._errors import place, require
 from .._files import ModelFiles
-from .._graph import Graph, Input, Value
+from .._graph import Graph, Input, Opaque, Value
 from .._node import Node, require_supported
 from .._protobuf import parse_skeleton
 from . import (
@@ -260,4 +260,5 @@ def _leaves(value: Value) -> Iterator[SSAValue]:
         elif isinstance(item, SSAValue) and ms.is_tensor(item):
             yield item
         else:
-            raise MsOptError("it must be a tensor, or a tuple of tensors")
+            found = f", but has {item.description}" if isinstance(item, Opaque) else ""
+            raise MsOptError(f"it must be a tensor, or a tuple of tensors{found}")

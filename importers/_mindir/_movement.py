@@ -6,9 +6,9 @@ from ...dialects import ms
 from ...dialects.ms import _spellings as spell
 from .._errors import require
 from .._node import Node, Table
-from .._rows import expand_dims, transpose
+from .._rows import binary, expand_dims, transpose
 
-ROWS = Table(ExpandDims=expand_dims, Transpose=transpose)
+ROWS = Table(ExpandDims=expand_dims, GatherNd=binary(ms.GatherNdOp), Transpose=transpose)
 
 
 @ROWS.row("Reshape")
@@ -23,7 +23,12 @@ def flatten(node: Node) -> SSAValue:
 
 @ROWS.row("Squeeze")
 def squeeze(node: Node) -> SSAValue:
-    return spell.squeeze(node.b, node.tensor(0), node.integers("axis", (), at=1) or None)
+    """An axis that is named stays if its size is not 1."""
+    x, named = node.tensor(0), node.integers("axis", (), at=1)
+    shape, axes = ms.shape_of(x), spell.distinct_axes(named, ms.rank_of(x))
+    if not axes:
+        return spell.squeeze(node.b, x, None)
+    return spell.squeeze(node.b, x, [axis for axis in axes if shape[axis] in (1, ms.DYNAMIC)])
 
 
 @ROWS.row("BroadcastTo")
@@ -74,11 +79,6 @@ def gather(node: Node) -> SSAValue:
 @ROWS.row("GatherD")
 def gather_elements(node: Node) -> SSAValue:
     return node.b(ms.GatherElementsOp(node.tensor(0), node.tensor(2), node.integer("dim", at=1)))
-
-
-@ROWS.row("GatherNd")
-def gather_nd(node: Node) -> SSAValue:
-    return node.b(ms.GatherNdOp(node.tensor(0), node.tensor(1)))
 
 
 @ROWS.row("StridedSlice")

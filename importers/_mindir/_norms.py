@@ -4,6 +4,7 @@ from xdsl.ir import SSAValue
 
 from ...dialects import ms
 from ...dialects.ms import _spellings as spell
+from ...dialects.ms._types import F32
 from .._errors import require
 from .._graph import Opaque, Value
 from .._node import Node, Table
@@ -24,6 +25,8 @@ def layer_norm(node: Node) -> Value:
         f"gamma and beta must have the axes of {x.type} from {start} on",
     )
     y = spell.norm(b, ms.LayerNormOp, x, gamma, beta, axis, epsilon)
+    if ms.dtype_of(x) != F32:  # Then the type of the moments depends on the device.
+        return y, _STATISTIC, _STATISTIC
     return y, *spell.moments(b, x, axis)
 
 

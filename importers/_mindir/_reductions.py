@@ -7,11 +7,11 @@ from xdsl.ir import SSAValue
 
 from ...dialects import ms
 from ...dialects.ms import _spellings as spell
-from ...dialects.ms._types import FLOATS, I64
+from ...dialects.ms._types import BOOL, FLOATS, I64
 from .._errors import require
 from .._graph import Value
 from .._node import Node, Row, Table
-from ._activations import rounding_once
+from .._rows import rounding_once
 from ._values import dtype_setting
 
 
@@ -22,6 +22,10 @@ def _reduce(node: Node, op: type[ms.ReduceOp], x: SSAValue, all_if_empty: bool =
 
 def reduction(op: type[ms.ReduceOp]) -> Row:
     return lambda node: _reduce(node, op, node.tensor(0))
+
+
+def logical_reduction(op: type[ms.ReduceOp]) -> Row:
+    return lambda node: _reduce(node, op, node.b.cast(node.tensor(0), BOOL))
 
 
 def _converted(node: Node, at: int) -> SSAValue:
@@ -42,8 +46,8 @@ ROWS = Table(
     MeanExt=casting_reduction(ms.ReduceMeanOp),
     Min=reduction(ms.ReduceMinOp),
     ProdExt=casting_reduction(ms.ReduceProdOp),
-    ReduceAll=reduction(ms.ReduceMinOp),
-    ReduceAny=reduction(ms.ReduceMaxOp),
+    ReduceAll=logical_reduction(ms.ReduceMinOp),
+    ReduceAny=logical_reduction(ms.ReduceMaxOp),
     ReduceMax=reduction(ms.ReduceMaxOp),
     ReduceMean=reduction(ms.ReduceMeanOp),
     ReduceMin=reduction(ms.ReduceMinOp),
@@ -76,15 +80,8 @@ def _axes(node: Node, at: int | None) -> Sequence[int]:
 
 
 @ROWS.row("LogSumExp")
-@rounding_once
-def log_sum_exp(node: Node, x: SSAValue) -> SSAValue:
-    """The largest element is taken out first, unless it is infinite."""
-    b, axes = node.b, _axes(node, 1)
-    top = b(ms.ReduceMaxOp(x, axes, keep_dims=True))
-    top = b(ms.SelectOp(b(ms.LessOp(b(ms.AbsOp(top)), b.scalar(inf, x))), top, b.scalar(0, x)))
-    total = b(ms.ReduceSumOp(b(ms.ExpOp(b(ms.SubOp(x, top)))), axes, keep_dims=True))
-    y = b(ms.AddOp(b(ms.LogOp(total)), top))
-    return y if node.flag("keep_dims", at=2) else spell.squeeze(b, y, axes)
+def log_sum_exp(node: Node) -> SSAValue:
+    return spell.log_sum_exp(node.b, node.tensor(0), _axes(node, 1), node.flag("keep_dims", at=2))
 
 
 def spread(*, root: bool, with_mean: bool) -> Row:

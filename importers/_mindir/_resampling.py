@@ -8,9 +8,10 @@ from xdsl.ir import SSAValue
 from ...dialects import ms
 from ...dialects.ms import _spellings as spell
 from ...dialects.ms._layout import PadMode
+from ...dialects.ms._types import F32, I64
 from .._errors import require
-from .._graph import Opaque
 from .._node import Node, Row, Table
+from ._images import POOL_INDICES
 
 ROWS = Table()
 
@@ -118,9 +119,17 @@ def upsample(mode: str) -> Row:
     """Those of `mint`, which follow PyTorch and take either sizes or scales."""
 
     def row(node: Node) -> SSAValue:
-        sizes, scales = _upsampled_sizes(node, mode)
+        if node.has("output_size", 1):
+            sizes = node.integers("output_size", at=1)
+        else:
+            scales, exact = _scales_and_sizes(node)
+            if (sizes := [floor(size) for size in exact]) != exact:
+                require(
+                    mode == "nearest", f"the scales {scales} must give whole sizes; state the sizes"
+                )
+                return _nearest_by_scales(node.b, node.tensor(0), sizes, scales)
         if mode == "nearest":
-            return _resized(node, sizes, scales=scales, coordinates="asymmetric", rounding="floor")
+            return _resized(node, sizes, coordinates="asymmetric", rounding="floor")
         corners = node.flag("align_corners", at=3)
         return _resized(
             node, sizes, mode=mode, coordinates="align_corners" if corners else "half_pixel"
@@ -129,21 +138,26 @@ def upsample(mode: str) -> Row:
     return row
 
 
-def _upsampled_sizes(node: Node, mode: str) -> tuple[list[int], list[float]]:
-    """The result's sizes, and the scales if they are not the ratios of the sizes."""
-    if node.has("output_size", 1):
-        return node.integers("output_size", at=1), []
+def _scales_and_sizes(node: Node) -> tuple[list[float], list[float]]:
     old = spell.static(ms.shape_of(node.tensor(0))[2:])
     scales: list[float] = node.elements("scales", 2, "f", "a list of floats").tolist()
     is_valid = len(scales) == len(old) and all(0 < scale < 2**31 for scale in scales)
     require(is_valid, f"scales {scales} must be {len(old)} positive numbers")
-    exact = [size * scale for size, scale in zip(old, scales, strict=True)]
-    new = [floor(size) for size in exact]
-    if new == exact:
-        return new, []
-    require(mode == "nearest", f"the scales {scales} must give whole sizes; state the sizes")
-    # An axis whose size stays or doubles goes by that, whatever its scale.
-    return new, [n / o if n in (o, 2 * o) else s for o, n, s in zip(old, new, scales, strict=True)]
+    return scales, [size * scale for size, scale in zip(old, scales, strict=True)]
+
+
+def _nearest_by_scales(
+    b: ms.GraphBuilder, x: SSAValue, sizes: Sequence[int], scales: Sequence[float]
+) -> SSAValue:
+    """MindSpore multiplies by 1 / scale in f32, which picks other cells than dividing does."""
+    for axis, (new, scale) in enumerate(zip(sizes, scales, strict=True), 2):
+        old = spell.size_along(x, axis)
+        require(new > 0, f"the scale {scale} leaves nothing of {old} cells")
+        # An axis whose size stays or doubles goes by that, whatever its scale.
+        step = old / new if new in (old, 2 * old) else 1 / scale
+        cells = (spell.counting(new).astype(F32) * step).astype(I64)
+        x = b(ms.GatherOp(x, b.constant(cells.clip(0, old - 1)), axis))
+    return x
 
 
 ROWS.update(
@@ -161,7 +175,8 @@ ROWS.update(
 
 @ROWS.row("ResizeLinear1D")
 def resize_signal(node: Node) -> SSAValue:
-    options: dict[int | str, str] = {1: "align_corners", 2: "half_pixel"}
+    """Unlike the others, it takes a lone result from the first cell."""
+    options: dict[int | str, str] = {1: "align_corners", 2: "pytorch_half_pixel"}
     coordinates = node.choice("coordinate_transformation_mode", options, at=2)
     return _resized(node, node.integers("size", at=1), mode="linear", coordinates=coordinates)
 
@@ -196,8 +211,5 @@ ROWS.update(
     AdaptiveAvgPool1D=lambda node: _adaptive_pool(node, ms.ReduceMeanOp, 1),
     AdaptiveAvgPool2D=lambda node: _adaptive_pool(node, ms.ReduceMeanOp, 2),
     AdaptiveAvgPool2DExt=lambda node: _adaptive_pool(node, ms.ReduceMeanOp, 2),
-    AdaptiveMaxPool2D=lambda node: (
-        _adaptive_pool(node, ms.ReduceMaxOp, 2),
-        Opaque("the indices of a pool, which are not supported"),
-    ),
+    AdaptiveMaxPool2D=lambda node: (_adaptive_pool(node, ms.ReduceMaxOp, 2), POOL_INDICES),
 )

@@ -13,7 +13,7 @@ from .._files import ModelFiles, Span
 from .._graph import Declared, Opaque, Value
 from .._node import Node
 from .._protobuf import embedded_span
-from .._shapes import declared_shape
+from .._shapes import mindspore_shape
 from .._type_ids import TYPE_IDS, dtype_with_id
 
 # The codes of element types in tensors and attributes. Operands have TypeIds instead.
@@ -30,8 +30,6 @@ _STRING, _TENSORS, _TUPLE, _LIST, _UMONAD, _NONE = 8, 19, 20, 21, 23, 25
 MONAD = Opaque("a state token")
 """The state in which a graph starts, or any state where the order does not matter."""
 
-_UNKNOWN_RANK = [-2]
-
 
 def _dtype(code: int) -> ms.DType:
     require(code in _BY_CODE, f"the element type with code {code} is not supported")
@@ -46,8 +44,7 @@ def dtype_setting(node: Node, at: int, default: ms.DType | None = None) -> ms.DT
 
 
 def declared_type(tensor: Any) -> Declared:
-    shape = None if tensor.dims == _UNKNOWN_RANK else declared_shape(tensor.dims)
-    return Declared(shape, _dtype(tensor.data_type))
+    return Declared(mindspore_shape(tensor.dims), _dtype(tensor.data_type))
 
 
 def check_result(result: Value, recorded: Any) -> None:

@@ -65,6 +65,11 @@ CASES = [
     case(np.float32([-np.inf, 1000 + np.log(2)]), "LogSumExp", NO_CHANCE, (1,), False),
     case(np.abs(A).max(1), "LinalgVectorNorm", A, np.inf, (1,), False, None),
     case(A @ A.T, "Addmm", np.float32([np.nan]), A, A.T.copy(), 0, 1),
+    case(np.float16([[900]]), "Addmm", *np.float16([[[0]], [[300]], [[300]]]), 1, 0.01),
+    case(
+        X[0][..., [0, 0, 1, 2, 3, 4, 5]], "UpsampleNearest1D", X[0], None, Const(np.float32([1.2]))
+    ),
+    case(X[0, :, :, :1], "ResizeLinear1D", X[0], (1,), 2),
     case(X.mean(3, keepdims=True), "AdaptiveAvgPool2D", X, output_size=(-1, 1)),
     case(np.broadcast_to(V, (2, 6)), "BroadcastToView", V, (2, -1)),
     case(np.int32([1, 3]), "CumsumExt", np.int32([1, 2]), 0, None),
@@ -92,6 +97,7 @@ VOLUME = {"ksize": (2, 2, 2), "pads": (0, 0, 0), "dilation": (1, 1, 1), "strides
         case("4 channels are not 3 groups", "GroupNorm", X, 3, GAMMA, BETA, 0.1),
         case("does not end in", "LayerNormExt", X, (5,), None, None, 0.1),
         case("bidirectional must be 0", "LSTM", X[0], A, A, V, bidirectional=True),
+        case("output: .* but has a statistic", "RmsNorm", A, V, 0.5),
         case("decimals must be 0", "Round", A, 1),
         case("reduce must be 0", "Scatter", V, 0, ints(1), V, 1),
         case("the 0.0-norm", "LinalgVectorNorm", A, 0.0, (1,), False, None),

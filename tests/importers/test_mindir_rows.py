@@ -109,6 +109,15 @@ CASES = [
     case(~P, "LogicalNot", P),
     case(P & Q, "LogicalAnd", P, Q),
     case(P | Q, "LogicalOr", P, Q),
+    case(np.logical_xor(PICKS, 1), "LogicalXor", PICKS, ints(1)),
+    case(PICKS == 0, "LogicalNot", PICKS),
+    case(PICKS.all(1), "ReduceAll", PICKS, (1,), False),
+    case(np.float32([-2.5, 0.5]), "Div", ints(-5, 1), ints(2)),
+    case(ints(-2, 0), "RealDiv", ints(-5, 1), ints(2)),
+    case(ints(-3, 0), "FloorDivScalar", ints(-5, 1), 2),
+    case(PICKS < 1, "LessScalar", PICKS, 1),
+    case(np.float16(X) * Y, "Mul", np.float16(X), Y),
+    case(ONES[0], "Squeeze", ONES, (0, 1)),
     case(np.where(P, X, Y), "Select", P, X, Y),
     case(np.where(Q, -np.inf, X), "MaskedFill", X, Q, Const(np.float32(-np.inf))),
     case(X.astype(np.int32), "Cast", X, INT32),
@@ -183,6 +192,17 @@ def test_layer_norm(axis, axes, gamma, tmp_path):
     assert_same(run(path, *net.arrays), [layer_norm(X, axes, gamma, gamma + 1, 0.5), *moments])
 
 
+@pytest.mark.parametrize("moments", [1, 10], ids=["f32, as on a CPU", "f16, as on Ascend"])
+def test_layer_norm_of_f16_with_either_type_of_moments(moments, tmp_path):
+    net, x, one = Mindir(), np.float16([[1, 3]]), np.float16([1, 1])
+    results = net.op("LayerNorm", x, one, one, 1, 1, 0.0)
+    recorded = net.graph.node[-1].attribute.add(name="shape", type=20)
+    for dims, code in ((x.shape, 10), ((1, 1), moments), ((1, 1), moments)):
+        recorded.values.add(type=19).tensors.add(dims=dims, data_type=code)
+    path = save(net.returning(net.op("TupleGetItem", results, 0)), tmp_path)
+    assert_same(run(path, *net.arrays), [np.float16([[0, 2]])])
+
+
 def test_loads_and_unused_moments_leave_no_ops(tmp_path):
     net = Mindir()
     gamma = net.op("Load", net.weight("norm.gamma", V4), None)
@@ -207,7 +227,6 @@ def test_shape_gives_a_setting(tmp_path):
         case('attribute "side_effect_mem" is not supported', "ReLU", X, side_effect_mem=True),
         case("operand 2 is not supported", "Add", X, X, 2),
         case("operand 1 must be a tensor, but is (1, 2)", "Add", X, (1, 2)),
-        case("true division of tensor<3x2xi64>", "Div", PICKS, PICKS),
         case("0.5 is not a value of int64", "MaskedFillScalar", PICKS, PICKS > 0, 0.5),
         case("TypeId 48 is not supported", "Cast", X, 48),
         case("batch_dims must be 0, but is 1", "Gather", G, PICKS, 1, 1),
