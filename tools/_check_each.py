@@ -141,7 +141,7 @@ def _difference(trial: _Trial, outputs: Sequence[ms.Array], numerics: Numerics) 
     if len(outputs) != len(trial.outputs):
         return "the number of its outputs is different"
     count = len(ms.entry_function(trial.model).function_type.outputs)
-    tolerance = Tolerance(numerics, trial.model, trial.inputs, lambda x: _run(trial.model, x))
+    tolerance = Tolerance(numerics, trial.model, trial.inputs, _run)
     for index, (got, want) in enumerate(zip(outputs, trial.outputs, strict=True)):
         if (problem := tolerance.problem(index, got, want)) is not None:
             return f"output {index % count}{' of a second call' * (index >= count)} {problem}"

@@ -1,6 +1,7 @@
 """How far a pass may move a result, given what it declares."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,10 +9,10 @@ import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
 from ..dialects import ms
+from ..dialects.diagnostics import MsOptError
 from ..dialects.ms._types import BF16, F16, F32, F64, FLOATS
 from ..transforms._rewriting import Numerics
-
-_EPSILONS = {BF16: 2.0**-7, F16: 2.0**-10, F32: 2.0**-23, F64: 2.0**-52}
+from ._disturb import EPSILONS, disturbed_models
 
 _SHARES = {BF16: 2.0**-5, F16: 2.0**-8, F32: 1e-5, F64: 1e-12}
 """The error that any model may show, as a share of an output's largest finite magnitude."""
@@ -26,31 +27,41 @@ class Tolerance:
 
     Some models magnify roundings, as where large terms cancel. So a result that moves further is
     compared with how far the old model's own moves when its inputs are nudged by a rounding.
+    A step, such as a comparison, turns the least move into a jump. So an element may also go twice
+    as far as it does in a copy of the old model that rounds in another way.
     """
 
     numerics: Numerics
     model: ModuleOp
     inputs: Sequence[ms.Array]
-    run: Callable[[Sequence[ms.Array]], Sequence[ms.Array]]
+    run: Callable[[ModuleOp, Sequence[ms.Array]], Sequence[ms.Array]]
 
     def problem(self, index: int, got: ms.Array, want: ms.Array) -> str | None:
         """The end of a sentence about output `index`, if it is not acceptable."""
+        is_exact = self.numerics == "exact"
         if (got.shape, got.dtype) != (want.shape, want.dtype):
+            if not is_exact and got.dtype == want.dtype and self._may_change_shape(index, want):
+                return None
             return f"was {want.dtype}{list(want.shape)}, and is {got.dtype}{list(got.shape)}"
         errors = _errors(got, want)
         if not errors.any():
             return None
         allowed = 0.0
-        if self.numerics != "exact" and want.dtype in FLOATS:
+        if not is_exact and want.dtype in FLOATS:
             allowed = _SHARES[self._narrowest] * _magnitude(want)
             if errors.max() > allowed:
-                moved = _errors(self._nudged[index], want)
+                moved = _moves(self._nudged[index], want)
                 allowed += _MARGIN * moved[np.isfinite(moved)].max(initial=0)
-        elif self.numerics != "exact":
+        elif not is_exact:
             # An index or a comparison flips wherever two floats were close.
-            flips = np.count_nonzero(_errors(self._nudged[index], want))
+            flips = np.count_nonzero(_moves(self._nudged[index], want))
             if np.count_nonzero(errors) <= 4 * flips < want.size / 2:
                 return None
+        if not is_exact and errors.max() > allowed:
+            for outputs in self._disturbed:
+                moved = _moves(outputs[index], want)
+                is_alike = np.isfinite(moved) == np.isfinite(errors)
+                errors = np.where(is_alike & (errors <= allowed + 2 * moved), 0, errors)
         if errors.max() <= allowed:
             return None
         worst = np.unravel_index(errors.argmax(), errors.shape)
@@ -60,11 +71,15 @@ class Tolerance:
             f"at {list(map(int, worst))} it was {want[worst]} and is {got[worst]}"
         )
 
+    def _may_change_shape(self, index: int, want: ms.Array) -> bool:
+        """A step may decide a size, as in the positions of all positive elements."""
+        return any(outputs[index].shape != want.shape for outputs in self._disturbed)
+
     @cached_property
     def _narrowest(self) -> ms.DType:
         results = (value for op in self.model.walk() for value in op.results)
         dtypes = {ms.dtype_of(value) for value in results if ms.is_tensor(value)}
-        return max(dtypes & FLOATS, key=_EPSILONS.__getitem__, default=F32)
+        return max(dtypes & FLOATS, key=EPSILONS.__getitem__, default=F32)
 
     @cached_property
     def _nudged(self) -> Sequence[ms.Array]:
@@ -73,7 +88,7 @@ class Tolerance:
         def nudge(array: ms.Array) -> ms.Array:
             if array.dtype not in FLOATS:
                 return array
-            step = max(_EPSILONS[array.dtype], _EPSILONS[self._narrowest])
+            step = max(EPSILONS[array.dtype], EPSILONS[self._narrowest])
             # Ones may be those of a mask, which no pass rounds.
             wide = array.astype(F64)
             steps = generator.choice([-step, step], array.shape) * (wide != 1)
@@ -81,7 +96,17 @@ class Tolerance:
                 nudged = np.asarray(wide * (1 + steps)).astype(array.dtype)
             return np.where(np.isfinite(nudged), nudged, array)
 
-        return self.run([nudge(array) for array in self.inputs])
+        return self.run(self.model, [nudge(array) for array in self.inputs])
+
+    @cached_property
+    def _disturbed(self) -> Sequence[Sequence[ms.Array]]:
+        shapes, share = [array.shape for array in self.inputs], _SHARES[self._narrowest]
+        re_rounded = self.numerics == "re-rounded"
+        runs: list[Sequence[ms.Array]] = []
+        for model in disturbed_models(self.model, shapes, share, re_rounded=re_rounded):
+            with suppress(MsOptError):  # An index may have left its range.
+                runs.append(self.run(model, self.inputs))
+        return runs
 
 
 def narrowing_report(narrow: Sequence[ms.Array], wide: Sequence[ms.Array]) -> str:
@@ -100,6 +125,11 @@ def narrowing_report(narrow: Sequence[ms.Array], wide: Sequence[ms.Array]) -> st
 def _magnitude(array: ms.Array) -> float:
     wide = np.abs(array.astype(F64))
     return float(wide[np.isfinite(wide)].max(initial=0))
+
+
+def _moves(other: ms.Array, want: ms.Array) -> ms.Array:
+    """How far another run of the old model is off. One of another shape shows nothing."""
+    return _errors(other, want) if other.shape == want.shape else np.zeros(want.shape)
 
 
 def _errors(got: ms.Array, want: ms.Array) -> ms.Array:

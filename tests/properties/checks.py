@@ -82,7 +82,7 @@ def compare(what, numerics, module, arrays, got, want):
     results = ms.entry_function(module).get_return_op().operands
     assert len(got) == len(want), f"{what} changed the number of results"
     stated, exact = (
-        Tolerance(kind, module, arrays, lambda inputs: run(module, *inputs))
+        Tolerance(kind, module, arrays, lambda model, inputs: run(model, *inputs))
         for kind in (numerics, "exact")
     )
     decided = True

@@ -145,6 +145,47 @@ def test_random_inputs_suit_a_mask_that_hides_and_a_logarithm(ms_opt, tmp_path):
     assert (status, "NaN" in message, "is off by 0." in message) == (1, False, True)
 
 
+STEPS = {
+    "cast": ("4x8xi32", "%y = ms.cast %v <to = i32>"),
+    "comparison": ("4x8xi1", "%y = ms.greater %v, %near"),
+    "index": ("4xi64", "%y = ms.arg_max %v <axis = 1>"),
+    "float": ("4x8xbf16", "%whole = ms.ceil %v\n%y = ms.sub %whole, %near"),
+    "size": ("?x2xi64", "%above = ms.greater %v, %near\n%y = ms.non_zero %above"),
+}
+
+
+def stepped(folder, step, near=100.0):
+    """The step jumps when the roundings go, but does not when the inputs are nudged."""
+    result, ops = STEPS[step]
+    (folder / "step.mlir").write_text(f"""
+        func.func @f(%x: tensor<4x8xbf16>) -> tensor<{result}> {{
+          %y = ms.graph_kernel (%a = %x) {{
+            %near = ms.constant {near} : tensor<bf16>
+            %t = ms.tanh %a
+            %small = ms.mul %t, %t
+            %v = ms.add %near, %small
+            {ops}
+            ms.yield %y
+          }}
+          func.return %y : tensor<{result}>
+        }}""")
+    return folder / "step.mlir"
+
+
+@pytest.mark.parametrize("step", STEPS)
+def test_a_step_after_a_removed_rounding_may_jump(ms_opt, tmp_path, step):
+    assert ms_opt("-p", "convert-bfloat16", "--check-each", stepped(tmp_path, step)) == (0, "")
+
+
+@pytest.mark.parametrize("step", ["cast", "comparison"])
+def test_a_wrong_rewrite_shows_away_from_the_jump(ms_opt, tmp_path, step):
+    def rewrite(module):
+        Rewriter.replace_op(op := first(module, ms.AddOp), ms.SubOp(*op.operands))
+
+    arguments = ("-p", "planted", "--check-each", stepped(tmp_path, step, near=1.0))
+    assert ms_opt(*arguments, rewrite=rewrite, numerics="re-rounded")[0] == 1
+
+
 def test_stats(ms_opt):
     _, message = ms_opt("-p", "ms-simplify,decoder-fusion", "--stats", DECODER)
     headings = re.findall(r"^(\S+): [\d.]+ ms, (\d+) -> (\d+) ops$", message, re.MULTILINE)
