@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from ms_opt import transforms
 
 from .images import image_networks
-from .layers import attentions, layers
+from .layers import attentions, layers, whole_layers
 from .mixtures import mixtures
 
 _SUMS = ["merge-addn", "addn-zero-filter", "addn-zero-filter{constants=true}", "addn-check-dump"]
@@ -23,10 +23,12 @@ class Family(NamedTuple):
     numpy_share: int
     """The percentage of a long run's graphs on NumPy, and then on C."""
     c_share: int
+    most_others: int = 3
+    """How many passes may join the favourite. Each costs more on a larger graph."""
 
     def orders(self):
         """Any passes in any order, with a favourite among them."""
-        others = st.lists(st.sampled_from(_PIPELINES), min_size=1, max_size=3)
+        others = st.lists(st.sampled_from(_PIPELINES), min_size=1, max_size=self.most_others)
         order = st.builds(lambda one, more: [one, *more], st.sampled_from(self.favourites), others)
         return order.flatmap(st.permutations)
 
@@ -34,9 +36,10 @@ class Family(NamedTuple):
 FAMILIES = {
     "anything": Family(mixtures("anything"), ["-O", "ms-simplify", "ms-fold-constants"], 21, 20),
     "transposes": Family(mixtures("transposes"), ["eliminate-transpose"], 32, 10),
-    "sums": Family(mixtures("sums"), _SUMS, 15, 5),
-    "casts": Family(mixtures("casts"), [_WIDEN], 15, 10),
+    "sums": Family(mixtures("sums"), _SUMS, 17, 5),
+    "casts": Family(mixtures("casts"), [_WIDEN], 15, 10, most_others=2),
     "images": Family(image_networks(), ["-O", "conv-fusion", "insert-transpose", _TO_NCHW], 6, 15),
-    "layers": Family(layers(), ["-O", *_FUSIONS], 10, 20),
-    "attentions": Family(attentions(), ["-O", "attention-fusion"], 1, 20),
+    "layers": Family(layers(), ["-O", *_FUSIONS], 3, 12, most_others=2),
+    "whole layers": Family(whole_layers(), ["layer-fusion", "-O"], 5, 8, most_others=1),
+    "attentions": Family(attentions(), ["-O", "attention-fusion"], 1, 20, most_others=2),
 }

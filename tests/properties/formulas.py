@@ -19,7 +19,9 @@ def either_way(g, op_type, x, y):
     return g(op_type(y, x) if g.one_in(3) else op_type(x, y))
 
 
-def activation(g, x):
+def activation(g, x, regular=False):
+    """If `regular`, one that a feed-forward can hold."""
+
     def gelu(odd):
         return either_way(g, ms.MulOp, times(g, x, 0.5), plus(g, odd, 1))
 
@@ -41,15 +43,15 @@ def activation(g, x):
         lambda: times(g, g(ms.MulOp(x, relu6(plus(g, x, 3)))), 1 / 6),
         lambda: either_way(g, ms.MaximumOp, x, times(g, x, g.pick([0.1, 2, -0.5]))),
     ]
-    return g.pick(spellings)()
+    return g.pick(spellings[:-1] if regular else spellings)()
 
 
-def norm(g, x, centred):
-    """A layer norm if `centred`, and else an RMS norm."""
+def norm(g, x, centred, regular=False):
+    """A layer norm if `centred`, and else an RMS norm. If `regular`, only the first has a beta."""
     width, dtype = ms.shape_of(x)[-1], ms.dtype_of(x)
     epsilon = g.pick([1e-3, 0.25])
     gamma = None if g.one_in(8) else g.weight((width,), dtype)
-    beta = g.weight((width,), dtype) if centred != g.one_in(12) else None
+    beta = g.weight((width,), dtype) if centred != (not regular and g.one_in(12)) else None
     if not width or not g.one_in(2):
         return g((ms.LayerNormOp if centred else ms.RmsNormOp)(x, gamma, beta, epsilon=epsilon))
 

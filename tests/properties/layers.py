@@ -43,8 +43,11 @@ _MANY_KEYS = [
 
 
 class _Layer:
-    def __init__(self, g, sizes):
-        self.g, self.sizes, self.dtype = g, sizes, g.pick([*[F32] * 10, BF16, F16])
+    """If `regular`, it has only spellings that fuse into one layer op."""
+
+    def __init__(self, g, sizes, regular=False):
+        self.g, self.sizes, self.regular = g, sizes, regular
+        self.dtype = F32 if regular else g.pick([*[F32] * 10, BF16, F16])
         self.sequence_first, self.merged_heads = g.one_in(4), g.one_in(4)
         self.biased, self.centred = not g.one_in(3), not g.one_in(3)
 
@@ -109,10 +112,10 @@ class _Layer:
 
         kt = g.transpose(scaled(k, "k"), (*range(rank - 2), rank - 1, rank - 2))
         products = scaled(g(ms.MatMulOp(scaled(q, "q"), kt)), "scores")
-        if g.one_in(12):
+        if not self.regular and g.one_in(12):
             products = times(g, g(ms.TanhOp(times(g, products, 0.5))), 2)
         scores = g.reshape(products, (batch, heads, queries, ms.shape_of(k)[-2]))
-        for _ in range(g.pick([0, 1, 1, 1, 2, 3])):
+        for _ in range(g.pick([0, 1, 1] if self.regular else [0, 1, 1, 1, 2, 3])):
             scores = self.masked(scores)
         weights = softmax(g, g.reshape(scaled(scores, "masked"), ms.shape_of(products)), -1)
         if g.one_in(4):
@@ -130,31 +133,46 @@ class _Layer:
     def feed_forward(self, x):
         g, width = self.g, self.sizes.width
         inner = g.pick([width, 2 * width + 1])
-        hidden = activation(g, dense(g, x, inner, self.biased))
+        hidden = activation(g, dense(g, x, inner, self.biased), self.regular)
         if g.one_in(3):
             hidden = either_way(g, ms.MulOp, hidden, dense(g, x, inner, self.biased))
         return dense(g, hidden, width, self.biased)
 
+    def norm(self, x):
+        return norm(self.g, x, self.centred, self.regular)
+
+    def chain(self, sublayers):
+        g, x = self.g, self.input(self.sizes.queries)
+        style = g.pick(["norm before", "norm after", "residual after the norm"])
+        for sublayer in sublayers:
+            y = x if style == "norm after" else self.norm(x)
+            x = either_way(g, ms.AddOp, x if style == "norm before" else y, sublayer(self, y))
+            x = self.norm(x) if style == "norm after" else x
+        x = self.norm(x) if g.one_in(6) else x
+        return g.case([x]) if g.one_in(4) else with_a_detail_changed(g, x)
+
+
+_ENCODER = [_Layer.self_attention, _Layer.feed_forward]
+_DECODER = [_Layer.self_attention, _Layer.cross_attention, _Layer.feed_forward]
+
 
 @st.composite
-def layers(draw, whole=False):
+def layers(draw):
+    """Sublayers and layers in every spelling, size and type."""
     g = Drawing(draw)
     sizes = (
         Sizes(*(g.number(1, 5) for _ in range(6))) if g.one_in(4) else g.pick(_SIZES + _MANY_KEYS)
     )
-    layer = _Layer(g, sizes)
-    own, cross, forward = layer.self_attention, layer.cross_attention, layer.feed_forward
-    encoder, decoder = [own, forward], [own, cross, forward]
-    parts = [] if whole else [[forward], [own], [cross]]
-    sublayers = g.pick([*parts, encoder, encoder, decoder, decoder])
-    style = g.pick(["norm before", "norm after", "residual after the norm"])
-    x = layer.input(layer.sizes.queries)
-    for sublayer in sublayers:
-        y = x if style == "norm after" else norm(g, x, layer.centred)
-        x = either_way(g, ms.AddOp, x if style == "norm before" else y, sublayer(y))
-        x = norm(g, x, layer.centred) if style == "norm after" else x
-    x = norm(g, x, layer.centred) if g.one_in(6) else x
-    return g.case([x]) if g.one_in(4) else with_a_detail_changed(g, x)
+    return _Layer(g, sizes).chain(
+        g.pick([*([each] for each in _DECODER[::-1]), _ENCODER, _DECODER])
+    )
+
+
+@st.composite
+def whole_layers(draw):
+    """Mostly decoder layers. Each would fuse, but for the one detail that most have changed."""
+    g = Drawing(draw)
+    return _Layer(g, g.pick(_SIZES), regular=True).chain(g.pick([_ENCODER, *[_DECODER] * 4]))
 
 
 @st.composite

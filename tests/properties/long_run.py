@@ -1,6 +1,7 @@
 """Checks random graphs: passes in random orders on NumPy, and C against NumPy.
 
-A failure is shrunk and printed as IR. The same options give the same graphs.
+A failure is shrunk and printed as IR. The same counts and seed give the same graphs, with any
+number of processes.
 """
 
 import argparse
@@ -12,6 +13,7 @@ import traceback
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from itertools import count, islice
+from math import ceil
 from multiprocessing import get_context
 from pathlib import Path
 from typing import NamedTuple
@@ -22,7 +24,7 @@ gc.set_threshold(100_000)  # IR is full of cycles, and the default has it search
 
 from properties.checks import Tally  # noqa: E402
 from properties.families import FAMILIES  # noqa: E402
-from properties.search import search_c, search_passes  # noqa: E402
+from properties.search import EXAMPLES, search_c, search_passes  # noqa: E402
 
 SEARCHES = {"numpy": 5, "c": 3}
 """For one job, which on C is one build."""
@@ -33,7 +35,7 @@ MAX_FAILURES = 5
 class Job(NamedTuple):
     backend: str
     family: str
-    seeds: range
+    seeds: list[int]
 
 
 def work(job):
@@ -47,23 +49,30 @@ def work(job):
         return f"{job} failed:\n{traceback.format_exc()}"
 
 
-def check(backend, wanted, options, pool):
-    """Searches until enough different graphs have passed. Gives the number of failures."""
-    total, done, failures = Tally(), Counter(), 0
-    starts = count(options.seed << 32, SEARCHES[backend])
-    while len(total.checked) < wanted:
-        family = min(FAMILIES, key=lambda x: done[x] / getattr(FAMILIES[x], f"{backend}_share"))
-        jobs = 3 * options.processes - 2  # Spare ones keep the processes busy.
-        seeds = (range(n, n + SEARCHES[backend]) for n in islice(starts, jobs))
-        for outcome in pool.map(work, [Job(backend, family, each) for each in seeds]):
+def jobs_for(backend, missing, seeds):
+    """About enough to find the missing graphs, as each search starts with the same simplest one."""
+    for family, graphs in missing.items():
+        searches = islice(seeds, ceil(graphs / (EXAMPLES - 1)))
+        while each := list(islice(searches, SEARCHES[backend])):
+            yield Job(backend, family, each)
+
+
+def check(backend, wanted, seed, pool):
+    """Searches until each family has its share of different graphs. Counts the failures."""
+    shares = {name: getattr(family, f"{backend}_share") for name, family in FAMILIES.items()}
+    quotas = Counter({name: ceil(wanted * share / 100) for name, share in shares.items()})
+    total, done, failures, seeds = Tally(), Counter(), 0, count(seed << 32)
+    while jobs := list(jobs_for(backend, quotas - done, seeds)):
+        for job, outcome in zip(jobs, pool.map(work, jobs), strict=True):
             if isinstance(outcome, str):
                 print(outcome, flush=True)
                 if (failures := failures + 1) == MAX_FAILURES:
+                    pool.shutdown(cancel_futures=True)
                     sys.exit(f"{backend}: stopped after {failures} failures")
                 continue
-            done[family] += len(outcome.checked - total.checked)
+            done[job.family] += len(outcome.checked - total.checked)
             total.update(outcome)
-        print(f"{backend}: {len(total.checked)} of {wanted}", file=sys.stderr, flush=True)
+            print(f"{backend}: {len(total.checked)} of {wanted}", file=sys.stderr, flush=True)
     print(f"{backend}: {len(total.checked)} different graphs passed: {dict(done)}")
     print(f"  not counted, as their own roundings exceed the tolerance: {len(total.undecided)}")
     for name, tried in sorted(total.tried.items()):
@@ -86,8 +95,8 @@ def main():
     with tempfile.TemporaryDirectory() as cache:
         os.environ["XDG_CACHE_HOME"] = cache
         with ProcessPoolExecutor(options.processes, get_context("spawn")) as pool:
-            failures = check("numpy", options.numpy, options, pool)
-            failures += check("c", options.c, options, pool)
+            failures = check("numpy", options.numpy, options.seed, pool)
+            failures += check("c", options.c, options.seed, pool)
     sys.exit(failures > 0)
 
 

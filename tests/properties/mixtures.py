@@ -103,10 +103,15 @@ def _sum(g, x):
             return g(ms.ZerosLikeOp(g.twin(x)))
         return add_n([g.twin(x), g.twin(x)]) if g.one_in(4) else g.twin(x)
 
+    def dumped(y):
+        y = y if isinstance(y.owner, ms.ElementwiseOp) else g(ms.AbsOp(y))
+        y.owner.attributes[ms.DUMP] = UnitAttr()
+        return y
+
     def add_n(terms):
-        op = ms.AddNOp(terms)
-        op.attributes[ms.SCOPE] = StringAttr(g.pick([ms.GRADIENT_SCOPE, "Default/"]))
-        if g.one_in(2):
+        op = ms.AddNOp(list(map(dumped, terms)) if g.one_in(3) else terms)
+        op.attributes[ms.SCOPE] = StringAttr("Default/" if g.one_in(6) else ms.GRADIENT_SCOPE)
+        if g.one_in(6):
             op.attributes[ms.DUMP] = UnitAttr()
         return g(op)
 

@@ -12,7 +12,6 @@ from ms_opt.transforms._rewriting import MsPass
 from properties import checks
 from properties.drawing import Drawing
 from properties.families import FAMILIES
-from properties.layers import layers
 from properties.search import search_c, search_passes
 
 WITH_WORK_FOR = {
@@ -22,7 +21,7 @@ WITH_WORK_FOR = {
     "casts": ["cluster-graph-kernels", "convert-bfloat16"],
     "images": ["activation-fusion", "conv-fusion", "insert-transpose"],
     "attentions": ["attention-fusion", "ms-decompose", "layer-fusion"],
-    "layers": ["norm-fusion", "feed-forward-fusion", "encoder-fusion", "decoder-fusion"],
+    "whole layers": ["norm-fusion", "feed-forward-fusion", "encoder-fusion", "decoder-fusion"],
 }
 FORMS = {"encoder-fusion": "ms.encoder_layer", "decoder-fusion": "ms.decoder_layer"}
 
@@ -33,11 +32,15 @@ def test_every_pass_has_a_family():
     )
 
 
+def test_the_shares_add_up():
+    assert sum(family.numpy_share for family in FAMILIES.values()) == 100
+    assert sum(family.c_share for family in FAMILIES.values()) == 100
+
+
 @pytest.mark.parametrize("name", WITH_WORK_FOR)
 def test_each_pass_keeps_the_values(name):
     """The smallest passes go first. Each stays in the search until it has done its own work."""
-    idle = WITH_WORK_FOR[name]
-    cases = layers(whole=True) if name == "layers" else FAMILIES[name].cases
+    idle, cases = WITH_WORK_FOR[name], FAMILIES[name].cases
     for seed in range(20):
         reached = search_passes(cases, st.just(idle), [seed]).reached
         if not (idle := [each for each in idle if not reached[FORMS.get(each, each)]]):
