@@ -35,6 +35,7 @@ class Tolerance:
     model: ModuleOp
     inputs: Sequence[ms.Array]
     run: Callable[[ModuleOp, Sequence[ms.Array]], Sequence[ms.Array]]
+    allows_jumps: bool = True
 
     def problem(self, index: int, got: ms.Array, want: ms.Array) -> str | None:
         """The end of a sentence about output `index`, if it is not acceptable."""
@@ -100,6 +101,8 @@ class Tolerance:
 
     @cached_property
     def _disturbed(self) -> Sequence[Sequence[ms.Array]]:
+        if not self.allows_jumps:
+            return ()
         shapes, share = [array.shape for array in self.inputs], _SHARES[self._narrowest]
         re_rounded = self.numerics == "re-rounded"
         runs: list[Sequence[ms.Array]] = []

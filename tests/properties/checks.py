@@ -76,13 +76,13 @@ def applied(passes, module):
 def compare(what, numerics, module, arrays, got, want):
     """Holds `got` to the tolerance of `--check-each`, and reproducible results to their bits.
 
-    Returns False where that says nothing, as `module` itself does not meet the tolerance when
-    its ops round in other ways.
+    No step may jump. Returns False where that says nothing, as `module` itself does not meet
+    the tolerance when its ops round in other ways.
     """
     results = ms.entry_function(module).get_return_op().operands
     assert len(got) == len(want), f"{what} changed the number of results"
     stated, exact = (
-        Tolerance(kind, module, arrays, lambda model, inputs: run(model, *inputs))
+        Tolerance(kind, module, arrays, lambda model, x: run(model, *x), allows_jumps=False)
         for kind in (numerics, "exact")
     )
     decided = True
