@@ -73,6 +73,12 @@ def applied(passes, module):
     return module
 
 
+class _Undisturbed(Tolerance):
+    """Allows nothing for other roundings, and so shows whether they matter."""
+
+    _disturbed = ()
+
+
 def compare(what, numerics, module, arrays, got, want):
     """Holds `got` to the tolerance of `--check-each`, and reproducible results to their bits.
 
