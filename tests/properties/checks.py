@@ -87,10 +87,9 @@ def compare(what, numerics, module, arrays, got, want):
     """
     results = ms.entry_function(module).get_return_op().operands
     assert len(got) == len(want), f"{what} changed the number of results"
-    stated, exact = (
-        Tolerance(kind, module, arrays, lambda model, x: run(model, *x), allows_jumps=False)
-        for kind in (numerics, "exact")
-    )
+    subject = (module, arrays, lambda model, inputs: run(model, *inputs))
+    stated, exact = Tolerance(numerics, *subject), Tolerance("exact", *subject)
+    undisturbed = _Undisturbed(numerics, *subject)
     decided = True
     for index, result in enumerate(results):
         tolerance = exact if numerics != "re-rounded" and is_reproducible(result) else stated
@@ -99,7 +98,7 @@ def compare(what, numerics, module, arrays, got, want):
                 with_other_roundings(module, arrays, numerics, seed)[index] for seed in range(8)
             )
             is_fragile = tolerance.numerics != "exact" and any(
-                tolerance.problem(index, other, want[index]) for other in others
+                undisturbed.problem(index, other, want[index]) for other in others
             )
             assert is_fragile, f"{what}, held to be {tolerance.numerics}: result {index} {problem}"
             decided = False
