@@ -73,12 +73,6 @@ def applied(passes, module):
     return module
 
 
-class _Undisturbed(Tolerance):
-    """Allows nothing for other roundings, and so shows whether they matter."""
-
-    _disturbed = ()
-
-
 def compare(what, numerics, module, arrays, got, want):
     """Holds `got` to the tolerance of `--check-each`, and reproducible results to their bits.
 
@@ -87,9 +81,10 @@ def compare(what, numerics, module, arrays, got, want):
     """
     results = ms.entry_function(module).get_return_op().operands
     assert len(got) == len(want), f"{what} changed the number of results"
-    subject = (module, arrays, lambda model, inputs: run(model, *inputs))
-    stated, exact = Tolerance(numerics, *subject), Tolerance("exact", *subject)
-    undisturbed = _Undisturbed(numerics, *subject)
+    stated, exact = (
+        Tolerance(kind, module, arrays, lambda model, x: run(model, *x), allows_jumps=False)
+        for kind in (numerics, "exact")
+    )
     decided = True
     for index, result in enumerate(results):
         tolerance = exact if numerics != "re-rounded" and is_reproducible(result) else stated
@@ -98,7 +93,7 @@ def compare(what, numerics, module, arrays, got, want):
                 with_other_roundings(module, arrays, numerics, seed)[index] for seed in range(8)
             )
             is_fragile = tolerance.numerics != "exact" and any(
-                undisturbed.problem(index, other, want[index]) for other in others
+                tolerance.problem(index, other, want[index]) for other in others
             )
             assert is_fragile, f"{what}, held to be {tolerance.numerics}: result {index} {problem}"
             decided = False
