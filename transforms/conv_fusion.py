@@ -24,6 +24,9 @@ __all__ = ["ConvFusionPass", "FoldActivation", "FoldPad", "FoldScaleOrShift"]
 
 _FAILURE = "is not folded into its convolution"
 
+_LARGEST_SHIFT = 4096
+"""A model may add a larger one and take it away again, to round. In a bias the two would cancel."""
+
 
 def _open_convolution(value: SSAValue, user: Operation) -> ms.Conv2dOp:
     """The convolution that gives `value`, if `user` can become part of it."""
@@ -68,6 +71,8 @@ class FoldScaleOrShift(Fusion[ms.BinaryOp, tuple[ms.Conv2dOp, SSAValue]]):
         if isinstance(op, ms.MulOp | ms.DivOp):
             need(isinstance(conv.weight.owner, ms.ConstantOp), conv.weight, "is not a constant")
             need_foldable(other, divides=isinstance(op, ms.DivOp))
+        elif (shift := ms.constant_array(other)) is not None:
+            need(not (abs(shift) > _LARGEST_SHIFT).any(), other, "is large enough to round the sum")
         return conv, other
 
     def is_candidate(self, op: ms.BinaryOp) -> bool:

@@ -238,3 +238,17 @@ func.func @scales_that_overflow_the_weights(%x: tensor<1x1x4x3xf32>) -> (tensor<
   %z = ms.div %b, %small
   func.return %y, %z : tensor<1x1x4x3xf32>, tensor<1x1x4x3xf32>
 }
+
+// Adding 1.5 · 2^23 and taking it away rounds to whole numbers.
+// CHECK-LABEL: @shifts_that_round(
+// CHECK:         ms.add
+// CHECK-NEXT:    ms.sub
+// CHECK-NEXT:    func.return
+// WHY-DAG:       is large enough to round the sum
+func.func @shifts_that_round(%x: tensor<1x1x4x3xf32>, %w: tensor<1x1x1x1xf32>) -> tensor<1x1x4x3xf32> {
+  %large = ms.constant 12582912.0 : tensor<f32>
+  %c = ms.conv2d %x, %w <format = nchw>
+  %up = ms.add %c, %large
+  %y = ms.sub %up, %large
+  func.return %y : tensor<1x1x4x3xf32>
+}
