@@ -40,6 +40,8 @@ def test_every_elementwise_op(g, native):
         g.case(ms.SelectOp(g.input(g.rng.random(len(values)) < 0.5), row, column), exact=True)
         if dtype in FLOATS:
             g.case(ms.GeluOp(row, approximate=True))
+            for op in (ms.ReluOp, ms.SignOp):  # The sign of a zero shows in its reciprocal.
+                g.case(ms.ReciprocalOp(g(op(row))))
         g.case(ms.LessOp(row, row))
         for value in values[-3:]:
             g.case(ms.EqualOp(row, g.constant(np.array(value))))
