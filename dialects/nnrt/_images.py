@@ -140,7 +140,8 @@ class Conv2dTransposeOp(ConvolutionOp):
             weight = b.reshape(weight, (groups, filters // groups, height, width, depth))
             weight = b.transpose(weight, (0, 4, 2, 3, 1))
             weight = b.reshape(weight, (groups * depth, height, width, filters // groups))
-        more = {"groups": groups, "output_padding": self.output_paddings or (0, 0)}
+        extra = self.output_paddings or (0,)  # One amount serves both axes.
+        more = {"groups": groups, "output_padding": extra * 2 if len(extra) == 1 else extra}
         return self.convolve(b, ms.Conv2dTransposeOp, (x, weight, bias), **more)
 
 

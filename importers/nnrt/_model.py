@@ -76,6 +76,8 @@ class Model:
             tensor, factors = self._tensor(index), reals("the scales", scales)
             zeros = [0] * len(factors) if zero_points is None else zero_points
             bits, along = integers("num_bits and axis", [num_bits, axis or 0])
+            if tensor.data_type == DataType.BOOL:
+                return  # NNRt asks for scales on a comparison's result, and ignores them.
             tensor.quantization = nnrt.Quantization(
                 tensor.data_type.dtype,
                 factors,

@@ -198,6 +198,15 @@ def images():
         output_paddings=[0, 1],
         group=2,
     )
+    want = np.pad(ref.conv_transpose(IMAGE, w, 0, (2, 3), 2), [(0, 0), (0, 1), (0, 1), (0, 0)])
+    yield case(
+        "CONV2D_TRANSPOSE",
+        [IMAGE, *weights],
+        want + bias,
+        strides=[2, 3],
+        output_paddings=1,
+        group=2,
+    )
     w = normal(6, 3, 3, 4)
     want = ref.conv_transpose(IMAGE, w, bias, (2, 2))[:, :-1, :-1]
     yield case(

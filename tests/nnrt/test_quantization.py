@@ -31,6 +31,7 @@ def cases():
     yield case(
         "ADD", [a, b], requantized(np.maximum(x + y, 0), 0.053, 100, np.uint8), activationtype=i8(1)
     )
+    yield case("LESS_EQUAL", [a, b], Tensor(x <= y, quant={"scales": [0.5], "zero_points": [9]}))
     scales = [0.01, 0.02, 0.03, 0.04]
     b, y = quantized((4, 4), scales, [0, 1, 2, 3], constant=True)
     yield case("MATMUL", [a, b], requantized(x @ y, 0.173, -9))
