@@ -8,7 +8,7 @@ from xdsl.ir import Operation, SSAValue
 
 from ...dialects import ms
 from ...dialects.ms import _spellings as spell
-from ...dialects.ms._types import BOOL, F32, FLOATS, I64
+from ...dialects.ms._types import BOOL, F32, F64, FLOATS, I64
 from .._node import Node, Row, Table
 from .._rows import rounding_once
 
@@ -33,12 +33,15 @@ def _precedence(dtype: ms.DType) -> int:
 
 
 def _operands(node: Node) -> tuple[SSAValue, SSAValue]:
-    """Two tensors. One of a lower kind, or the narrower float, takes the type of the other."""
+    """Two tensors. One of a lower kind, or the narrower one, takes the type of the other."""
     x, y = node.tensor(0), node.tensor(1)
-    first, second = (_precedence(ms.dtype_of(v)) for v in (x, y))
-    if first == second:
+    first, second = ms.dtype_of(x), ms.dtype_of(y)
+    if first.kind == second.kind == "i":
+        dtype = np.promote_types(first, second)
+    elif _precedence(first) == _precedence(second):
         return x, y
-    dtype = ms.dtype_of(x if first > second else y)
+    else:
+        dtype = max(first, second, key=_precedence)
     return node.b.cast(x, dtype), node.b.cast(y, dtype)
 
 
@@ -78,27 +81,58 @@ ROWS = Table(
     BitwiseOrScalar=with_number(ms.BitwiseOrOp),
     BitwiseXorScalar=with_number(ms.BitwiseXorOp),
     EqScalar=with_number(ms.EqualOp),
-    FloorDivScalar=with_number(ms.FloorDivOp),
+    Equal=with_tensor(ms.EqualOp),
     FmodScalar=with_number(ms.ModOp),
     GreaterEqualScalar=with_number(ms.GreaterEqualOp),
+    Less=with_tensor(ms.LessOp),
     LessScalar=with_number(ms.LessOp),
     Log2=logarithm(2),
     Log10=logarithm(10),
-    Mul=with_tensor(ms.MulOp),
     Muls=with_number(ms.MulOp),
     PowTensorScalar=with_number(ms.PowOp),
     RealDiv=with_tensor(ms.DivOp),
     RemainderTensorScalar=with_number(ms.FloorModOp),
+    RemainderTensorTensor=with_tensor(ms.FloorModOp),
     Sub=with_tensor(ms.SubOp),
     SubExt=with_scaled_tensor(ms.SubOp),
     SubScalar=with_scaled_number(ms.SubOp),
 )
 
 
+def _narrowed(node: Node, result: SSAValue) -> SSAValue:
+    """A float of rank 0 does not widen the floats that it multiplies or divides."""
+    shaped = [x for x in map(node.tensor, range(2)) if ms.rank_of(x)]
+    if len(shaped) == 1 and ms.dtype_of(shaped[0]) in FLOATS:
+        return node.b.cast(result, ms.dtype_of(shaped[0]))
+    return result
+
+
+@ROWS.row("Mul")
+def multiply(node: Node) -> SSAValue:
+    return _narrowed(node, node.b(ms.MulOp(*_operands(node))))
+
+
 @ROWS.row("Div")
 def divide(node: Node) -> SSAValue:
     """Integers give a float, whereas RealDiv truncates their quotient."""
-    return node.b(ms.DivOp(*(_as_float(node, x) for x in _operands(node))))
+    return _narrowed(node, node.b(ms.DivOp(*(_as_float(node, x) for x in _operands(node)))))
+
+
+def _floored(b: ms.GraphBuilder, x: SSAValue, y: SSAValue) -> SSAValue:
+    """Floats divide in f64, as 2.5 // 0.1 is 24, though their quotient in f32 rounds to 25."""
+    if (dtype := ms.dtype_of(x)) not in FLOATS:
+        return b(ms.FloorDivOp(x, y))
+    return b.cast(b(ms.FloorDivOp(b.cast(x, F64), b.cast(y, F64))), dtype)
+
+
+@ROWS.row("FloorDiv")
+def floor_divide(node: Node) -> SSAValue:
+    return _floored(node.b, *_operands(node))
+
+
+@ROWS.row("FloorDivScalar")
+def floor_divide_by_number(node: Node) -> SSAValue:
+    return _floored(node.b, *_promoted(node, node.tensor(0), node.number("other", at=1)))
 
 
 @ROWS.row("Divs")
@@ -108,9 +142,20 @@ def divide_by_number(node: Node) -> SSAValue:
 
 @ROWS.row("DivMod")
 def divide_and_round(node: Node) -> SSAValue:
-    b, x, y = node.b, node.tensor(0), node.tensor(1)
+    return _rounded_quotient(node, *_operands(node))
+
+
+@ROWS.row("DivMods")
+def divide_by_number_and_round(node: Node) -> SSAValue:
+    return _rounded_quotient(node, *_promoted(node, node.tensor(0), node.number("other", at=1)))
+
+
+def _rounded_quotient(node: Node, x: SSAValue, y: SSAValue) -> SSAValue:
+    b = node.b
+    if not node.has("rounding_mode", 2):
+        return b(ms.DivOp(_as_float(node, x), _as_float(node, y)))
     if node.choice("rounding_mode", {1: "trunc", 2: "floor"}, at=2) == "floor":
-        return b(ms.FloorDivOp(x, y))
+        return _floored(b, x, y)
     quotient = b(ms.DivOp(x, y))
     return _truncated(b, quotient) if ms.dtype_of(x) in FLOATS else quotient
 
@@ -200,5 +245,6 @@ def interpolate(node: Node, start: SSAValue) -> SSAValue:
 @rounding_once
 def add_product(node: Node, x: SSAValue) -> SSAValue:
     b = node.b
-    y, z, factor = (spell.widened(b, node.tensor(index)) for index in (1, 2, 3))
+    y, z = (spell.widened(b, node.tensor(index)) for index in (1, 2))
+    factor = b.cast(node.tensor(3), ms.dtype_of(x))
     return b(ms.AddOp(x, b(ms.MulOp(b(ms.MulOp(y, z)), factor))))

@@ -32,6 +32,10 @@ def logical(op: Callable[..., Operation], count: int) -> Row:
     return lambda node: node.b(op(*(node.b.cast(node.tensor(i), BOOL) for i in range(count))))
 
 
+def bitwise(op: type[ms.BinaryOp], on_booleans: type[ms.BinaryOp]) -> Row:
+    return lambda node: binary(on_booleans if ms.dtype_of(node.tensor(0)) == BOOL else op)(node)
+
+
 ROWS = Table(
     Abs=unary(ms.AbsOp),
     ACos=unary(ms.AcosOp),
@@ -45,21 +49,19 @@ ROWS = Table(
     Atan=unary(ms.AtanOp),
     AtanExt=unary(ms.AtanOp),
     Atanh=unary(ms.AtanhOp),
-    BitwiseAnd=binary(ms.BitwiseAndOp),
-    BitwiseAndTensor=binary(ms.BitwiseAndOp),
-    BitwiseOr=binary(ms.BitwiseOrOp),
-    BitwiseOrTensor=binary(ms.BitwiseOrOp),
-    BitwiseXor=binary(ms.BitwiseXorOp),
-    BitwiseXorTensor=binary(ms.BitwiseXorOp),
+    BitwiseAnd=bitwise(ms.BitwiseAndOp, ms.LogicalAndOp),
+    BitwiseAndTensor=bitwise(ms.BitwiseAndOp, ms.LogicalAndOp),
+    BitwiseOr=bitwise(ms.BitwiseOrOp, ms.LogicalOrOp),
+    BitwiseOrTensor=bitwise(ms.BitwiseOrOp, ms.LogicalOrOp),
+    BitwiseXor=bitwise(ms.BitwiseXorOp, ms.NotEqualOp),
+    BitwiseXorTensor=bitwise(ms.BitwiseXorOp, ms.NotEqualOp),
     Ceil=unary(ms.CeilOp),
     Cos=unary(ms.CosOp),
     Cosh=unary(ms.CoshOp),
-    Equal=binary(ms.EqualOp),
     Erf=unary(ms.ErfOp),
     Exp=natural(ms.ExpOp),
     Expm1=unary(ms.Expm1Op),
     Floor=unary(ms.FloorOp),
-    FloorDiv=binary(ms.FloorDivOp),
     FloorMod=binary(ms.FloorModOp),
     FmodTensor=binary(ms.ModOp),
     GeLU=unary(partial(ms.GeluOp, approximate=True)),
@@ -68,7 +70,6 @@ ROWS = Table(
     HSigmoid=unary(ms.HardSigmoidOp),
     HSwish=unary(ms.HardSwishOp),
     IsNan=unary(ms.IsNanOp),
-    Less=binary(ms.LessOp),
     LessEqual=binary(ms.LessEqualOp),
     Log=natural(ms.LogOp),
     Log1p=unary(ms.Log1pOp),
@@ -85,7 +86,6 @@ ROWS = Table(
     Reciprocal=unary(ms.ReciprocalOp),
     ReLU=unary(ms.ReluOp),
     ReLU6=unary(ms.Relu6Op),
-    RemainderTensorTensor=binary(ms.FloorModOp),
     Rsqrt=unary(ms.RsqrtOp),
     Select=select,
     Sigmoid=unary(ms.SigmoidOp),
@@ -122,4 +122,5 @@ def cast(node: Node) -> SSAValue:
 
 @ROWS.row("MaskedFill")
 def masked_fill(node: Node) -> SSAValue:
-    return node.b(ms.SelectOp(node.tensor(1), node.tensor(2), node.tensor(0)))
+    b, x = node.b, node.tensor(0)
+    return b(ms.SelectOp(node.tensor(1), b.cast(node.tensor(2), ms.dtype_of(x)), x))

@@ -68,7 +68,13 @@ ROWS = {
 }
 
 # Attributes that any primitive may have, and that say nothing about its result.
-_BOOKKEEPING = ("cust_aicpu", "input_names", "output_names", "primitive_target")
+_BOOKKEEPING = (
+    "cust_aicpu",
+    "input_names",
+    "op_adaptation_processed",
+    "output_names",
+    "primitive_target",
+)
 # Those with which MindSpore 1 repeats another attribute or an operand.
 _REPEATS = ("DstT", "SrcT", "dst_type", "transpose_x1", "transpose_x2")
 

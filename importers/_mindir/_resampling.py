@@ -10,6 +10,7 @@ from ...dialects.ms import _spellings as spell
 from ...dialects.ms._layout import PadMode
 from ...dialects.ms._types import F32, I64
 from .._errors import require
+from .._graph import Value
 from .._node import Node, Row, Table
 from ._images import POOL_INDICES
 
@@ -95,10 +96,10 @@ def resize(mode: str) -> Row:
         require(not (corners and halves), "align_corners excludes half_pixel_centers")
         coordinates = "align_corners" if corners else "half_pixel" if halves else "asymmetric"
         sizes = node.integers("size", at=1)
-        settings: dict[str, object] = {"mode": mode, "coordinates": coordinates}
         if mode == "nearest":
-            settings["rounding"] = "round_prefer_ceil" if corners or halves else "floor"
-        elif mode == "cubic":
+            return _nearest(node, sizes, coordinates)
+        settings: dict[str, object] = {"mode": mode, "coordinates": coordinates}
+        if mode == "cubic":
             _require_tabulated(ms.shape_of(node.tensor(0))[2:], sizes, corners)
             settings |= {"cubic_a": -0.5 if halves else -0.75, "exclude_outside": halves}
         return _resized(node, sizes, **settings)
@@ -119,17 +120,18 @@ def upsample(mode: str) -> Row:
     """Those of `mint`, which follow PyTorch and take either sizes or scales."""
 
     def row(node: Node) -> SSAValue:
+        scales: list[float] = []
         if node.has("output_size", 1):
             sizes = node.integers("output_size", at=1)
         else:
             scales, exact = _scales_and_sizes(node)
-            if (sizes := [floor(size) for size in exact]) != exact:
-                require(
-                    mode == "nearest", f"the scales {scales} must give whole sizes; state the sizes"
-                )
-                return _nearest_by_scales(node.b, node.tensor(0), sizes, scales)
+            sizes = [floor(size) for size in exact]
+            require(
+                mode == "nearest" or sizes == exact,
+                f"the scales {scales} must give whole sizes; state the sizes",
+            )
         if mode == "nearest":
-            return _resized(node, sizes, coordinates="asymmetric", rounding="floor")
+            return _nearest(node, sizes, "asymmetric", scales)
         corners = node.flag("align_corners", at=3)
         return _resized(
             node, sizes, mode=mode, coordinates="align_corners" if corners else "half_pixel"
@@ -146,24 +148,29 @@ def _scales_and_sizes(node: Node) -> tuple[list[float], list[float]]:
     return scales, [size * scale for size, scale in zip(old, scales, strict=True)]
 
 
-def _nearest_by_scales(
-    b: ms.GraphBuilder, x: SSAValue, sizes: Sequence[int], scales: Sequence[float]
+def _nearest(
+    node: Node, sizes: Sequence[int], coordinates: str, scales: Sequence[float] = ()
 ) -> SSAValue:
-    """MindSpore multiplies by 1 / scale in f32, which picks other cells than dividing does."""
-    for axis, (new, scale) in enumerate(zip(sizes, scales, strict=True), 2):
-        old = spell.size_along(x, axis)
-        require(new > 0, f"the scale {scale} leaves nothing of {old} cells")
+    """MindSpore finds each cell in f32. Where `ms.resize` would pick another, this gathers."""
+    b, x = node.b, node.tensor(0)
+    rounding = "floor" if coordinates == "asymmetric" else "round_prefer_ceil"
+    resized = _resized(node, sizes, coordinates=coordinates, rounding=rounding)
+    is_exact = True
+    for entry, (old, new) in enumerate(zip(spell.static(ms.shape_of(x)[2:]), sizes, strict=True)):
+        i, corners = spell.counting(new), coordinates == "align_corners"
+        span, count = (old - 1, max(new - 1, 1)) if corners else (old, new)
         # An axis whose size stays or doubles goes by that, whatever its scale.
-        step = old / new if new in (old, 2 * old) else 1 / scale
-        cells = (spell.counting(new).astype(F32) * step).astype(I64)
-        x = b(ms.GatherOp(x, b.constant(cells.clip(0, old - 1)), axis))
-    return x
+        step = 1 / scales[entry] if scales and new not in (old, 2 * old) else span / count
+        halves = 2 * i + (coordinates == "half_pixel")
+        cells = ((halves.astype(F32) * F32.type(step)).astype(I64) + corners) // 2
+        is_exact &= bool((cells == (halves * span // count + corners) // 2).all())
+        x = b(ms.GatherOp(x, b.constant(cells.clip(0, old - 1)), entry + 2))
+    return resized if is_exact else x
 
 
 ROWS.update(
     ResizeBicubic=resize("cubic"),
     ResizeBilinearV2=resize("linear"),
-    ResizeNearestNeighbor=resize("nearest"),
     ResizeNearestNeighborV2=resize("nearest"),
     UpsampleBicubic2D=upsample("cubic"),
     UpsampleBilinear2D=upsample("linear"),
@@ -171,6 +178,16 @@ ROWS.update(
     UpsampleNearest1D=upsample("nearest"),
     UpsampleNearest2D=upsample("nearest"),
 )
+
+
+@ROWS.row("ResizeNearestNeighbor")
+def resize_nearest(node: Node) -> Value:
+    require(
+        not node.flag("half_pixel_centers", at=3),
+        "half_pixel_centers, which MindSpore ignores on a CPU, is not supported; "
+        "use ResizeNearestNeighborV2",
+    )
+    return ROWS["ResizeNearestNeighborV2"](node)
 
 
 @ROWS.row("ResizeLinear1D")

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from importers.mindir_exports import exports, unpack
-from importers.model_files import Const, Mindir, assert_same, floats, ints, run, save
+from importers.model_files import Const, Mindir, assert_same, floats, ints, ops_of, run, save
 
 from ms_opt.dialects import ms
 from ms_opt.dialects.diagnostics import MsOptError
@@ -82,6 +82,27 @@ def test_row(expected, node, tmp_path):
     assert_same(run(*model(tmp_path, *node)), [expected])
 
 
+@pytest.mark.parametrize(
+    ("op", "settings", "old", "new", "at", "cell"),
+    [
+        ("ResizeNearestNeighbor", (False, False), 6, 74, 37, 2),
+        ("ResizeNearestNeighborV2", (False, False), 8, 94, 47, 3),
+        ("ResizeNearestNeighborV2", (False, True), 8, 82, 20, 1),
+        ("UpsampleNearest2D", (None,), 6, 74, 37, 2),
+    ],
+)
+def test_nearest_cell_is_found_in_f32(op, settings, old, new, at, cell, tmp_path):
+    """Result `at` lies exactly on the border of two cells, and MindSpore takes the first."""
+    row = np.arange(old, dtype=np.float32).reshape(1, 1, 1, old)
+    (found,) = run(*model(tmp_path, op, (row, (1, new), *settings), {}))
+    assert found[0, 0, 0, at : at + 2].tolist() == [cell, cell + 1]
+
+
+def test_nearest_resize_stays_one_op_where_f32_is_exact(tmp_path):
+    path, _ = model(tmp_path, "ResizeNearestNeighborV2", (X, (10, 9), True, False), {})
+    assert [op.name for op in ops_of(import_model(path))] == ["ms.resize"]
+
+
 VOLUME = {"ksize": (2, 2, 2), "pads": (0, 0, 0), "dilation": (1, 1, 1), "strides": (1, 1, 1)}
 
 
@@ -103,6 +124,7 @@ VOLUME = {"ksize": (2, 2, 2), "pads": (0, 0, 0), "dilation": (1, 1, 1), "strides
         case("the 0.0-norm", "LinalgVectorNorm", A, 0.0, (1,), False, None),
         case("cannot be negative", "ReflectionPad1D", X[0], (1, -1)),
         case("removes more elements", "ConstantPadND", A, (-4, -3), 0.0),
+        case("half_pixel_centers, which", "ResizeNearestNeighbor", X, (3, 4), False, True),
         case("bicubic resizing from 5 to 11", "ResizeBicubic", X, (11, 12), False, True),
         case(
             "must give whole sizes",
