@@ -3,16 +3,21 @@ BIN := .venv/bin
 READY := .venv/.ready
 BENCH_ENV := build/bench/venv
 
-.PHONY: test lint types lit pytest onnx-tests-c fuzz-graphs fuzz-files sanitize faults format docs demo bench clean
+.PHONY: test lint bytecode types lit pytest onnx-tests-c fuzz-graphs fuzz-files sanitize faults
+.PHONY: format docs demo bench clean
 
 # pyright takes one core, so lit runs beside it.
-test: lint
+test: lint bytecode
 	$(MAKE) --jobs=2 --output-sync --no-print-directory types lit
 	$(MAKE) --no-print-directory pytest
 
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+
+# The tests start hundreds of processes. Under PYTHONDONTWRITEBYTECODE each would compile us again.
+bytecode: $(READY)
+	$(BIN)/python -m compileall -q dialects importers lowering runtime tools transforms
 
 types: $(READY)
 	$(BIN)/pyright
