@@ -66,7 +66,7 @@ class Region:
     def best_move(self) -> list[Crossing]:
         """The fewest ops whose move leaves the fewest conversions. Empty unless that is a gain."""
         roots = {
-            _root(value): None
+            root_of(value): None
             for crossing in self.crossings.values()
             for value, layout in crossing.ports
             if layout is not None and (value.owner is crossing.op or not _is_free(value, layout))
@@ -140,7 +140,8 @@ def _is_free(value: SSAValue, layout: Conversion) -> bool:
     return isinstance(value.owner, ms.ConstantOp) or not layout.moves_data(ms.shape_of(value))
 
 
-def _root(value: SSAValue) -> SSAValue:
+def root_of(value: SSAValue) -> SSAValue:
+    """The value among whose conversions `value` is priced."""
     op = value.owner
     return op.input if isinstance(op, ConversionOp) else value
 

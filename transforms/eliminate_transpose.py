@@ -17,7 +17,7 @@ from ..dialects.diagnostics import describe
 from ._conversion import Conversion, ConversionOp
 from ._crossing import Crossing
 from ._folding_builder import FoldingBuilder
-from ._layout_region import Region
+from ._layout_region import Region, root_of
 from ._pending_layers import pending_layer_ops
 from ._rewriting import MsPass, apply_patterns, builder_at
 from ._weight_folding import FoldFlattenedTranspose
@@ -109,17 +109,10 @@ def _move(crossings: Sequence[Crossing], rewriter: PatternRewriter) -> None:
         rewriter.replace(op, (), list(restored))
 
     any_padding = {op for op, ignores_padding in added.items() if ignores_padding}
-    for op in added:
+    # Only merging from the roots that were priced, the topmost first, gives the counted gain.
+    for op in sorted(added, key=lambda op: isinstance(op.input.owner, ConversionOp)):
         if op.parent is not None:  # An earlier merge may have erased it.
-            _merge_below(_start_of_chain(op), rewriter, any_padding)
-
-
-def _start_of_chain(op: ConversionOp) -> SSAValue:
-    while isinstance(earlier := op.input.owner, ConversionOp):
-        if Conversion.of(earlier).then(Conversion.of(op)) is None:
-            break
-        op = earlier
-    return op.input
+            _merge_below(root_of(op.input), rewriter, any_padding)
 
 
 def _region(
@@ -174,15 +167,18 @@ class EliminateTransposePass(MsPass):
         unfused = pending_layer_ops(module)
         for op in module.walk():
             if isinstance(op, ConversionOp):
-                before, after = (
-                    _why_not(_region(op, side, unfused, set())) for side in (False, True)
-                )
+                before, after = (_why_not(op, side, unfused) for side in (False, True))
                 yield f"{describe(op)} stays: before it, {before}; after it, {after}"
 
 
-def _why_not(region: Region) -> str:
+def _why_not(op: ConversionOp, downstream: bool, unfused: Container[Operation]) -> str:
+    region = _region(op, downstream, unfused, set())
     reasons = [str(miss) for miss in region.obstacles[:1]]
     if count := len(region.crossings):
         ops = "the op there" if count == 1 else f"any of the {count} ops there"
         reasons.append(f"moving {ops} would save nothing")
-    return ", and ".join(reasons) or "the layout is that of the model's input"
+    if reasons:
+        return ", and ".join(reasons)
+    if downstream or isinstance(op.input.owner, ConversionOp):
+        return "no one op does its work and that of the next conversion"
+    return "the layout is that of the model's input"

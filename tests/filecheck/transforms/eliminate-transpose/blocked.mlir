@@ -81,3 +81,34 @@ func.func @op_with_an_axis(%b4: tensor<2x1x4x5x4xf32>) -> tensor<2x1x4x5x4xf32> 
   %r = ms.format_transpose %b <source = nchw, target = nc4hw4>
   func.return %r : tensor<2x1x4x5x4xf32>
 }
+
+// No one op gets from %b8 to %b4. The add leaves its blocks once, and does not go back and forth.
+// CHECK-LABEL: @below_a_chain_that_cannot_merge(
+// CHECK-NEXT:    ms.format_transpose %b8
+// CHECK-NEXT:    ms.transpose
+// CHECK-NEXT:    ms.add
+// CHECK-NEXT:    func.return
+// WHY:           model's input; after it, no one op does its work and that of the next conversion
+func.func @below_a_chain_that_cannot_merge(%b8: tensor<1x1x2x2x8xf32>) -> tensor<1x2x2x2xf32> {
+  %plain = ms.format_transpose %b8 <source = nc8hw8, target = nhwc, channels = 2>
+  %turned = ms.transpose %plain [0, 2, 1, 3]
+  %b4 = ms.format_transpose %turned <source = nhwc, target = nc4hw4>
+  %sum = ms.add %b4, %b4
+  %r = ms.format_transpose %sum <source = nc4hw4, target = nchw, channels = 2>
+  func.return %r : tensor<1x2x2x2xf32>
+}
+
+// With one channel, the way from %turned to the cosine is a reshape. From %x it is a transpose.
+// CHECK-LABEL: @gain_is_taken_where_it_was_counted(
+// CHECK-COUNT-2: transpose
+// CHECK-NOT:     transpose
+// CHECK:         func.return
+func.func @gain_is_taken_where_it_was_counted(
+    %x: tensor<1x3x1x2xf32>
+) -> (tensor<1x2x3x1xf32>, tensor<1x1x2x3x4xf32>) {
+  %turned = ms.transpose %x [0, 2, 3, 1]
+  %b4 = ms.format_transpose %turned <source = nchw, target = nc4hw4>
+  %cos = ms.cos %b4
+  %r = ms.format_transpose %cos <source = nc4hw4, target = nhwc, channels = 1>
+  func.return %r, %b4 : tensor<1x2x3x1xf32>, tensor<1x1x2x3x4xf32>
+}
