@@ -12,11 +12,13 @@ BUILD = Path(__file__).parents[1] / "build" / "bench"
 
 @dataclass(frozen=True)
 class Recipe:
-    """How to export a pretrained model."""
+    """How to export a model."""
 
     checkpoint: str
-    kind: Literal["text", "decoder", "padded decoder", "image"]
-    """A decoder attends to an encoder's states; a padded one takes a mask for those too."""
+    """A name on Hugging Face, or else an architecture, which gets random weights."""
+    kind: Literal["text", "language model", "decoder", "padded decoder", "image"]
+    """A language model gives logits. A decoder attends to an encoder's states; a padded one takes
+    a mask for those too."""
     batch: int
     length: int
     """Tokens, or the side of an image."""
@@ -55,11 +57,20 @@ UNTUNED = {
     # With a spread of 1, a rounding error in the states moves this one's output by over 1e-3.
     "flan-t5-small-decoder-1x301-37": Recipe(_FLAN, "padded decoder", 1, 301, 37, spread=0.2),
     "resnet-18-3x224": Recipe("microsoft/resnet-18", "image", 3, 224),
+    "vit-base-1x224": Recipe("google/vit-base-patch16-224", "image", 1, 224),
+    "mobilenet-v2-1x224": Recipe("mobilenet_v2", "image", 1, 224),
 }
 
 DYNAMIC = "t5-small-decoder-dynamic"
+DEEP = "smollm2"
+"""The case with the most nodes, whose cold compilation is timed."""
 
-RECIPES = MAIN | UNTUNED | {DYNAMIC: Recipe(_T5, "padded decoder", 1, 64, 128, dynamic=True)}
+RECIPES = {
+    **MAIN,
+    **UNTUNED,
+    DYNAMIC: Recipe(_T5, "padded decoder", 1, 64, 128, dynamic=True),
+    DEEP: Recipe("HuggingFaceTB/SmolLM2-135M-Instruct", "language model", 1, 32),
+}
 
 
 def folder_of(name: str) -> Path:

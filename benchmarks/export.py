@@ -22,9 +22,25 @@ class Positional(torch.nn.Module):
         return self.inner(**dict(zip(self.names, tensors, strict=True)))[0]
 
 
+_HEADS = {
+    "image": transformers.AutoModelForImageClassification,
+    "language model": transformers.AutoModelForCausalLM,
+}
+
+
+def untrained_classifier(architecture: str, side: int) -> torch.nn.Module:
+    """Its batch norms hold the statistics of random images, so that no activation dies out."""
+    torch.manual_seed(0)
+    config = transformers.AutoConfig.for_model(architecture, num_labels=1000)
+    model = _HEADS["image"].from_config(config)
+    torch.optim.swa_utils.update_bn([torch.randn(8, config.num_channels, side, side)], model)
+    return model
+
+
 def load(recipe: Recipe) -> torch.nn.Module:
-    is_image = recipe.kind == "image"
-    auto = transformers.AutoModelForImageClassification if is_image else transformers.AutoModel
+    if "/" not in recipe.checkpoint:
+        return untrained_classifier(recipe.checkpoint, recipe.length)
+    auto = _HEADS.get(recipe.kind, transformers.AutoModel)
     model = auto.from_pretrained(recipe.checkpoint, dtype=torch.float32)
     if recipe.source:
         model = model.decoder
@@ -45,7 +61,7 @@ def draw_inputs(recipe: Recipe, config: transformers.PretrainedConfig) -> dict[s
     if recipe.kind == "image":
         return {"pixel_values": torch.randn(batch, config.num_channels, length, length)}
     tokens = torch.randint(config.vocab_size, (batch, length))
-    if recipe.kind == "text":
+    if not recipe.source:
         return {"input_ids": tokens, "attention_mask": padding_mask(batch, length)}
     inputs = {
         "input_ids": tokens,
