@@ -28,9 +28,9 @@ class Limits:
 
 def build_c(program: Path, *arguments: object) -> Path:
     """Builds with the compiler and the flags that `compile_model` uses."""
-    from ms_opt.runtime._c_compiler import find_compiler
+    from ms_opt.runtime._c_kernels import native_compiler
 
-    run(*find_compiler().command, *arguments, "-lm", "-o", program)
+    run(*native_compiler().command(), *arguments, "-lm", "-o", program)
     return program
 
 

@@ -1,7 +1,5 @@
 """Errors that a user can act on, and the places that they name."""
 
-import re
-
 from xdsl.dialects.builtin import (
     ArrayAttr,
     CallSiteLoc,
@@ -14,26 +12,13 @@ from xdsl.dialects.builtin import (
     StringAttr,
 )
 from xdsl.ir import Attribute, Block, Operation, SSAValue
-from xdsl.utils.exceptions import DiagnosticException, VerifyException
+from xdsl.utils.exceptions import VerifyException
 from xdsl.utils.hints import isa
 
+from ..support._errors import MsOptError
 from ._structure import structure_problems
 
 __all__ = ["MsOptError", "describe", "named_location", "source_name", "verify_module"]
-
-_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
-
-
-class MsOptError(DiagnosticException):
-    """A model, file or argument that cannot be used. The message names the place and the cause.
-
-    It is one line, whatever a model's names hold. Further arguments are shown under it as they are.
-    """
-
-    def __str__(self) -> str:
-        message, *quoted = map(str, self.args or [""])
-        line = _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], message)
-        return "\n".join([line, *filter(None, quoted)])
 
 
 def named_location(name: str) -> LocationAttr:

@@ -10,10 +10,10 @@ from math import prod
 from pathlib import Path
 
 from ..dialects import ms
-from ..dialects._contents import why_unusable
 from ..dialects.diagnostics import MsOptError
 from ..dialects.ms._data import INLINE_LIMIT, has_one_value
 from ..dialects.ms._spellings import check_constant_shape
+from ..support._contents import why_unusable
 from ._errors import place, require
 
 

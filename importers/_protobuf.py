@@ -6,6 +6,7 @@ The protobuf library copies every field. So it gets a skeleton of the file, in w
 
 import mmap
 import struct
+from functools import cache
 from typing import TypeVar
 
 from google.protobuf.descriptor import Descriptor, FieldDescriptor
@@ -56,6 +57,8 @@ def _skeleton(data: bytes | mmap.mmap, at: int, end: int, kind: Descriptor, dept
         elif field.name in _ELEMENT_FIELDS:
             raw_data = kind.fields_by_name["raw_data"].number
             parts.append(_delimited(raw_data, _SPAN.pack(body, at - body)))
+        elif at - body < 128 and _is_plain(field) and (whole := data[start:at]).isascii():
+            parts.append(whole)  # Most of a graph is short names and shapes.
         elif (inner := field.message_type) is not None:
             parts.append(_delimited(number, _skeleton(data, body, at, inner, depth + 1)))
         elif field.type == FieldDescriptor.TYPE_STRING:
@@ -65,6 +68,17 @@ def _skeleton(data: bytes | mmap.mmap, at: int, end: int, kind: Descriptor, dept
         else:
             parts.append(data[start:at])
     return b"".join(parts)
+
+
+@cache
+def _is_plain(field: FieldDescriptor) -> bool:
+    """Whether no tensor's elements can be inside it."""
+    seen, pending = set[FieldDescriptor](), [field]
+    while pending:
+        if (each := pending.pop()) not in seen:
+            seen.add(each)
+            pending += () if each.message_type is None else each.message_type.fields
+    return not any(each.name in _ELEMENT_FIELDS for each in seen)
 
 
 def _read_field(data: bytes | mmap.mmap, start: int, end: int) -> tuple[int, int, int, int]:
@@ -86,6 +100,8 @@ def _read_field(data: bytes | mmap.mmap, start: int, end: int) -> tuple[int, int
 
 
 def _read_varint(data: bytes | mmap.mmap, start: int, end: int) -> tuple[int, int]:
+    if start < end and (byte := data[start]) < 0x80:
+        return byte, start + 1
     value = 0
     for index, byte in enumerate(data[start : min(start + 10, end)]):
         value |= (byte & 0x7F) << (7 * index)

@@ -7,12 +7,13 @@ from pathlib import Path
 from types import ModuleType
 
 from ..dialects.diagnostics import MsOptError
+from ..support._contents import MODEL_EXTENSIONS
 from ._errors import place
 from ._files import ModelFiles
 from ._graph import Input
 
 # Each is loaded on first use, because the libraries behind them are slow to load.
-READERS = {".mindir": "._mindir", ".ms": "._lite", ".onnx": "._onnx"}
+READERS = dict[str, str](zip(MODEL_EXTENSIONS, ("._mindir", "._lite", "._onnx"), strict=True))
 
 
 @contextmanager

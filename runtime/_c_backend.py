@@ -1,104 +1,130 @@
-"""Runs models as C: builds each shape's program, and calls it on the shared kernels and pool."""
+"""Runs models as C. A program that the cache holds is only loaded."""
 
 import ctypes
-import warnings
-import weakref
 from collections.abc import Callable, Sequence
-from ctypes import c_char_p, c_int, c_size_t, c_void_p
+from ctypes import c_char, c_void_p
 from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-from xdsl.dialects.builtin import ModuleOp
 
-from ..dialects.diagnostics import MsOptError
-from ..dialects.kernel import KernelOp
-from ..dialects.ms import Array
-from ..lowering._weight_formats import WeightFormat
-from ..lowering.c._library import library_header, library_source
-from ..lowering.c._program import print_program
-from ..lowering.kernels import lower
-from ._c_compiler import find_compiler, load_library
+from ..support._arrays import Array, dtype_named
+from ..support._weight_formats import WeightFormat
+from ._c_compiler import load_library
+from ._c_kernels import Frame, KernelLibrary, Team, native_compiler
+from ._c_record import Record
 from ._c_weights import Weights
-from ._lock import ProcessLock
+from ._cache import code_version
+from ._state import Executable, Runner
 
+if TYPE_CHECKING:
+    from xdsl.dialects.builtin import ModuleOp
 
-def _pointers(arrays: Sequence[Array]) -> ctypes.Array[c_void_p]:
-    return (c_void_p * len(arrays))(*(array.ctypes.data for array in arrays))
+    from ..dialects.kernel import KernelOp
+    from ._model_file import Contents
 
 
 @dataclass
 class Profile:
     """The kernels of the program that was loaded last, and what each run of it spent in them."""
 
-    kernels: Sequence[KernelOp] = ()
+    kernels: Sequence["KernelOp"] = ()
     runs: list[Array] = field(default_factory=list[Array])
     """For each run, the nanoseconds and the number of calls of each kernel."""
 
 
 class CBackend:
-    """One compiled model. Its calls take turns, as each uses the whole pool and the one arena."""
+    """Serves one model, whose shapes share its weights and its threads."""
 
     def __init__(self, threads: int | None, weights: WeightFormat = "f32") -> None:
         self.profile: Profile | None = None
         """If set, the programs that are loaded from then on record their runs in it."""
+        self._threads, self._weights = threads, Weights()
         self._format: WeightFormat = weights
-        self._compiler = find_compiler()
-        self._header = library_header()  # Now, so that an upgrade cannot part it from the kernels.
-        self._kernels_path = self._compiler.build(library_source())
-        self._kernels = kernels = load_library(self._kernels_path)
-        kernels.ms_pool_create.argtypes, kernels.ms_pool_create.restype = [c_int], c_void_p
-        kernels.ms_pool_destroy.argtypes, kernels.ms_pool_destroy.restype = [c_void_p], None
-        kernels.ms_pool_run.argtypes, kernels.ms_pool_run.restype = [c_void_p] * 3, c_char_p
-        kernels.ms_pool_arena.argtypes = [c_void_p, c_size_t]
-        kernels.ms_pool_arena.restype = c_void_p
-        kernels.ms_pool_threads.argtypes = [c_void_p]
-        kernels.ms_vector_layer.restype = c_char_p
-        self.vector_layer: str = kernels.ms_vector_layer().decode()
-        if self.vector_layer == "plain":
-            message = "this CPU or compiler has no AVX2 or NEON: using the slower plain C kernels"
-            warnings.warn(message, RuntimeWarning, stacklevel=2)
+        self._compiler = native_compiler()
+        self._library = KernelLibrary(self._compiler)
 
-        self._pool: int | None = kernels.ms_pool_create(min(threads or 0, 2**31 - 1))
-        if not self._pool:
-            raise MsOptError(f"there is not enough memory for {threads} threads")
-        # At exit a daemon thread may still be running the model, so the pool is left alone then.
-        weakref.finalize(self, kernels.ms_pool_destroy, self._pool).atexit = False
-        self._weights = Weights()
-        self._lock = ProcessLock()
+    @cached_property
+    def team(self) -> Team:
+        return Team(self._library.path(), self._threads)
 
     def __str__(self) -> str:
-        threads = self._kernels.ms_pool_threads(self._pool)
-        return f"backend c, threads {threads}, vectors {self.vector_layer}, weights {self._format}"
+        threads, layer = self.team.threads, self.team.vector_layer
+        return f"backend c, threads {threads}, vectors {layer}, weights {self._format}"
 
-    def load(self, module: ModuleOp) -> Callable[[Sequence[Array]], tuple[Array, ...]]:
-        """Consumes a module of static shapes. The result is a `Runner`."""
-        lower(module, weights=self._format)
-        profile = self.profile
-        program = print_program(module, timed=profile is not None)
-        if profile is not None:
-            profile.kernels, profile.runs = program.kernels, []
-        if not self._kernels_path.exists():  # The cache was cleared, and the linker needs it.
-            self._compiler.build(library_source())
-        path = self._compiler.build(self._header + program.source, self._kernels_path)
-        entry = load_library(path).ms_main
-        with self._lock:
-            weights = _pointers([self._weights.array(op) for op in program.weights])
-        results = [layout for _, layout in program.outputs]
-        arena_bytes, kernel_count = program.arena_bytes, len(program.kernels)
+    def finish_starting(self) -> None:
+        _ = self.team
+
+    def load(self, module: "ModuleOp") -> Runner:
+        """Consumes a module of static shapes that assigns no parameters."""
+        return self.prepare(lambda: module, None).run
+
+    def prepare(self, module: Callable[[], "ModuleOp"], contents: "Contents | None") -> Executable:
+        key = contents and [*contents.key, code_version(), self._format, *self._compiler.key]
+        if key and contents and self.profile is None and (record := Record.find(key)):
+            path = self._compiler.find(record.program)
+            if path and self._weights.adopt(record, contents.files):
+                return self._load(record, path, {x: contents.files[x] for x in record.sources})
+
+        from ._c_build import build
+
+        built = build(module(), self._compiler, self._weights, self._format)
+        if key:
+            built.record.store(key)
+        executable = self._load(built.record, built.path, built.files, list(built.kernels))
+        if self.profile is not None:
+            self.profile.kernels, self.profile.runs = list(built.kernels.values()), []
+        return executable
+
+    def _load(
+        self, record: Record, path: Path, files: dict[str, Path], timed: Sequence[int] = ()
+    ) -> Executable:
+        team, profile, arena_bytes = self.team, self.profile, record.arena_bytes
+        results = [(tuple(shape), dtype_named(dtype)) for shape, dtype in record.outputs]
+        weights = [self._weights.bytes_from(digest) for digest in record.weights]
+        tables = {
+            "weights": (c_void_p * len(weights))(*(x.ctypes.data for x in weights)),
+            "inputs": (c_void_p * record.input_count)(),
+            "outputs": (c_void_p * len(results))(),
+        }
+        program = ctypes.addressof(c_char.in_dll(load_library(path), "ms_main"))
+        addresses = {name: ctypes.addressof(table) for name, table in tables.items()}
+        frame = Frame(program=program, layer=team.layer, **addresses)
+        frame.keeps = weights, tables  # pyright: ignore[reportAttributeAccessIssue]
+        ins, outs = tables["inputs"], tables["outputs"]
 
         def run(arrays: Sequence[Array]) -> tuple[Array, ...]:
-            outputs = tuple(np.empty(layout.shape, layout.dtype) for layout in results)
-            accounts = [] if profile is None else [np.zeros((kernel_count, 2), np.int64)]
-            tables = weights, _pointers(arrays), _pointers([*outputs, *accounts])
-            with self._lock:
-                if not (arena := self._kernels.ms_pool_arena(self._pool, arena_bytes)):
-                    raise MemoryError(f"the model's temporaries take {arena_bytes} bytes")
-                frame = (c_void_p * 4)(*map(ctypes.addressof, tables), arena)
-                error: bytes | None = self._kernels.ms_pool_run(self._pool, entry, frame)
-            if error is not None:
-                raise MsOptError(error.decode(errors="replace"))
-            if profile is not None:
-                profile.runs += accounts
-            return outputs
+            outputs = [np.empty(shape, dtype) for shape, dtype in results]
+            with team.lock:
+                ins[:], outs[:] = list(map(_address, arrays)), list(map(_address, outputs))
+                if profile is None:
+                    team.run(frame, arena_bytes)
+                else:
+                    profile.runs.append(_timed_run(team, frame, arena_bytes, timed))
+            return tuple(outputs)
 
-        return run
+        assigned = results[len(results) - len(record.parameters) :]
+        initial = {
+            name: np.ndarray(shape, dtype, self._weights.bytes_from(digest).data)
+            for (name, digest), (shape, dtype) in zip(
+                record.parameters.items(), assigned, strict=True
+            )
+        }
+        return Executable(run, initial, files)
+
+
+def _timed_run(team: Team, frame: Frame, arena_bytes: int, steps: Sequence[int]) -> Array:
+    accounts = np.zeros((max(steps, default=0) + 1, 2), np.int64)
+    frame.accounts = accounts.ctypes.data
+    team.run(frame, arena_bytes)
+    return accounts[list(steps)]
+
+
+def _address(array: Array) -> int:
+    """`array.ctypes` takes three times as long, but the quick way refuses some arrays."""
+    try:
+        return ctypes.addressof(c_char.from_buffer(array))  # pyright: ignore[reportArgumentType]
+    except (TypeError, ValueError):
+        return array.ctypes.data

@@ -6,73 +6,92 @@ import platform
 import shlex
 import shutil
 import subprocess
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from ..dialects.diagnostics import MsOptError
-from ._c_cache import cached
+from .. import support
+from ._cache import UnwritableCache, cached, find
 
 _ADVICE = "install one or name it in $CC, or run without one by --backend numpy"
 
 
 @dataclass(frozen=True)
 class Compiler:
-    command: tuple[str, ...]
-    """The program and its flags."""
-    identity: str
-    """Its predefined macros, which tell its version and the instructions that it will use."""
+    """Nothing is run, or even looked for, until something has to be built."""
 
-    def build(self, source: str, *libraries: Path) -> Path:
-        """The shared library of `source`, from the cache if it is there."""
+    chosen: str = field(default_factory=lambda: os.environ.get("CC", ""))
+    """$CC, which may hold flags that override ours."""
+    features: tuple[str, ...] = ()
+    """The instruction sets to use beyond those of the compiler's default target."""
+
+    def using(self, features: Sequence[str]) -> "Compiler":
+        return replace(self, features=tuple(features))
+
+    @property
+    def key(self) -> list[str]:
+        """What tells whether built code is the one that was asked for, and can run here."""
+        return [self.chosen, *self.features, platform.machine(), *platform.libc_ver()]
+
+    def command(self) -> list[str]:
+        """The program and its flags."""
+        try:
+            words = shlex.split(self.chosen)
+        except ValueError as error:
+            raise support.MsOptError(f"cannot understand $CC: {error}") from None
+        names = words[:1] or ["cc", "gcc", "clang"]
+        if (program := next(filter(None, map(shutil.which, names)), None)) is None:
+            tried = ", ".join(names)
+            raise support.MsOptError(f"no C compiler was found (tried {tried}); {_ADVICE}")
+        # A launcher such as ccache is followed by the compiler, and only then by flags.
+        count = next((i for i, word in enumerate(words) if word.startswith("-")), len(words))
+        ours = ["-O2", "-pthread", "-fPIC", *(f"-m{feature}" for feature in self.features)]
+        return [program, *words[1:count], *ours, *words[count:]]
+
+    def find(self, name: str) -> Path | None:
+        """The library that was built under this name, if the cache has it."""
+        return find([*self.key, name], ".so")
+
+    def build(self, name: str, sources: Callable[[], Sequence[str]]) -> Path:
+        """The same, built if need be. `name` must change whenever the sources do."""
 
         def write(path: Path) -> None:
-            (text := path.with_suffix(".c")).write_text(source, encoding="utf-8")
-            link = ["-shared", "-o", str(path), *map(str, libraries), "-lm"]
-            _run([*self.command, str(text), *link])
+            command = [*self.command(), "-ffp-contract=off", "-DMS_CONTRACTION_IS_OFF"]
 
-        return cached([*self.command, self.identity, source, *map(str, libraries)], ".so", write)
+            def compile_piece(number: int, source: str) -> str:
+                (text := path.with_name(f"{number}.c")).write_text(source, encoding="utf-8")
+                _run([*command, "-c", str(text), "-o", made := str(text.with_suffix(".o"))])
+                return made
 
+            texts = sources()
+            with ThreadPoolExecutor(len(texts)) as pool:
+                pieces = list(pool.map(compile_piece, range(len(texts)), texts))
+            _run([*command, *pieces, "-shared", "-o", str(path), "-lm"])
 
-def find_compiler() -> Compiler:
-    """$CC, which may hold flags that override ours, or else the first usual name on the path."""
-    try:
-        words = shlex.split(os.environ.get("CC", ""))
-    except ValueError as error:
-        raise MsOptError(f"cannot understand $CC: {error}") from None
-    names = words[:1] or ["cc", "gcc", "clang"]
-    if (program := next(filter(None, map(shutil.which, names)), None)) is None:
-        raise MsOptError(f"no C compiler was found (tried {', '.join(names)}); {_ADVICE}")
-    return _probe(program, *words[1:])
-
-
-@cache
-def _probe(*words: str) -> Compiler:
-    is_x86 = platform.machine().lower() in ("x86_64", "amd64", "i386", "i686")
-    native = "-march=native" if is_x86 else "-mcpu=native"
-    # A launcher such as ccache is followed by the compiler, and only then by flags.
-    count = next((i for i, word in enumerate(words) if word.startswith("-")), len(words))
-    command = (*words[:count], "-O2", native, "-pthread", "-fPIC", *words[count:])
-    return Compiler(command, _run([*command, "-dM", "-E", "-x", "c", os.devnull]))
+        try:
+            return cached([*self.key, name], ".so", write)
+        except UnwritableCache as error:
+            raise support.MsOptError(str(error)) from None
 
 
-def _run(command: list[str]) -> str:
+def _run(command: list[str]) -> None:
     try:
         done = subprocess.run(command, capture_output=True, text=True, errors="replace")
     except OSError as error:
-        raise MsOptError(f"cannot run the C compiler {command[0]}: {error}; {_ADVICE}") from None
+        message = f"cannot run the C compiler {command[0]}: {error}; {_ADVICE}"
+        raise support.MsOptError(message) from None
     if done.returncode:
-        report = "\n".join(done.stderr.splitlines()[:20])
-        raise MsOptError(
+        raise support.MsOptError(
             f"the C compiler {command[0]} failed with status {done.returncode}; "
             "name another in $CC, or run without one by --backend numpy",
-            report,
+            "\n".join(done.stderr.splitlines()[:20]),
         )
-    return done.stdout
 
 
 def load_library(path: Path) -> ctypes.CDLL:
     try:
         return ctypes.CDLL(str(path))
     except OSError as error:
-        raise MsOptError(f"cannot load built code: {error}; delete {path} to rebuild it") from None
+        message = f"cannot load built code: {error}; delete {path} to rebuild it"
+        raise support.MsOptError(message) from None

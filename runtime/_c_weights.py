@@ -1,48 +1,49 @@
 """The weights of one compiled model, as its kernels read them. All its shapes share them."""
 
-from collections.abc import Hashable
+from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 
-from .. import dialects
-from ..dialects import kernel, ms
-from ._c_cache import UnwritableCache, cached, code_version
-
-_CACHED_BYTES = 1 << 16
-"""A smaller matrix is packed sooner than it is found in the cache."""
-
-
-def aligned_bytes(count: int) -> ms.Array:
-    memory = np.empty(count + kernel.ALIGNMENT, np.uint8)
-    return memory[-memory.ctypes.data % kernel.ALIGNMENT :][:count]
+from ..support._arrays import Array
+from ..support._fingerprints import fingerprint
+from ._c_record import Place, Record
+from ._cache import find
 
 
 class Weights:
     def __init__(self) -> None:
-        self._arrays: dict[Hashable, ms.Array] = {}
+        self.places: dict[str, Place] = {}
+        """By the digest of the weight."""
+        self.files: dict[str, Array] = {}
+        """The bytes of each file that a place names."""
 
-    def array(self, op: kernel.ConstantOp) -> ms.Array:
-        key = op.data, op.packed, ms.weights_files(op)
-        if key not in self._arrays:
-            self._arrays[key] = op.array() if op.packed is None else _packed(op)
-        return self._arrays[key]
+    def bytes_from(self, digest: str) -> Array:
+        """From the start of a weight to the end of its file."""
+        file, offset = self.places[digest]
+        return self.files[file][offset:]
 
-
-def _packed(op: kernel.ConstantOp) -> ms.Array:
-    size = kernel.layout_of(op.result).bytes
-    if size >= _CACHED_BYTES and not isinstance(op.data, ms.Inline):
-        files = ms.weights_files(op)
-        contents = [file.fingerprint or ms.WeightsFile.at(file.path).fingerprint for file in files]
-        code = code_version(dialects.__file__)
-        key = [code, str(op.value), str(op.result.type), *map(str, contents)]
-        with suppress(UnwritableCache):
-            path = cached(key, ".packed", lambda new: new.write_bytes(_bytes(op).data))
-            return np.memmap(path, np.uint8, "r")
-    array = aligned_bytes(size)
-    array[:] = _bytes(op)
-    return array
+    def adopt(self, record: Record, sources: Mapping[str, Path]) -> bool:
+        """Maps what the record needs and this lacks, unless some of it is gone or has changed."""
+        for digest, place in record.places.items():
+            if digest not in self.places and place.file not in self.files:
+                if (content := _content(place.file, sources)) is None:
+                    return False
+                self.files[place.file] = content
+            self.places.setdefault(digest, place)
+        return True
 
 
-def _bytes(op: kernel.ConstantOp) -> ms.Array:
-    return op.array().reshape(-1).view(np.uint8)
+def _content(name: str, sources: Mapping[str, Path]) -> Array | None:
+    with suppress(OSError):
+        if name not in sources:
+            return (pack := find([name], ".packed")) and mapped(pack)
+        with sources[name].open("rb") as file:
+            return mapped(file) if fingerprint(file) == name else None
+    return None
+
+
+def mapped(file: Path | BinaryIO) -> Array:
+    return np.asarray(np.memmap(file, np.uint8, "r"))

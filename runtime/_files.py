@@ -4,21 +4,21 @@ from collections.abc import Generator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..dialects._contents import why_unusable
-from ..dialects.diagnostics import MsOptError
+from .. import support
+from ..support._contents import why_unusable
 
 
 def read_bytes(path: Path) -> bytes:
     try:
         return usable(path.read_bytes(), path)
     except OSError as error:
-        raise MsOptError(f"cannot read {path}: {error.strerror}") from None
+        raise support.MsOptError(f"cannot read {path}: {error.strerror}") from None
 
 
 def usable(content: bytes, name: str | Path) -> bytes:
     """`content`, unless it is empty or stands in for the real file."""
     if why := why_unusable(content):
-        raise MsOptError(f"{name}: {why}")
+        raise support.MsOptError(f"{name}: {why}")
     return content
 
 
@@ -27,7 +27,11 @@ def naming(source: str | Path | None) -> Generator[None]:
     """Puts the name of the file in front of errors that do not mention it."""
     try:
         yield
-    except MsOptError as error:
-        if source is not None and str(Path(source)) not in str(error.args[0]):
-            error.args = (f"{source}: {error.args[0]}", *error.args[1:])
+    except support.MsOptError as error:
+        add_name(error, source)
         raise
+
+
+def add_name(error: Exception, source: str | Path | None) -> None:
+    if source is not None and str(Path(source)) not in str(error.args[0]):
+        error.args = (f"{source}: {error.args[0]}", *error.args[1:])

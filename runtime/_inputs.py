@@ -1,12 +1,14 @@
 """What a model takes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from operator import index
 from typing import NamedTuple
 
-from xdsl.dialects.builtin import ModuleOp
+from .. import support
+from ..support._arrays import DType, Shape
 
-from ..dialects import ms
-from ..dialects.diagnostics import MsOptError
+InputShapes = Mapping[str, Sequence[int]]
+"""Shapes by the name of an input, or by `input0`, `input1` and so on."""
 
 
 class Input(NamedTuple):
@@ -14,30 +16,26 @@ class Input(NamedTuple):
 
     name: str
     shape: tuple[int | None, ...]
-    dtype: ms.DType
+    dtype: DType
 
 
-def inputs_of(module: ModuleOp) -> tuple[Input, ...]:
-    function = ms.entry_function(module)
-    inputs: list[Input] = []
-    for name, value in zip(ms.input_names(function), function.args, strict=True):
-        if not ms.is_tensor(value):
-            raise MsOptError(f'input "{name}" must be a tensor of numbers, but is {value.type}')
-        inputs.append(Input(name, with_none(ms.shape_of(value)), ms.dtype_of(value)))
-    return tuple(inputs)
-
-
-def with_none(shape: ms.Shape) -> tuple[int | None, ...]:
-    return tuple(None if size == ms.DYNAMIC else size for size in shape)
-
-
-def static_shapes(inputs: Sequence[Input]) -> tuple[ms.Shape, ...]:
+def static_shapes(inputs: Sequence[Input]) -> tuple[Shape, ...]:
     """The shapes of the inputs, none of which may be dynamic."""
     for name, shape, _ in inputs:
         if None in shape:
             sizes = "x".join("?" if size is None else str(size) for size in shape)
-            raise MsOptError(
+            raise support.MsOptError(
                 f'input "{name}" has the dynamic shape {sizes}: '
                 f"give its sizes with --input-shape {name}={sizes.replace('?', 'N')}"
             )
     return tuple(tuple(size for size in spec.shape if size is not None) for spec in inputs)
+
+
+def checked_shapes(input_shapes: InputShapes | None) -> dict[str, Shape]:
+    """A caller's shapes as plain integers. A float is not rounded, and a set cannot be sliced."""
+    try:
+        return {name: tuple(map(index, shape[:])) for name, shape in (input_shapes or {}).items()}
+    except (AttributeError, LookupError, TypeError):
+        raise support.MsOptError(
+            f"input_shapes must give each name a sequence of integers, but is {input_shapes!r}"
+        ) from None

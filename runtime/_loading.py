@@ -1,8 +1,6 @@
 """From a file of any supported kind to a verified module."""
 
 import os
-from collections.abc import Mapping, Sequence
-from operator import index
 from pathlib import Path
 
 from xdsl.dialects.builtin import ModuleOp
@@ -13,12 +11,9 @@ from ..dialects.diagnostics import MsOptError, verify_module
 from ..importers._shapes import resolve_input_shapes
 from ..transforms.specialize import specialize
 from ._files import naming, read_bytes
-from ._inputs import inputs_of
+from ._inputs import Input, InputShapes, checked_shapes
 from ._pipeline import new_context
 from ._text import decode, parse
-
-InputShapes = Mapping[str, Sequence[int]]
-"""Shapes by the name of an input, or by `input0`, `input1` and so on."""
 
 
 def load_module(path: str | os.PathLike[str], input_shapes: InputShapes | None = None) -> ModuleOp:
@@ -35,14 +30,18 @@ def load_module(path: str | os.PathLike[str], input_shapes: InputShapes | None =
     return module
 
 
-def checked_shapes(input_shapes: InputShapes | None) -> dict[str, ms.Shape]:
-    """A caller's shapes as plain integers. A float is not rounded, and a set cannot be sliced."""
-    try:
-        return {name: tuple(map(index, shape[:])) for name, shape in (input_shapes or {}).items()}
-    except (AttributeError, LookupError, TypeError):
-        raise MsOptError(
-            f"input_shapes must give each name a sequence of integers, but is {input_shapes!r}"
-        ) from None
+def inputs_of(module: ModuleOp) -> tuple[Input, ...]:
+    function = ms.entry_function(module)
+    inputs: list[Input] = []
+    for name, value in zip(ms.input_names(function), function.args, strict=True):
+        if not ms.is_tensor(value):
+            raise MsOptError(f'input "{name}" must be a tensor of numbers, but is {value.type}')
+        inputs.append(Input(name, with_none(ms.shape_of(value)), ms.dtype_of(value)))
+    return tuple(inputs)
+
+
+def with_none(shape: ms.Shape) -> tuple[int | None, ...]:
+    return tuple(None if size == ms.DYNAMIC else size for size in shape)
 
 
 def is_text(path: Path) -> bool:

@@ -1,38 +1,41 @@
 """Noticing that a file was written into while a compiled model has its weights mapped."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import Path
 
-from ..dialects import ms
-from ..dialects.diagnostics import MsOptError
+from .. import support
+from ..support._fingerprints import fingerprint
 
 
 class MappedFiles:
     """Exporters write in place, which would mix new weights with old. Replacing does no harm."""
 
     def __init__(self) -> None:
-        self._seen: dict[ms.WeightsFile, os.stat_result] = {}
+        self._seen: dict[tuple[str, str], os.stat_result] = {}
 
-    def watch(self, files: Iterable[ms.WeightsFile]) -> None:
+    def watch(self, files: Mapping[str, Path]) -> None:
+        """Takes them by fingerprint."""
         seen = dict(self._seen)  # Other threads may be going through it.
-        for file in files:
-            with suppress(OSError, MsOptError):  # Whatever needs the file will say so.
-                status = os.stat(file.path)
-                seen[ms.WeightsFile.at(file.path)] = status
+        for content, path in files.items():
+            with suppress(OSError):  # Whatever needs the file will say so.
+                seen.setdefault((str(path), content), os.stat(path))
         self._seen = seen
 
     def check(self) -> None:
         seen = self._seen
-        for file, before in seen.items():
+        for (path, content), before in seen.items():
             try:
-                now = os.stat(file.path)
+                now = os.stat(path)
+                if now.st_ctime_ns == before.st_ctime_ns or not os.path.samestat(now, before):
+                    continue
+                with open(path, "rb") as file:
+                    found = fingerprint(file)
             except OSError:
                 continue  # The mapping outlives the name.
-            if now.st_ctime_ns == before.st_ctime_ns or not os.path.samestat(now, before):
-                continue
-            if ms.WeightsFile.at(file.path) != file:
-                raise MsOptError(
-                    f"{file.path} was overwritten while this model maps it; compile the model again"
+            if found != content:
+                raise support.MsOptError(
+                    f"{path} was overwritten while this model maps it; compile the model again"
                 )
-            seen[file] = now
+            seen[path, content] = now

@@ -1,29 +1,29 @@
 """A model as a Python callable, compiled for each shape that it is called with."""
 
 import os
+from collections.abc import Callable, Sequence
+from functools import partial
 from numbers import Integral
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from numpy.typing import ArrayLike
-from xdsl.dialects.builtin import ModuleOp
 
-from .. import transforms
-from ..dialects.diagnostics import MsOptError
-from ..dialects.ms import Array, Shape, weights_files
-from ..lowering._weight_formats import WeightFormat, weight_format
-from ..lowering.numpy._support import check_inputs
-from ._files import naming
-from ._inputs import Input, static_shapes
-from ._loading import InputShapes, checked_shapes
+from .. import support
+from ..support._arrays import Array, Shape, check_inputs
+from ..support._weight_formats import WeightFormat, weight_format
+from ._files import add_name, naming
+from ._inputs import Input, InputShapes, checked_shapes, static_shapes
 from ._lock import ProcessLock
 from ._mapped import MappedFiles
-from ._numpy_backend import NumpyBackend
-from ._optimized import Optimized, open_optimized
-from ._pipeline import apply_passes
+from ._model_file import Contents, ModelFile
 from ._progress import stage
-from ._source import Source, open_source
-from ._state import Runner, State
+from ._state import Executable, Runner, State
+
+if TYPE_CHECKING:
+    from xdsl.dialects.builtin import ModuleOp
+
+    from ._source import Source
 
 BACKENDS = ("c", "numpy")
 
@@ -31,13 +31,17 @@ BACKENDS = ("c", "numpy")
 class Backend(Protocol):
     """Holds what the shapes of one model share."""
 
-    def load(self, module: ModuleOp, /) -> Runner:
-        """Compiles a module with static shapes, which it may consume."""
+    def finish_starting(self) -> None:
+        """Waits for what it began in the background."""
+        ...
+
+    def prepare(self, module: Callable[[], "ModuleOp"], contents: Contents | None) -> Executable:
+        """Compiles a module of static shapes, or finds in the cache what `contents` gave before."""
         ...
 
 
 def compile_model(
-    model: str | os.PathLike[str] | ModuleOp,
+    model: "str | os.PathLike[str] | ModuleOp",
     backend: str = "c",
     threads: int | None = None,
     *,
@@ -52,27 +56,31 @@ def compile_model(
     With `weights="bf16"` the C stores its matrices rounded to half the size, and computes in f32.
     """
     input_shapes = checked_shapes(input_shapes)
-    if optimize and backend == "c" and not isinstance(model, ModuleOp):
-        source = open_optimized(Path(model), input_shapes)
-        optimize = not isinstance(source, Optimized)
-    else:
-        source = open_source(model, input_shapes)
-    return CompiledModel(source, new_backend(backend, threads, weights), optimize)
+    chosen = new_backend(backend, threads, weights)
+    if not isinstance(model, str | os.PathLike):
+        from ._source import open_source
+
+        return CompiledModel(open_source(model, input_shapes), chosen, optimize)
+    return CompiledModel(ModelFile(Path(model), input_shapes), chosen, optimize)
 
 
 def check_weights(backend: str, weights: str) -> WeightFormat:
     if (found := weight_format(weights)) != "f32" and backend != "c":
-        raise MsOptError(f"{weights} weights need the C back end, not {backend}")
+        raise support.MsOptError(f"{weights} weights need the C back end, not {backend}")
     return found
 
 
 def new_backend(name: str, threads: object, weights: str = "f32") -> Backend:
     if name not in BACKENDS:
-        raise MsOptError(f"the back end must be {' or '.join(BACKENDS)}, not {name!r}")
+        raise support.MsOptError(f"the back end must be {' or '.join(BACKENDS)}, not {name!r}")
     if threads is not None and (not isinstance(threads, Integral) or int(threads) < 1):
-        raise MsOptError(f"the number of threads must be a positive integer, not {threads!r}")
+        raise support.MsOptError(
+            f"the number of threads must be a positive integer, not {threads!r}"
+        )
     stored = check_weights(name, weights)
     if name == "numpy":
+        from ._numpy_backend import NumpyBackend
+
         return NumpyBackend()
     from ._c_backend import CBackend
 
@@ -89,7 +97,7 @@ class CompiledModel:
     inputs: tuple[Input, ...]
     """The name, shape and element type of each input, in the order of a call's arguments."""
 
-    def __init__(self, source: Source, backend: Backend, optimize: bool) -> None:
+    def __init__(self, source: "Source", backend: Backend, optimize: bool) -> None:
         self.inputs = source.inputs
         self._source, self._backend, self._optimize = source, backend, optimize
         self._runners: dict[tuple[Shape, ...], Runner] = {}
@@ -98,19 +106,26 @@ class CompiledModel:
         if all(None not in spec.shape for spec in self.inputs):
             with naming(source.path):
                 self._runner(static_shapes(self.inputs))
+        backend.finish_starting()
 
     def __call__(self, *arrays: ArrayLike) -> tuple[Array, ...]:
         """Takes one array for each input, and returns arrays that the caller owns.
 
         Floats are rounded to the input's type, and integers of any width are accepted if they fit.
         """
-        with naming(self._source.path):
-            try:
-                checked = check_inputs(self.inputs, arrays)
-            except ValueError as error:
-                raise MsOptError(str(error)) from None
+        try:  # Not `naming`, which would take a tenth of a small model's time.
+            checked = self._checked(arrays)
             self._files.check()
-            return self._runner(tuple(array.shape for array in checked))(checked)
+            return self._runner(tuple([array.shape for array in checked]))(checked)
+        except support.MsOptError as error:
+            add_name(error, self._source.path)
+            raise
+
+    def _checked(self, arrays: Sequence[ArrayLike]) -> list[Array]:
+        try:
+            return check_inputs(self.inputs, arrays)
+        except ValueError as error:
+            raise support.MsOptError(str(error)) from None
 
     def _runner(self, shapes: tuple[Shape, ...]) -> Runner:
         if shapes not in self._runners:
@@ -120,9 +135,19 @@ class CompiledModel:
         return self._runners[shapes]
 
     def _compile(self, shapes: tuple[Shape, ...]) -> Runner:
-        module = self._source.module(shapes)
-        self._files.watch(weights_files(module))
-        if self._optimize:
-            apply_passes(module, transforms.standard_pipeline())
+        contents = self._source.contents if isinstance(self._source, ModelFile) else None
+        if contents is not None:
+            contents = contents._replace(key=[*contents.key, repr(shapes), repr(self._optimize)])
         with stage("generating and building the code"):
-            return self._state.bind(module, self._backend.load)
+            executable = self._backend.prepare(partial(self._module, shapes), contents)
+        self._files.watch(executable.files)
+        return self._state.bind(executable)
+
+    def _module(self, shapes: tuple[Shape, ...]) -> "ModuleOp":
+        from ..transforms import standard_pipeline
+        from ._pipeline import apply_passes
+
+        module = self._source.module(shapes)
+        if self._optimize:
+            apply_passes(module, standard_pipeline())
+        return module

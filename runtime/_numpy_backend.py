@@ -6,9 +6,11 @@ from typing import Any
 from xdsl.dialects.builtin import ModuleOp
 
 from ..dialects.diagnostics import MsOptError
-from ..dialects.ms import Array
+from ..dialects.ms import Array, weights_files
 from ..lowering._safetensors import Weight
+from ..lowering._state import lift_state
 from ..lowering.numpy._emitter import emit
+from ._state import Executable, Runner
 
 
 class NumpyBackend:
@@ -20,7 +22,17 @@ class NumpyBackend:
     def __str__(self) -> str:
         return "backend numpy"
 
-    def load(self, module: ModuleOp) -> Callable[[Sequence[Array]], tuple[Array, ...]]:
+    def finish_starting(self) -> None:
+        pass
+
+    def prepare(self, module: Callable[[], ModuleOp], contents: object) -> Executable:
+        pure = module()
+        files = {str(file.pinned().fingerprint): file.path for file in weights_files(pure)}
+        parameters = {key: constant.array() for key, constant in lift_state(pure).items()}
+        return Executable(self.load(pure), parameters, files)
+
+    def load(self, module: ModuleOp) -> Runner:
+        """Consumes a module of static shapes that assigns no parameters."""
         program = emit(module)
         for weight in program.weights.values():
             if weight not in self._arrays:

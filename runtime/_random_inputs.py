@@ -11,7 +11,7 @@ from ..dialects import ms
 from ..dialects._limits import MAX_RANDOM_ELEMENTS
 from ..dialects.diagnostics import MsOptError
 from ..transforms.decompose import DecomposePass
-from ._inputs import inputs_of
+from ._loading import inputs_of
 
 _COPIES = (ms.ViewOp, ms.CastOp, ms.ConcatOp)
 _Indexing = ms.IndexingOp | ms.ScatterOp

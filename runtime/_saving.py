@@ -10,9 +10,10 @@ from xdsl.dialects.builtin import IntegerAttr, ModuleOp, i64
 from ..dialects import ms
 from ..dialects.diagnostics import MsOptError, verify_module
 from ..dialects.ms._data import INLINE_LIMIT
+from ..dialects.ms._weights import weights_paths
 from ..importers import EXTENSIONS
-from ..lowering._outputs import spare_weights, staged_file
 from ..lowering._safetensors import WeightTable, was_written_by_us, write_safetensors
+from ..support._outputs import spare_weights, staged_file
 from ._text import VERSION, VERSION_ATTRIBUTE, module_text
 
 
@@ -23,7 +24,7 @@ def save_module(module: ModuleOp, path: str | os.PathLike[str]) -> None:
     the very file that its weights were in: then it is pointed at the new one.
     """
     check_text_name(path := Path(path))
-    spare_weights("the module", ms.weights_files(module), path)
+    spare_weights("the module", weights_paths(module), path)
     verify_module(module)
     save_modules([module], path, lambda saved: module_text(saved[0]))
 

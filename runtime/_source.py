@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -12,13 +13,14 @@ from xdsl.dialects.builtin import ModuleOp
 from ..dialects import ms
 from ..dialects.diagnostics import MsOptError, verify_module
 from ..dialects.ms._spellings import UnknownSizeError
+from ..importers._files import files_read
 from ..importers._readers import declared_inputs
 from ..importers._shapes import resolve_input_shapes
 from ..transforms.convert_nnrt_to_ms import ConvertNnrtToMsPass
 from ..transforms.specialize import specialize
 from ._files import naming
-from ._inputs import Input, inputs_of, with_none
-from ._loading import InputShapes, load_module, require_weights, set_input_shapes
+from ._inputs import Input, InputShapes
+from ._loading import inputs_of, is_text, load_module, require_weights, set_input_shapes, with_none
 
 
 class Source(Protocol):
@@ -45,6 +47,20 @@ def open_source(
     with naming(path):
         require_weights(module)
         return Loaded(inputs_of(module), path, module)
+
+
+def open_file(path: Path, input_shapes: InputShapes) -> tuple[Source, dict[Path, str | None]]:
+    """Also gives the fingerprint of each file that was read, or None if more may be read later."""
+    with files_read() as read:
+        with suppress(OSError, MsOptError):  # Opening it will say what is wrong.
+            if is_text(path):
+                read[path.absolute()] = ms.WeightsFile.at(path)
+        source = open_source(path, input_shapes)
+    if not isinstance(source, Loaded):
+        return source, dict.fromkeys(read)
+    if is_text(path):
+        read |= {file.path: file.pinned() for file in ms.weights_files(source.template)}
+    return source, {name: file.fingerprint for name, file in read.items()}
 
 
 @dataclass

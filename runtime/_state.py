@@ -1,16 +1,27 @@
 """The parameters that one compiled model assigns. All its shapes share them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
-from xdsl.dialects.builtin import ModuleOp
 
-from ..dialects.ms import Array
-from ..lowering._state import lift_state
+from ..support._arrays import Array
 from ._lock import ProcessLock
 
 Runner = Callable[[Sequence[Array]], tuple[Array, ...]]
 """Takes contiguous, aligned arrays of the right shapes and types, and returns new arrays."""
+
+
+class Executable(NamedTuple):
+    """A model at one shape, as a pure function."""
+
+    run: Runner
+    """Takes the parameters after the inputs, and gives their new values after the outputs."""
+    parameters: Mapping[str, Array]
+    """Their initial values."""
+    files: Mapping[str, Path]
+    """The model's files that hold weights, by fingerprint."""
 
 
 class State:
@@ -18,13 +29,13 @@ class State:
         self._arrays: dict[str, Array] = {}
         self._lock = ProcessLock()
 
-    def bind(self, module: ModuleOp, load: Callable[[ModuleOp], Runner]) -> Runner:
-        """Has `load` compile a module without its state ops, and runs that on these parameters."""
-        initial = lift_state(module)
+    def bind(self, executable: Executable) -> Runner:
+        """Runs it on these parameters."""
+        pure, initial, _ = executable
         with self._lock:
             for key in initial.keys() - self._arrays.keys():
-                self._arrays[key] = np.require(initial[key].array(), requirements=["C", "A"])
-        keys, pure = list(initial), load(module)
+                self._arrays[key] = np.require(initial[key], requirements=["C", "A"])
+        keys = list(initial)
 
         def run(arrays: Sequence[Array]) -> tuple[Array, ...]:
             with self._lock:

@@ -12,10 +12,10 @@ from xdsl.dialects.builtin import IntegerAttr, i64
 from ms_opt.dialects import kernel
 from ms_opt.dialects.diagnostics import MsOptError
 from ms_opt.lowering import c
-from ms_opt.lowering.c._library import library_source
+from ms_opt.lowering.c._library import library_pieces
 from ms_opt.lowering.c._program import print_program
 from ms_opt.lowering.kernels import lower
-from ms_opt.runtime._c_cache import cached
+from ms_opt.runtime._cache import cached
 
 MEMORY, RACES = "address,undefined,float-cast-overflow", "thread"
 
@@ -48,7 +48,7 @@ class SanitizedBackend:
         self._compiler = ["clang", NATIVE, *flags, "-O0", "-gline-tables-only", "-pthread"]
         self._compiler += [f"-fsanitize={sanitizers}", "-fno-sanitize-recover=all"]
         self._compiler += [f"-I{Path(c.__file__).parent / 'csrc'}"]
-        source = _MASKS.read_text() + library_source() + _MAIN.read_text()
+        source = _MASKS.read_text() + library_pieces(1)[0] + _MAIN.read_text()
         self._library = self._build(source, ".o", "-c")
 
     def _build(self, source, suffix, *arguments):
@@ -58,8 +58,8 @@ class SanitizedBackend:
 
         return cached([*self._compiler, source, *map(str, arguments)], suffix, write)
 
-    def load(self, module, edit=lambda source: source):
-        """`edit` may plant a fault in the program's C."""
+    def load(self, module, tampering=""):
+        """`tampering` is C that each thread `t` runs first, and which may change its `frame`."""
         lower(module)
         allocs = [op for op in module.walk() if isinstance(op, kernel.AllocOp)]
         sizes = [kernel.layout_of(op.result).bytes for op in allocs]
@@ -68,7 +68,8 @@ class SanitizedBackend:
                 op.at = IntegerAttr(start, i64)
         temporaries = [(op.offset, size) for op, size in zip(allocs, sizes, strict=True)]
         program = print_program(module)
-        source = '#include "scalar.h"\n' + edit(program.source)
+        source = f'#include "kernels.h"\n#include "scalar.h"\n{program.source}'
+        source += f"void tamper(ms_thread *t, ms_frame *frame) {{ {tampering} }}"
         built = self._build(source, ".out", self._library, "-lm")
         weights = [op.array() for op in program.weights]
         return lambda arrays: self._run(built, program, temporaries, weights, arrays)

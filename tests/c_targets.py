@@ -15,18 +15,25 @@ import pytest
 
 from ms_opt.dialects import ms
 from ms_opt.lowering.c import write_c
-from ms_opt.lowering.c._library import library_header, library_source
-from ms_opt.runtime._c_cache import cached
+from ms_opt.lowering.c._library import _joined, library_pieces, standalone_library
+from ms_opt.runtime._cache import cached
 
-LAYERS = ["avx512", "avx2", "neon", "plain"]
+LAYERS = ["avx512", "avx2", "neon", "neon32", "plain"]
 STRICT = ["-Wall", "-Wextra", "-Werror"]
 CC = shlex.split(os.environ.get("CC", "cc"))
 IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
 NATIVE = "-march=native" if IS_X86 else "-mcpu=native"
-CROSS_GCC = "aarch64-linux-gnu-gcc"
+CROSS = {"neon": "aarch64-linux-gnu", "neon32": "arm-linux-gnueabihf"}
+"""The targets of the cross compilers. Both layers call themselves "neon"."""
 
 _AVX512 = [f"__AVX512{part}__" for part in ("F", "BW", "DQ", "VL")]
-_MACROS = {"avx512": _AVX512, "avx2": ["__AVX2__", "__FMA__"], "neon": ["__aarch64__"], "plain": []}
+_MACROS = {
+    "avx512": _AVX512,
+    "avx2": ["__AVX2__", "__FMA__", "__F16C__"],
+    "neon": ["__aarch64__"],
+    "neon32": ["__arm__", "__ARM_NEON"],
+    "plain": [],
+}
 
 
 def run(*command, cwd=None):
@@ -57,10 +64,17 @@ def _has_header(header, *compiler):
     return subprocess.run(command, capture_output=True).returncode == 0
 
 
-def need_cross_compiler():
-    need(CROSS_GCC)
-    if not _has_header("pthread.h", CROSS_GCC):
-        _missing("the C library for AArch64 (libc6-dev-arm64-cross)")
+def cross_compiler(layer, name="gcc"):
+    """The command that builds for one of the layers of `CROSS`."""
+    need(gcc := f"{CROSS[layer]}-gcc", name)
+    if not _has_header("pthread.h", gcc):
+        _missing(f"the C library for {CROSS[layer]}")
+    command = [gcc] if name == "gcc" else [name, f"--target={CROSS[layer]}"]
+    return [*command, *(["-march=armv7-a", "-mfpu=neon"] if layer == "neon32" else [])]
+
+
+def name_of(layer):
+    return layer.removesuffix("32")
 
 
 def need_sanitizers():
@@ -70,7 +84,7 @@ def need_sanitizers():
 
 
 @cache
-def _native_layers():
+def native_layers():
     """Those that this CPU has, the best first."""
     macros = run(*CC, NATIVE, "-dM", "-E", "-x", "c", os.devnull).split()
     return [layer for layer in LAYERS if all(macro in macros for macro in _MACROS[layer])]
@@ -86,22 +100,21 @@ class Target:
 
 def target(layer):
     """Skips the test if the layer cannot be run here."""
-    if layer == _native_layers()[0]:
+    if layer == native_layers()[0]:
         return Target([*CC, *STRICT])
     if layer == "plain":
         return Target([*CC, *STRICT, "-DMS_PLAIN", "-O1"])
-    if layer in _native_layers():
-        return Target([*CC, *STRICT, "-mno-avx512f"])
-    if layer == "neon":
-        need_cross_compiler()
-        need("qemu-aarch64")
-        return Target([CROSS_GCC, *STRICT, "-static"], ("qemu-aarch64",))
-    if "avx2" not in _native_layers():
+    if layer in native_layers():
+        return Target([*CC, *STRICT, "-DMS_NO_AVX512"])
+    if layer in CROSS:
+        need(emulator := f"qemu-{CROSS[layer].partition('-')[0]}")
+        return Target([*cross_compiler(layer), *STRICT, "-static"], (emulator,))
+    if "avx2" not in native_layers():
         pytest.skip("needs a CPU with AVX2 and FMA")
     if not _has_header("simde/simde-features.h", *CC):
         _missing("a CPU with AVX-512, or SIMDe (libsimde-dev)")
     simde = [f"-isystem{Path(__file__).parent / 'c' / 'simde'}", *(f"-D{x}" for x in _AVX512)]
-    return Target([*CC, *STRICT, *simde, "-Wno-psabi", "-O1"])
+    return Target([*CC, *STRICT, NATIVE, *simde, "-Wno-psabi", "-O1"])
 
 
 def run_example(program, emulator, weights, arrays, module):
@@ -123,21 +136,23 @@ class EmulatedBackend:
     """Runs the folder of `write_c` in an emulator. All the folders share one built library."""
 
     def __init__(self, layer, scratch):
-        self.vector_layer, self._target, self._scratch = layer, target(layer), scratch
+        self.vector_layer, self._target, self._scratch = name_of(layer), target(layer), scratch
         self._compiler = [*self._target.compiler, "-O2", "-pthread"]
 
+        (source,) = library_pieces(1)
+
         def build(path):
-            path.with_suffix(".c").write_text(library_source(), encoding="utf-8")
+            path.with_suffix(".c").write_text(source, encoding="utf-8")
             run(*self._compiler, "-c", path.with_suffix(".c"), "-o", path)
 
-        self._library = cached([*self._compiler, library_source()], ".o", build)
+        self._library = cached([*self._compiler, source], ".o", build)
 
     def load(self, module):
         folder = Path(tempfile.mkdtemp(dir=self._scratch))
         write_c(module, folder)
         source = (folder / "model.c").read_text(encoding="utf-8")
-        header = library_header() + "#include <stdlib.h>\n"
-        for old, new in [(library_source(), header), ("#define MS_STANDALONE\n", "")]:
+        header = _joined(["kernels.h", "scalar.h"]) + "const ms_layer *ms_this_layer(void);\n"
+        for old, new in [(standalone_library(), header), ("#define MS_STANDALONE\n", "")]:
             assert source.count(old) == 1
             source = source.replace(old, new)
         (folder / "model.c").write_text(source, encoding="utf-8")

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 ROOT = Path(__file__).parents[1]
-PACKAGES = ["dialects", "importers", "lowering", "runtime", "tools", "transforms"]
+PACKAGES = ["dialects", "importers", "lowering", "runtime", "support", "tools", "transforms"]
 
 
 class Fault(NamedTuple):
@@ -77,14 +77,20 @@ FAULTS = [
     Fault("memory-freed-inside-a-loop", KERNELS + "_plan_memory.py",
           "steps[_extent(op, alloc)]", "steps[op]",
           LOWERING),
-    Fault("memory-gap-moves-back", KERNELS + "_plan_memory.py",
-          "offset = max(offset, end)", "offset = end",
-          LOWERING),
+    Fault("memory-ignores-longer-lives", KERNELS + "_occupancy.py",
+          "for node in above if node in self._throughout", "for node in ()",
+          "tests/c/test_occupancy.py"),
+    Fault("concat-part-crosses-its-rows", KERNELS + "_in_place.py",
+          "if low < 0 or high >= width:", "if low < 0:",
+          "tests/c/test_concat_in_place.py"),
+    Fault("tied-by-the-first-row", KERNELS + "_tied.py",
+          " and np.array_equal(a, b))", ")",
+          "tests/c/test_stored_weights.py"),
     Fault("tile-skips-the-odd-rows", C + "product.c",
           "first, rows + (i < taller));", "first, rows);",
           DENSE + "test_matmul"),
-    Fault("tile-writes-a-whole-edge-panel", C + "product.c",
-          "is_last && j < whole ?", "is_last && j <= whole ?",
+    Fault("tile-writes-a-whole-edge-panel", C + "tile.c",
+          "> t->column + t->width) {", "> t->column + t->width + 1) {",
           DENSE + "test_matmul"),
     Fault("keys-skipped-under-nan-values", C + "attention.c",
           "0 * values + ", "(void)values, ",
@@ -96,7 +102,7 @@ FAULTS = [
           "w + j - x->across.pad", "w + j - x->down.pad",
           IMAGES + "test_winograd"),
     Fault("conv-dilations-swapped", C + "conv.c",
-          "h += x->down.dilation", "h += x->across.dilation",
+          "from += x->down.dilation", "from += x->across.dilation",
           IMAGES + "test_convolution"),
 ]  # fmt: skip
 
@@ -109,7 +115,7 @@ from ms_opt.tools import _opt
 
 for load in transforms.get_all_passes().values():
     load()
-CBackend(1)
+CBackend(1).finish_starting()
 files = [m.__file__ for name, m in sys.modules.items() if name.startswith("ms_opt.")]
 assert all(file.startswith(sys.argv[1]) for file in files if file), files
 """

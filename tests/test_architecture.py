@@ -7,12 +7,13 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 MAY_IMPORT = {
-    "dialects": set(),
-    "importers": {"dialects"},
+    "support": set(),
+    "dialects": {"support"},
+    "importers": {"support", "dialects"},
     "transforms": {"dialects"},
-    "lowering": {"dialects", "transforms"},
-    "runtime": {"dialects", "importers", "transforms", "lowering"},
-    "tools": {"dialects", "importers", "transforms", "lowering", "runtime"},
+    "lowering": {"support", "dialects", "transforms"},
+    "runtime": {"support", "dialects", "importers", "transforms", "lowering"},
+    "tools": {"support", "dialects", "importers", "transforms", "lowering", "runtime"},
 }
 
 

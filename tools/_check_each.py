@@ -16,7 +16,7 @@ from ..dialects import ms
 from ..dialects.diagnostics import MsOptError
 from ..dialects.ms._types import BOOL, FLOATS
 from ..runtime import compile_model, save_module
-from ..runtime._inputs import inputs_of
+from ..runtime._loading import inputs_of
 from ..runtime._random_inputs import random_inputs
 from ..runtime._source import open_source
 from ..transforms._rewriting import Numerics

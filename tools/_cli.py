@@ -9,8 +9,7 @@ from importlib.metadata import version
 from io import TextIOWrapper
 from typing import Any, TextIO
 
-from xdsl.utils.exceptions import DiagnosticException
-
+from .. import support
 from ..runtime._progress import shown_on
 
 _CLOSED_PIPE, _INTERRUPTED = 141, 130
@@ -29,7 +28,7 @@ def exit_status(tool: str, action: Callable[[], None]) -> int:
         return _CLOSED_PIPE
     except KeyboardInterrupt:
         return _INTERRUPTED
-    except DiagnosticException as error:
+    except support.DiagnosticException as error:
         message = str(error)
     except MemoryError as error:
         message = f"out of memory: {error}".removesuffix(": ")

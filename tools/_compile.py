@@ -24,7 +24,7 @@ from ._npz import read_inputs
 from ._tolerance import narrowing_report
 
 _TARGETS = (
-    "The C is the same for every CPU, and picks its vector instructions when it is built. "
+    "The C is the same for every CPU, and on x86-64 picks its vector instructions when it starts. "
     "To cross-compile for AArch64, run in DIR: aarch64-linux-gnu-gcc -O2 -pthread *.c -lm"
 )
 

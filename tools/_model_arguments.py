@@ -3,13 +3,11 @@
 import argparse
 from pathlib import Path
 
-from ..dialects import ms
-from ..importers._files import files_read
-from ..lowering._outputs import spare_weights
-from ..lowering._weight_formats import WEIGHT_FORMATS
 from ..runtime._model import BACKENDS
+from ..runtime._model_file import ModelFile
 from ..runtime._progress import stage
-from ..runtime._source import Loaded, Source, open_source
+from ..support._outputs import spare_weights
+from ..support._weight_formats import WEIGHT_FORMATS
 from ._cli import add_input_shape_argument, version_text
 
 
@@ -40,10 +38,9 @@ def model_parser(tool: str, usage: str, description: str | None) -> argparse.Arg
     return parser
 
 
-def open_model(args: argparse.Namespace, *outputs: Path) -> Source:
+def open_model(args: argparse.Namespace, *outputs: Path) -> ModelFile:
     """Reads the model, which must not need any of the files that the tool is going to write."""
-    with stage(f"reading {args.model}"), files_read() as read:
-        source = open_source(args.model, args.input_shapes)
-    named = ms.weights_files(source.template) if isinstance(source, Loaded) else ()
-    spare_weights(args.model, [*read.values(), *named], *outputs)
+    with stage(f"reading {args.model}"):
+        source = ModelFile(Path(args.model), args.input_shapes)
+    spare_weights(args.model, source.files, *outputs)
     return source

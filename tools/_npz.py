@@ -12,13 +12,11 @@ from zipfile import BadZipFile, ZipFile, ZipInfo
 
 from numpy.lib import format as npy
 
-from ..dialects.diagnostics import MsOptError
-from ..dialects.ms import Array
-from ..dialects.ms._types import BF16, F32
-from ..lowering._outputs import output_file
-from ..lowering.numpy._support import check_inputs
+from .. import support
 from ..runtime._files import read_bytes
 from ..runtime._inputs import Input
+from ..support._arrays import Array, check_inputs
+from ..support._outputs import output_file
 
 _DAMAGE = (
     *(BadZipFile, EOFError, LZMAError, OSError, RuntimeError, zlib.error),
@@ -33,7 +31,7 @@ def read_inputs(path: Path, inputs: Sequence[Input]) -> list[Array]:
     try:
         return check_inputs(inputs, arrays)
     except ValueError as error:
-        raise MsOptError(f"{path}: {error}") from None
+        raise support.MsOptError(f"{path}: {error}") from None
 
 
 def _read_arrays(path: Path) -> dict[str, Array]:
@@ -45,7 +43,7 @@ def _read_arrays(path: Path) -> dict[str, Array]:
                 for member in archive.infolist()
             }
     except _DAMAGE as error:
-        raise MsOptError(f"{path} is not an .npz file of numbers: {error}") from None
+        raise support.MsOptError(f"{path} is not an .npz file of numbers: {error}") from None
 
 
 def _read_member(archive: ZipFile, member: ZipInfo) -> Array:
@@ -74,7 +72,7 @@ def _in_order(arrays: Mapping[str, Array], names: Sequence[str], path: Path) -> 
     if unused := [f'"{key}"' for key in arrays if key not in keys]:
         problems.append(f"no input takes its array {' or '.join(unused)}")
     if problems:
-        raise MsOptError(
+        raise support.MsOptError(
             f"{path}: {', and '.join(problems)}; "
             f"the inputs are {', '.join(names) or 'none'} (or input0, input1... by position)"
         )
@@ -82,7 +80,7 @@ def _in_order(arrays: Mapping[str, Array], names: Sequence[str], path: Path) -> 
 
 
 def without_bf16(array: Array) -> Array:
-    return array.astype(F32) if array.dtype == BF16 else array
+    return array.astype("float32") if array.dtype.name == "bfloat16" else array
 
 
 def write_arrays(path: Path, prefix: str, arrays: Sequence[Array]) -> None:

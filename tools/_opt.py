@@ -19,13 +19,13 @@ from .. import importers
 from ..dialects import ms
 from ..dialects.diagnostics import MsOptError, verify_module
 from ..importers._files import files_read
-from ..lowering._outputs import is_stream, output_file, spare_weights
 from ..runtime._files import naming, read_bytes, usable
 from ..runtime._loading import is_text, require_weights, set_input_shapes
 from ..runtime._pipeline import verify_after
 from ..runtime._progress import stage
 from ..runtime._saving import check_text_name, save_modules, weights_path
 from ..runtime._text import MalformedText, decode, module_text, parse
+from ..support._outputs import is_stream, output_file, spare_weights
 from ..transforms._rewriting import MsPass
 from ._check_each import PassChecker
 from ._cli import add_input_shape_argument, exit_status, version_text
@@ -254,7 +254,7 @@ class MsOptMain(xDSLOptMain):
         is_kept = source and source.is_file() and os.path.realpath(source) != os.path.realpath(path)
         if is_kept and self._saves_weights:
             outputs.append(weights_path(path))
-        spare_weights(self.get_input_name(), files, *outputs)
+        spare_weights(self.get_input_name(), [file.path for file in files], *outputs)
 
     def _write(self, modules: Sequence[ModuleOp], path: Path) -> None:
         if self._saves_weights:

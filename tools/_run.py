@@ -7,21 +7,19 @@ from pathlib import Path
 
 import numpy as np
 
-from ..dialects.diagnostics import MsOptError
-from ..dialects.ms import Array
-from ..importers import EXTENSIONS
-from ..lowering._outputs import is_stream
+from .. import support
 from ..runtime._files import naming
 from ..runtime._inputs import static_shapes
-from ..runtime._model import Backend, CompiledModel, check_weights, new_backend
+from ..runtime._model import Backend, CompiledModel, new_backend
+from ..runtime._model_file import ModelFile
 from ..runtime._progress import stage
-from ..runtime._random_inputs import random_inputs
-from ..runtime._source import Source
+from ..support._arrays import Array
+from ..support._contents import MODEL_EXTENSIONS
+from ..support._outputs import is_stream
 from ._cli import exit_status
 from ._latency import latency_report, time_runs
 from ._model_arguments import model_parser, open_model
 from ._npz import read_inputs, without_bf16, write_arrays
-from ._tolerance import narrowing_report
 
 _USAGE = "MODEL [--backend c|numpy] [-O0] [--threads N] [--inputs IN.npz] [--output OUT.npz]"
 
@@ -52,20 +50,25 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(args: argparse.Namespace) -> None:
-    if args.output and args.output.suffix.lower() in (".mlir", ".safetensors", *EXTENSIONS):
-        raise MsOptError(f"cannot write {args.output}: the outputs are arrays, so name it NAME.npz")
-    check_weights(args.backend, args.weights)
+    if args.output and args.output.suffix.lower() in (".mlir", ".safetensors", *MODEL_EXTENSIONS):
+        raise support.MsOptError(
+            f"cannot write {args.output}: the outputs are arrays, so name it NAME.npz"
+        )
+    backend = new_backend(args.backend, args.threads, args.weights)
     source = open_model(args, *filter(None, [args.output]))
     with naming(source.path):
         if args.inputs is None:
+            from ..runtime._random_inputs import random_inputs
+
             arrays = random_inputs(source.module(static_shapes(source.inputs)))
         else:
             arrays = read_inputs(args.inputs, source.inputs)
-        backend = new_backend(args.backend, args.threads, args.weights)
         model = CompiledModel(source, backend, args.optimize)
         with stage("running"):
             outputs = model(*arrays)
         if args.weights != "f32":
+            from ._tolerance import narrowing_report
+
             with stage("running with f32 weights"):
                 wide = CompiledModel(source, new_backend("c", args.threads), args.optimize)(*arrays)
             print(narrowing_report(outputs, wide), file=sys.stderr)
@@ -90,7 +93,7 @@ def _benchmark(
 
 
 def _profile(
-    args: argparse.Namespace, source: Source, backend: Backend, arrays: Sequence[Array]
+    args: argparse.Namespace, source: ModelFile, backend: Backend, arrays: Sequence[Array]
 ) -> str:
     from ..runtime._c_backend import CBackend, Profile
     from ._profile import profile_report

@@ -18,13 +18,21 @@ from ._buffers import (
     root_of,
 )
 from ._dense import MAX_HEAD_SIZE, Activation, AttentionOp, MatMulOp, NormOp, PackOp, SoftmaxOp
-from ._image import AvgPool2dOp, Conv2dOp, DepthwiseConv2dOp, MaxPool2dOp, WinogradConv2dOp
+from ._image import (
+    MAX_DEPTHWISE_TAPS,
+    AvgPool2dOp,
+    Conv2dOp,
+    DepthwiseConv2dOp,
+    MaxPool2dOp,
+    WinogradConv2dOp,
+)
 from ._loops import (
     MAX_LOOP_INPUTS,
     MAX_LOOP_OUTPUTS,
     CopyOp,
     ElementwiseOp,
     Fold,
+    GatherColumnsOp,
     GatherOp,
     LoopOp,
     ReduceOp,
@@ -36,6 +44,7 @@ from ._search import TopKOp
 __all__ = [
     "ALIGNMENT",
     "DETECTION_FIELDS",
+    "MAX_DEPTHWISE_TAPS",
     "MAX_HEAD_SIZE",
     "MAX_LOOP_INPUTS",
     "MAX_LOOP_OUTPUTS",
@@ -54,6 +63,7 @@ __all__ = [
     "DetectOp",
     "ElementwiseOp",
     "Fold",
+    "GatherColumnsOp",
     "GatherOp",
     "Kernel",
     "KernelOp",
@@ -93,6 +103,7 @@ Kernel = Dialect(
         DepthwiseConv2dOp,
         DetectOp,
         ElementwiseOp,
+        GatherColumnsOp,
         GatherOp,
         LstmOp,
         MatMulOp,

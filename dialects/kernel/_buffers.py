@@ -1,6 +1,7 @@
 """Buffers: builtin memrefs, and the ops that say where their memory is."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from math import prod
 from typing import NamedTuple, Self
 
@@ -33,7 +34,7 @@ from .. import ms
 from ..ms._base import require
 from ..ms._constant import DataAttr
 from ..ms._syntax import parse_defined_value
-from ..ms._types import BF16, F32, element_type, numpy_dtype, show
+from ..ms._types import BF16, F16, F32, element_type, numpy_dtype, show
 
 ALIGNMENT = 64
 """Buffers in the arena start at multiples of this many bytes."""
@@ -41,7 +42,7 @@ ALIGNMENT = 64
 PANEL = 16
 """The columns in one panel of a packed matrix, whatever the instruction set."""
 
-PANEL_TYPES = (F32, BF16)
+PANEL_TYPES = (F32, F16, BF16)
 """What a packed matrix may hold. Kernels widen it to f32 as they read it."""
 
 
@@ -63,9 +64,7 @@ class Layout(NamedTuple):
 
     @property
     def type(self) -> MemRefType:
-        is_plain = self.is_dense and not self.offset
-        layout = NoneAttr() if is_plain else StridedLayoutAttr(self.strides, self.offset)
-        return MemRefType(element_type(self.dtype), self.shape, layout)
+        return _memref(self)
 
     @property
     def size(self) -> int:
@@ -84,9 +83,20 @@ class Layout(NamedTuple):
         return self.strides[-1:] == dense_strides(self.shape[-1:])
 
 
+@lru_cache(maxsize=4096)
+def _memref(layout: Layout) -> MemRefType:
+    is_plain = layout.is_dense and not layout.offset
+    strided = NoneAttr() if is_plain else StridedLayoutAttr(layout.strides, layout.offset)
+    return MemRefType(element_type(layout.dtype), layout.shape, strided)
+
+
 def layout_of(value: SSAValue) -> Layout:
     """The layout of a value that must be a buffer."""
-    found: Attribute = value.type
+    return _layout(value.type)
+
+
+@lru_cache(maxsize=4096)
+def _layout(found: Attribute) -> Layout:
     if not isa(found, MemRefType) or ms.DYNAMIC in (shape := found.get_shape()):
         raise VerifyException(f"expected a memref of static shape, got {found}")
     dtype = numpy_dtype(found.element_type)
@@ -149,23 +159,23 @@ class ConstantOp(IRDLOperation):
     @staticmethod
     def _type(data: ms.TensorData, packed: bool) -> MemRefType:
         can_pack = data.dtype in PANEL_TYPES
-        require(can_pack or not packed, f"only f32 and bf16 can be packed, not {data.type}")
+        require(can_pack or not packed, f"only f32, f16 and bf16 can be packed, not {data.type}")
         return Layout.dense(packed_shape(data.shape) if packed else data.shape, data.dtype).type
 
     @property
     def data(self) -> ms.TensorData:
         return self.value.data
 
-    def array(self) -> ms.Array:
+    def array(self, files: Sequence[ms.WeightsFile] | None = None) -> ms.Array:
         """The elements as kernels read them: dense, aligned and, if need be, packed."""
-        array = self.data.array(ms.weights_files(self))
+        array = self.data.array(ms.weights_files(self) if files is None else files)
         if self.packed is None:
             return np.require(array, requirements=["C", "A"])
-        bits = array.view(f"u{array.itemsize}")
+        bits, whole = array.view(f"u{array.itemsize}"), array.shape[-1] // PANEL
         panels = np.zeros(packed_shape(array.shape), bits.dtype)
-        for index in range(panels.shape[-3]):
-            columns = bits[..., index * PANEL : (index + 1) * PANEL]
-            panels[..., index, :, : columns.shape[-1]] = columns
+        columns = bits[..., : whole * PANEL].reshape(*bits.shape[:-1], whole, PANEL)
+        panels[..., :whole, :, :] = columns.swapaxes(-2, -3)
+        panels[..., whole:, :, : array.shape[-1] % PANEL] = bits[..., None, :, whole * PANEL :]
         return panels.view(array.dtype)
 
     def verify_(self) -> None:

@@ -1,12 +1,29 @@
-"""The kernels that slide a window over dense f32 images in NHWC."""
+"""The kernels that slide a window over f32 images in NHWC, whose pixels are evenly spaced."""
 
+from xdsl.ir import SSAValue
 from xdsl.irdl import AttrSizedOperandSegments, irdl_op_definition, operand_def, opt_operand_def
+from xdsl.utils.exceptions import VerifyException
 
 from .. import ms
 from ..ms._base import require
 from ..ms._settings import INT, choice, setting
 from ._base import KernelOp, ranked, require_buffer, require_packed
+from ._buffers import dense_strides, layout_of
 from ._dense import Activation
+
+MAX_DEPTHWISE_TAPS = 4096
+
+
+def _require_images(name: str, value: SSAValue | None, shape: ms.Shape) -> None:
+    """They may be some of the channels of dense images."""
+    if value is None:
+        return
+    require_buffer(name, value, shape)
+    found = layout_of(value)
+    pitch = next((stride for stride in found.strides[2::-1] if stride), shape[3])
+    strides = tuple(stride * pitch for stride in dense_strides(shape[:3]))
+    if pitch < shape[3] or found.strides[:3] != strides or not found.has_dense_rows:
+        raise VerifyException(f"{name} must be dense, but for a gap after each pixel: {value.type}")
 
 
 class WindowOp(KernelOp):
@@ -28,8 +45,8 @@ class WindowOp(KernelOp):
             require(value >= field.default, f"{name} must be at least {field.default}, not {value}")
         image, result = self.operands[0], self.operands[-1]
         x, y = ranked("the input", image, 4).shape[-4:], ranked("out", result, 4).shape[-4:]
-        require_buffer("the input", image, x, dense=True)
-        require_buffer("out", result, (x[0], *y[1:3], x[3] if same_channels else y[3]), dense=True)
+        _require_images("the input", image, x)
+        _require_images("out", result, (x[0], *y[1:3], x[3] if same_channels else y[3]))
         return x, y
 
 
@@ -47,7 +64,7 @@ class ConvolutionOp(WindowOp):
 
     def check_epilogue(self, shape: ms.Shape) -> None:
         require_buffer("bias", self.bias, shape[-1:], dense=True)
-        require_buffer("residual", self.residual, shape, dense=True)
+        _require_images("residual", self.residual, shape)
 
 
 @irdl_op_definition
@@ -96,6 +113,8 @@ class DepthwiseConv2dOp(ConvolutionOp):
 
     def check(self) -> None:
         _, y = self.check_images()
+        taps = self.taps_h * self.taps_w
+        require(taps <= MAX_DEPTHWISE_TAPS, f"there may be {MAX_DEPTHWISE_TAPS} taps, not {taps}")
         require_buffer("weight", self.weight, (self.taps_h, self.taps_w, y[3]), dense=True)
         self.check_epilogue(y)
 

@@ -16,8 +16,9 @@ from xdsl.traits import IsolatedFromAbove, IsTerminator
 
 from .. import ms
 from ..ms._base import require
-from ..ms._settings import choice, setting
-from ._base import KernelOp, ranked, require_buffer
+from ..ms._settings import INT, choice, setting
+from ..ms._types import F32
+from ._base import KernelOp, ranked, require_buffer, require_packed
 from ._buffers import layout_of
 
 MAX_LOOP_INPUTS = 16
@@ -96,7 +97,7 @@ class ElementwiseOp(LoopOp):
         )
         shape = self.check_inputs()
         for out in self.out:
-            require_buffer("out", out, shape, layout_of(out).dtype, dense=True)
+            require_buffer("out", out, shape, layout_of(out).dtype, dense_rows=True)
 
 
 @irdl_op_definition
@@ -144,15 +145,43 @@ class GatherOp(KernelOp):
         check_indexing(("the input", self.input), self.indices, ("out", self.out))
 
 
+@irdl_op_definition
+class GatherColumnsOp(KernelOp):
+    """out[b..., :] = matrix[:, indices[b..., 0]], for a packed matrix with that many `columns`.
+
+    Indices are as for `kernel.gather`. `out` has the type of the matrix, or else f32.
+    """
+
+    name = "kernel.gather_columns"
+    matrix = operand_def()
+    indices = operand_def()
+    out = operand_def()
+    columns = setting(INT)
+    CAN_FAIL: ClassVar = True
+
+    def check(self) -> None:
+        matrix, out = ranked("matrix", self.matrix, 3), layout_of(self.out)
+        *batch, count = _index_tuples(self.indices)
+        require(count == 1, f"a column takes one index, not {count}")
+        require_packed("matrix", self.matrix, (matrix.shape[1], self.columns))
+        dtype = matrix.dtype if out.dtype == matrix.dtype else F32
+        require_buffer("out", self.out, (*batch, matrix.shape[1]), dtype, dense_rows=True)
+
+
+def _index_tuples(indices: SSAValue) -> ms.Shape:
+    layout = ranked("indices", indices, 1)
+    require(
+        layout.dtype.name in ("int32", "int64"),
+        f"indices must be i32 or i64, but are {indices.type}",
+    )
+    return layout.shape
+
+
 def check_indexing(
     whole: tuple[str, SSAValue], indices: SSAValue, slices: tuple[str, SSAValue]
 ) -> None:
     """Checks that one named buffer is the slices of another that `indices` address."""
-    *batch, count = ranked("indices", indices, 1).shape
-    require(
-        layout_of(indices).dtype.name in ("int32", "int64"),
-        f"indices must be i32 or i64, but are {indices.type}",
-    )
+    *batch, count = _index_tuples(indices)
     source = ranked(*whole, len(batch) + count)
     rest = source.shape[len(batch) :]
     require_buffer(*whole, (*batch, *rest), source.dtype)

@@ -3,22 +3,20 @@
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from math import prod
-from typing import Any
 
 import ml_dtypes
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import DTypeLike
 from xdsl.dialects import builtin
 from xdsl.dialects.builtin import IntegerType, Signedness, TensorType
 from xdsl.ir import Attribute, SSAValue
 from xdsl.utils.exceptions import VerifyException
 
+from ...support._arrays import Array as Array
+from ...support._arrays import DType as DType
+from ...support._arrays import Shape as Shape
 from .._limits import MAX_ELEMENTS, MAX_RANK
 from ..diagnostics import MsOptError
-
-Array = NDArray[Any]
-DType = np.dtype[Any]
-Shape = tuple[int, ...]
 
 DYNAMIC = builtin.DYNAMIC_INDEX
 """The size of a dimension that is only known once the inputs are."""

@@ -1,6 +1,5 @@
 """The files that hold a module's large constants. They are mapped, never copied."""
 
-import hashlib
 import json
 import mmap
 import os
@@ -21,7 +20,8 @@ from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 from xdsl.utils.hints import isa
 
-from .._contents import why_unusable
+from ...support._contents import why_unusable
+from ...support._fingerprints import Stamp, fingerprint
 from ..diagnostics import MsOptError
 from ._literals import parse_bytes
 from ._types import BF16, BOOL, Array, DType, Shape, show
@@ -42,7 +42,7 @@ class _Mapping:
         with path.open("rb") as file:
             empty = os.fstat(file.fileno()).st_size == 0
             self.bytes = b"" if empty else mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-            self.fingerprint = hashlib.file_digest(file, "sha256").hexdigest()[:32]
+            self.fingerprint = fingerprint(file)
 
     @cached_property
     def entries(self) -> dict[str, tuple[str, Shape, range]] | None:
@@ -64,7 +64,7 @@ class _Mapping:
 
 
 @lru_cache(maxsize=256)
-def _map_version(path: Path, *version: int) -> _Mapping:
+def _map_version(path: Path, version: Stamp) -> _Mapping:
     return _Mapping(path)
 
 
@@ -75,9 +75,7 @@ def _map(path: Path) -> _Mapping:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
             raise MsOptError(f"cannot read the weights in {path}: this is not a regular file")
-        # `cp -p` can keep all of these but the last.
-        version = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-        return _map_version(path, *version)
+        return _map_version(path, Stamp.of(status))
     except OSError as error:
         raise MsOptError(f"cannot read the weights in {path}: {error.strerror}") from error
 
@@ -95,6 +93,10 @@ class WeightsFile:
         """The file as it is now."""
         path = path.absolute()
         return WeightsFile(path, _map(path).fingerprint)
+
+    def pinned(self) -> "WeightsFile":
+        """With a fingerprint: the file's as it is now, if this has none."""
+        return self if self.fingerprint else WeightsFile.at(self.path)
 
     def content(self) -> bytes | mmap.mmap:
         return self._mapping().bytes
@@ -171,6 +173,10 @@ def weights_files(op: Operation) -> tuple[WeightsFile, ...]:
             return tuple(file.data for file in files)
         scope = scope.parent_op()
     return ()
+
+
+def weights_paths(op: Operation) -> list[Path]:
+    return [file.path for file in weights_files(op)]
 
 
 def set_weights_files(module: ModuleOp, files: Sequence[WeightsFile]) -> None:

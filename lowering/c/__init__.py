@@ -1,5 +1,12 @@
-"""The C back end."""
+"""The C back end. Its kernel library can start to build before xDSL is imported."""
 
-from ._standalone import write_c
+from typing import TYPE_CHECKING
+
+from ...support._lazy import lazy_names
 
 __all__ = ["write_c"]
+
+if TYPE_CHECKING:
+    from ._standalone import write_c
+else:
+    __getattr__ = lazy_names(__name__, write_c="._standalone")

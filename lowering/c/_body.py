@@ -11,7 +11,7 @@ from . import _scalars as c
 
 
 def print_body(block: Block) -> str:
-    """The function's parameters and statements."""
+    """The statements that follow `MS_BODY(name)`, in braces."""
     return _Body(block).text()
 
 
@@ -38,7 +38,7 @@ class _Body:
             self.printed.add(op)
         self._close_loop()
         statements = "".join(f"  {line}\n" for line in self.lines)
-        return f"(void *restrict out, const void *const *in) {{\n{statements}}}\n"
+        return f"{{\n{statements}}}\n"
 
     def _print(self, op: Operation) -> None:
         if isinstance(op, ms.ConstantOp):

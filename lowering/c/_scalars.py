@@ -153,7 +153,7 @@ def _name(op: ms.ElementwiseOp) -> str:
 def array_function(op: ms.ElementwiseOp) -> str | None:
     """The library's function that computes `op` on a whole block, if there is one."""
     is_f32 = computed_type(ms.dtype_of(op.result)) == "float"
-    return f"ms_{_name(op)}" if is_f32 and _name(op) in _VECTORISED else None
+    return f"functions[MS_{_name(op).upper()}]" if is_f32 and _name(op) in _VECTORISED else None
 
 
 def expression(op: ms.ElementwiseOp, operands: list[str]) -> str:

@@ -15,11 +15,12 @@ from xdsl.dialects.builtin import ModuleOp
 from ...dialects import kernel, ms
 from ...dialects.diagnostics import MsOptError
 from ...dialects.ms._types import element_type, show
-from .._outputs import spare_weights, staged_folder
+from ...dialects.ms._weights import weights_paths
+from ...support._outputs import spare_weights, staged_folder
+from ...support._weight_formats import weight_format
 from .._state import lift_state
-from .._weight_formats import weight_format
 from ..kernels import lower
-from ._library import library_source
+from ._library import standalone_library
 from ._program import Program, c_string, print_program
 
 _SOURCES, _WEIGHTS = ("model.h", "model.c", "main.c"), "model.weights"
@@ -38,7 +39,7 @@ def check_prefix(prefix: str) -> None:
             "and whose first word is not ms or vec"
         )
     header = (_TEMPLATES / "model.h").read_text(encoding="utf-8")
-    taken = set(re.findall(r"\w+", library_source()))
+    taken = set(re.findall(r"\w+", standalone_library()))
     for field, rest in re.findall(r"\$\{(prefix|PREFIX)\}(\w+)", header):
         if (name := (prefix.upper() if field.isupper() else prefix) + rest) in taken:
             raise MsOptError(f"the prefix {prefix!r} gives the name {name}, which the kernels use")
@@ -59,7 +60,7 @@ def write_c(
     """
     check_prefix(prefix)
     folder, module = Path(directory), module.clone()
-    spare_weights("the module", ms.weights_files(module), *(folder / name for name in C_FILES))
+    spare_weights("the module", weights_paths(module), *(folder / name for name in C_FILES))
     initial = [constant.array() for constant in lift_state(module).values()]
     lower(module, weights=weight_format(weights))
     program = print_program(module)
@@ -76,7 +77,7 @@ def _write_files(program: Program, initial: Sequence[ms.Array], prefix: str, fol
     fields = {
         "prefix": prefix,
         "PREFIX": prefix.upper(),
-        "library": library_source(),
+        "library": standalone_library(),
         "program": program.source,
         "summary": "\n".join(
             f" *   {kind} {i}: {element_type(layout.dtype)}{show(layout.shape)} {c_string(name)}"

@@ -3,7 +3,7 @@
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
-from .._weight_formats import WeightFormat
+from ...support._weight_formats import WeightFormat
 from ._convert import ConvertMsToKernelPass
 from ._legalize import LegalizePass
 from ._pack_weights import PackWeightsPass

@@ -55,6 +55,8 @@ class Lowering:
     outputs: dict[SSAValue, SSAValue] = field(default_factory=dict[SSAValue, SSAValue])
     """The tensors that are to be computed straight into an output argument."""
     location: LocationAttr = UNKNOWN_LOC
+    concat_copies: list[kernel.CopyOp] = field(default_factory=list[kernel.CopyOp])
+    """Those of the whole function."""
     _written: dict[Buffer, SSAValue] = field(default_factory=dict[Buffer, SSAValue])
     _copies: dict[Buffer, Buffer] = field(default_factory=dict[Buffer, Buffer])
     _packs: dict[Buffer, Buffer] = field(default_factory=dict[Buffer, Buffer])
@@ -67,7 +69,7 @@ class Lowering:
     def nested(self) -> "Lowering":
         """For a new block in a region. What it computes and caches is not seen from here."""
         caches = dict(self._written), dict(self._copies), dict(self._packs)
-        return Lowering(Block(), dict(self.buffers), {}, self.location, *caches)
+        return Lowering(Block(), dict(self.buffers), {}, self.location, self.concat_copies, *caches)
 
     def __getitem__(self, tensor: SSAValue) -> Buffer:
         if tensor not in self.buffers and isinstance(op := tensor.owner, ms.ConstantOp):
@@ -95,13 +97,13 @@ class Lowering:
         self.buffers[tensor] = buffer
         return buffer
 
-    def copy(self, source: Buffer, to: Buffer) -> None:
+    def copy(self, source: Buffer, to: Buffer) -> kernel.CopyOp:
         """Copies the elements in row-major order. Unless `to` is dense, the shapes must agree."""
         if to.view.is_contiguous and source.view.strides is None:
             runs = tuple((run,) for run in source.view.runs)
             source = Buffer(source.root, View(runs, source.view.offset))
         to = to if to.shape == source.shape else to.reshaped(source.shape)
-        self.emit(kernel.CopyOp(self.operand(source), out=self.operand(to)))
+        return self.emit(kernel.CopyOp(self.operand(source), out=self.operand(to)))
 
     def dense(self, buffer: Buffer) -> Buffer:
         """The same elements, copied if they are not dense."""

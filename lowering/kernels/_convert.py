@@ -21,6 +21,7 @@ from .._state import lift_state
 from ._buffers import Buffer, Lowering
 from ._control_flow import lower_if, lower_while
 from ._epilogue import WithEpilogue
+from ._in_place import elide_copies
 from ._legalize import LegalizePass
 from ._loops import group_loops
 from ._rules import PRODUCTS, RULES
@@ -55,6 +56,7 @@ def _convert(function: FuncOp) -> FuncOp:
     results = zip(end.operands, map(Buffer.whole, outputs), strict=True)
     _lower_block(function.body.block, s, list(results))
     s.block.add_op(ReturnOp())
+    elide_copies(s.concat_copies)
 
     lowered = FuncOp(function.sym_name.data, (types, ()), Region(s.block))
     ms.set_input_names(lowered, ms.input_names(function))

@@ -33,6 +33,9 @@ def bytes_read(op: kernel.KernelOp) -> int:
     if isinstance(op, kernel.GatherOp):
         taken = min(layout_of(op.out).bytes, _distinct_bytes(layout_of(op.input)))
         return taken + _distinct_bytes(layout_of(op.indices))
+    if isinstance(op, kernel.GatherColumnsOp):
+        taken = layout_of(op.out).size * layout_of(op.matrix).dtype.itemsize
+        return taken + _distinct_bytes(layout_of(op.indices))
     outs = op.out if isinstance(op, kernel.LoopOp) else [getattr(op, "out", None)]
     views = {(kernel.root_of(x), layout_of(x)) for x in op.operands if x not in outs}
     return sum(_distinct_bytes(layout) for _, layout in views)

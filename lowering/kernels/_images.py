@@ -62,7 +62,7 @@ class Convolution(WithEpilogue):
         conv, groups = self.conv, self.conv.groups
         s.location = conv.location
         filters, height, width, depth = ms.shape_of(conv.weight)
-        if groups == filters and depth == 1:
+        if groups == filters and depth == 1 and height * width <= kernel.MAX_DEPTHWISE_TAPS:
             op_type = kernel.DepthwiseConv2dOp
             weight = s.dense(s.rearranged(conv.weight, (filters, height, width), (1, 2, 0)))
         elif (transformed := winograd_weight(conv)) is not None:

@@ -21,6 +21,7 @@ from ...transforms._rewriting import apply_patterns, builder_at, replace
 from ...transforms._view import View
 from ...transforms.decompose import Decompose
 from ._absorb import AbsorbProjections
+from ._derived import narrowed
 from ._images import LegalizeImageOp, has_image_kernel
 from ._matmul import head_panels
 
@@ -78,6 +79,17 @@ class FoldMatrix(RewritePattern):
             if (data := ms.fold(step)) is None:
                 return
             replace(step, builder_at(step, rewriter)(ms.ConstantOp(data)), rewriter)
+
+
+class GatherBeforeWidening(RewritePattern):
+    """gather(widen(table)) -> widen(gather(table)), so that a constant table stays narrow."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: ms.GatherOp, rewriter: PatternRewriter, /) -> None:
+        if isinstance(table := op.input.owner, ms.ConstantOp) and (data := narrowed(table.data)):
+            b = builder_at(op, rewriter)
+            rows = b(op.rebuilt([b(ms.ConstantOp(data)), op.indices]))
+            replace(op, b.cast(rows, F32), rewriter)
 
 
 def _are_heads(matrix: SSAValue, chain: list[Operation]) -> bool:
@@ -196,4 +208,6 @@ class LegalizePass(ModulePass):
         _refuse_varying_values(op)
         decompose = Decompose(lambda each: _has_kernel(each) or has_image_kernel(each))
         expansions = [LegalizeImageOp(), AbsorbProjections(), decompose]
-        apply_patterns(op, [*expansions, FoldEmpty(), FoldMatrix(), Legalize()])
+        apply_patterns(
+            op, [*expansions, FoldEmpty(), FoldMatrix(), GatherBeforeWidening(), Legalize()]
+        )

@@ -17,6 +17,10 @@ _FOLDS: dict[type[Operation], kernel.Fold] = {
 }
 
 
+_MOST_OPS = 64
+"""In one body. The C compiler's time, and the body's stack, grow faster than its ops."""
+
+
 def _splat(value: SSAValue) -> ms.Array | None:
     op = value.owner
     return (
@@ -61,6 +65,8 @@ class Loop:
 
     def absorb(self, earlier: "Loop", loops: dict[Operation, "Loop"]) -> bool:
         """Takes over the ops of an earlier loop, if its results can wait until this one runs."""
+        if len(self.members) + len(earlier.members) > _MOST_OPS:
+            return False
         if not broadcasts_to(ms.shape_of(earlier.source), ms.shape_of(self.source)):
             return False
         results: list[SSAValue] = []

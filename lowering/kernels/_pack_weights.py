@@ -1,6 +1,6 @@
 """`kernel-pack-weights`: packs constant matrices ahead of time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 from xdsl.context import Context
@@ -16,11 +16,12 @@ from xdsl.pattern_rewriter import (
 
 from ...dialects import kernel, ms
 from ...dialects.ms._types import BF16
-from .._weight_formats import WeightFormat
-from ._derived import derived
+from ...support._weight_formats import WeightFormat
+from ._derived import derived, narrowed
+from ._tied import share_tied_tables
 
 _PRODUCTS = kernel.MatMulOp | kernel.Conv2dOp | kernel.WinogradConv2dOp | kernel.LstmOp
-"""Their second operand is a packed matrix, of either element type."""
+"""Their second operand is a packed matrix, of any element type."""
 
 
 def _reads_panels(use: Use) -> bool:
@@ -34,6 +35,10 @@ class PackConstant(RewritePattern):
     """A temporary that holds a packed constant, and that only products read, becomes one."""
 
     weights: WeightFormat
+    made: dict[ms.TensorData, ms.TensorData] = field(
+        default_factory=dict[ms.TensorData, ms.TensorData]
+    )
+    """What is stored for each matrix that was packed."""
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: kernel.PackOp, rewriter: PatternRewriter, /) -> None:
@@ -44,6 +49,7 @@ class PackConstant(RewritePattern):
         if matrix.packed is not None or not all(map(_reads_panels, others)):
             return
         packed = kernel.ConstantOp(self._stored(matrix.data), packed=True)
+        self.made[matrix.data] = packed.data
         packed.location = matrix.location
         rewriter.erase(op)
         rewriter.replace(temporary, packed)
@@ -56,10 +62,9 @@ class PackConstant(RewritePattern):
             rewriter.erase(matrix)
 
     def _stored(self, data: ms.TensorData) -> ms.TensorData:
-        if isinstance(data, ms.Derived) and data.op_type is ms.CastOp:
-            (source,) = data.operands
-            if source.dtype == BF16:  # The model's own weights are narrow.
-                return source
+        """A model's own narrow weights stay as they are."""
+        if (narrow := narrowed(data)) is not None:
+            return narrow
         return derived(partial(ms.CastOp, to=BF16), data) if self.weights == "bf16" else data
 
 
@@ -73,4 +78,5 @@ class PackWeightsPass(ModulePass):
     """With "bf16", the matrices are rounded to half their size."""
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        PatternRewriteWalker(PackConstant(self.weights)).rewrite_module(op)
+        PatternRewriteWalker(pattern := PackConstant(self.weights)).rewrite_module(op)
+        share_tied_tables(op, pattern.made)

@@ -1,6 +1,5 @@
 """`kernel-plan-memory`: places all temporaries in one arena."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 
 from xdsl.context import Context
@@ -11,6 +10,7 @@ from xdsl.ir import Block, Operation
 from xdsl.passes import ModulePass
 
 from ...dialects import kernel
+from ._occupancy import Occupancy
 
 
 @dataclass(frozen=True)
@@ -71,13 +71,7 @@ def _size(alloc: kernel.AllocOp) -> int:
 
 def _plan(block: Block) -> None:
     lifetimes = lifetimes_in(block)
-    occupied = defaultdict[int, list[tuple[int, int]]](list)
-    for alloc in sorted(lifetimes, key=_size, reverse=True):
-        size, offset = _size(alloc), 0
-        for start, end in sorted({span for step in lifetimes[alloc] for span in occupied[step]}):
-            if offset + size <= start:
-                break
-            offset = max(offset, end)
-        alloc.at = IntegerAttr(offset, i64)
-        for step in lifetimes[alloc]:
-            occupied[step].append((offset, offset + size))
+    arena = Occupancy(max((lifetime.stop for lifetime in lifetimes.values()), default=0))
+    sizes = {alloc: _size(alloc) for alloc in lifetimes}
+    for alloc in sorted(sizes, key=sizes.__getitem__, reverse=True):
+        alloc.at = IntegerAttr(arena.take_lowest(lifetimes[alloc], sizes[alloc]), i64)

@@ -34,7 +34,7 @@ def _concat(op: ms.ConcatOp, s: Lowering) -> None:
         stop = start + ms.shape_of(part)[op.axis]
         view = out.view.sliced(op.axis, range(start, stop))
         assert view is not None
-        s.copy(s[part], Buffer(out.root, view))
+        s.concat_copies.append(s.copy(s[part], Buffer(out.root, view)))
         start = stop
 
 

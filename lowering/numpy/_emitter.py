@@ -17,6 +17,7 @@ from ...dialects.diagnostics import MsOptError, describe, source_name
 from ...dialects.ms._regions import is_condition
 from ...dialects.ms._types import BF16, F32, NARROW_FLOATS, element_type, show
 from ...dialects.ms._weights import safetensors_dtype
+from ...support._arrays import InputTable, check_inputs
 from ...transforms._rewriting import apply_patterns, builder_at
 from ...transforms.decompose import Decompose
 from .._safetensors import Weight, WeightTable
@@ -71,7 +72,7 @@ class Program:
     library: Library
     dtypes: set[ms.DType]
     forward: str
-    inputs: support.InputTable
+    inputs: InputTable
     weights: Mapping[str, Weight]
     state: Mapping[str, str]
     """An expression for the initial value of each assigned parameter."""
@@ -90,7 +91,7 @@ class Program:
 
     def standalone_source(self, stored: tuple[str, str] | None) -> str:
         """A module that also defines `run`, given the name and fingerprint of its weights file."""
-        self.library.add(support.check_inputs)
+        self.library.add(check_inputs)
         rows = (f"({name!a}, {shape}, {_literal(dtype)})," for name, shape, dtype in self.inputs)
         weights = "{}"
         if stored is not None:

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from xdsl.dialects.builtin import ModuleOp
 
-from ...dialects import ms
-from .._outputs import spare_weights, staged_folder
+from ...dialects.ms._weights import weights_paths
+from ...support._outputs import spare_weights, staged_folder
 from .._safetensors import write_safetensors
 from ._emitter import emit
 
@@ -19,7 +19,7 @@ def write_numpy(module: ModuleOp, directory: str | os.PathLike[str]) -> None:
     The shapes of the module must be static. It is not modified.
     """
     folder = Path(directory)
-    spare_weights("the module", ms.weights_files(module), *(folder / name for name in NUMPY_FILES))
+    spare_weights("the module", weights_paths(module), *(folder / name for name in NUMPY_FILES))
     program = emit(module)
     with staged_folder(folder) as stage:
         weights = program.weights

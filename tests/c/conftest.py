@@ -95,8 +95,10 @@ def _backends(compiler, threads, layer=None):
     with pytest.MonkeyPatch.context() as patch, warnings.catch_warnings():
         warnings.simplefilter("ignore", RuntimeWarning)
         patch.setenv("CC", shlex.join(compiler))
-        backends = [CBackend(count) for count in threads]
-    assert layer in (None, backends[0].vector_layer)
+        backends = []
+        for count in threads:  # One after the other, so that the library is built once.
+            backends.append(CBackend(count))
+            assert backends[-1].team.vector_layer == layer or layer is None
     return backends
 
 

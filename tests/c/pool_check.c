@@ -7,8 +7,8 @@
 enum { TASKS = 100, ROUNDS = 5 };
 static atomic_int hold, held;
 
-static void count_tasks(ms_thread *t, const ms_frame *f) {
-  atomic_int *counts = f->arena;
+static void count_tasks(ms_thread *t, const void *argument) {
+  atomic_int *counts = (atomic_int *)argument;
   memset(t->scratch, 1, 4096);
   for (int round = 0; round < ROUNDS; round++) {
     for (int64_t task; (task = ms_next_task(t)) < TASKS;) assert(counts[task]++ == round);
@@ -20,7 +20,7 @@ static void count_tasks(ms_thread *t, const ms_frame *f) {
 static void *run(void *pool) {
   atomic_int *counts = ms_pool_arena(pool, TASKS * sizeof *counts);
   for (int i = 0; i < TASKS; i++) counts[i] = 0;
-  assert(!ms_pool_run(pool, count_tasks, &(ms_frame){.arena = counts}));
+  assert(!ms_pool_run(pool, count_tasks, counts));
   for (int i = 0; i < TASKS; i++) assert(counts[i] == ROUNDS);
   return NULL;
 }

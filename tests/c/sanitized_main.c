@@ -2,7 +2,8 @@
  *
  *   a.out THREADS IMAGE BYTES ARENA WEIGHTS INPUTS [START SIZE]...
  *
- * The buffers are the weights, the inputs, the outputs, and then those in the arena. */
+ * The buffers are the weights, the inputs, the outputs, and then those in the arena. The program also
+ * defines `tamper`, where a test may plant a fault that each thread then commits. */
 #include "kernels.h"
 
 #include <assert.h>
@@ -11,18 +12,21 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-ms_program ms_main;
+extern const ms_program ms_main;
+void tamper(ms_thread *t, ms_frame *frame);
 
 /* The pool's scratch areas touch each other and the arena. This one has bounds, and holds NaN. */
-static void with_own_scratch(ms_thread *t, const ms_frame *frame) {
+static void with_own_scratch(ms_thread *t, const void *argument) {
   ms_thread own = *t;
+  ms_frame frame = *(const ms_frame *)argument;
   own.scratch = memset(aligned_alloc(MS_ALIGN, MS_SCRATCH), 0xFF, MS_SCRATCH);
-  ms_main(&own, frame);
+  tamper(&own, &frame);
+  ms_walk(&own, &frame);
   free(own.scratch);
 }
 
-static void touch_the_ends(ms_thread *t, const ms_frame *frame) {
-  char *scratch = t->scratch, *last = frame->arena;
+static void touch_the_ends(ms_thread *t, const void *argument) {
+  char *scratch = t->scratch, *last = (char *)argument;
   scratch[0] = scratch[MS_SCRATCH - 1] = last[-t->id] = 1;
 }
 
@@ -30,8 +34,8 @@ static void touch_the_ends(ms_thread *t, const ms_frame *frame) {
 static ms_pool *used_pool(int threads) {
   ms_pool *pool = ms_pool_create(threads);
   for (size_t bytes = 64; bytes < 1 << 24; bytes <<= 8, usleep(2000)) {
-    ms_frame frame = {.arena = (char *)ms_pool_arena(pool, bytes) + bytes - 1};
-    assert(!ms_pool_run(pool, touch_the_ends, &frame));
+    char *last = (char *)ms_pool_arena(pool, bytes) + bytes - 1;
+    assert(!ms_pool_run(pool, touch_the_ends, last));
   }
   return pool;
 }
@@ -50,7 +54,12 @@ int main(int argc, char **argv) {
     ASAN_UNPOISON_MEMORY_REGION(image + atoll(argv[i]), atoll(argv[i + 1]));
   }
   void **inputs = buffers + atoi(argv[5]), **outputs = inputs + atoi(argv[6]);
-  ms_frame frame = {(const void **)buffers, (const void **)inputs, outputs, image + atoll(argv[4])};
+  ms_frame frame = {.program = &ms_main,
+                    .layer = ms_this_layer(),
+                    .weights = (const void **)buffers,
+                    .inputs = (const void **)inputs,
+                    .outputs = outputs,
+                    .arena = image + atoll(argv[4])};
 
   ms_pool *pool = used_pool(atoi(argv[1]));
   const char *error = ms_pool_run(pool, with_own_scratch, &frame);

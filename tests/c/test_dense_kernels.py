@@ -4,6 +4,7 @@ import math
 
 import ml_dtypes
 import numpy as np
+import pytest
 
 from ms_opt.dialects import kernel, ms
 from ms_opt.lowering.kernels import lower
@@ -22,6 +23,15 @@ def test_matmul(g, everywhere):
     g.case(ms.MatMulOp(g.normal(7, 5), g.weight(1, 1, 5, 19)))
     g.case(ms.MatMulOp(*(g.transpose(g.normal(*s), (1, 0)) for s in [(21, 9), (37, 21)])))
     g.case(ms.MatMulOp(g.transpose(g.normal(3, 4, 5), (1, 0, 2)), g.weight(5, 6)))
+    g.check(everywhere)
+
+
+def test_every_shape_of_tile(g, everywhere):
+    """The depths leave each remainder of the unrolled steps."""
+    for rows in range(2, 8):
+        x = g.normal(rows, depth := 15 + rows)
+        for width in (3, 8, 11, 16, 24, 32, 47, 48, 64, 65, 80, 96, 144):
+            g.case(ms.LinearOp(x, g.weight(depth, width, scale=0.2), g.weight(width)))
     g.check(everywhere)
 
 
@@ -132,16 +142,17 @@ def test_attention_with_absorbed_projections(g, everywhere):
     g.check(everywhere)
 
 
-def test_bf16_matrices(g, everywhere):
+@pytest.mark.parametrize("dtype", ["bfloat16", "float16"])
+def test_narrow_matrices(g, everywhere, dtype):
     def narrow(*shape):
         values = g.rng.standard_normal(shape) * shape[0] ** -0.5
-        return g.cast(g.constant(values.astype(ml_dtypes.bfloat16)), np.dtype("f4"))
+        return g.cast(g.constant(values.astype(dtype)), np.dtype("f4"))
 
     for m, k, n in [(1, 300, 83), (1, 7, 600), (2, 257, 16), (13, 520, 47)]:
         g.case(ms.MatMulOp(g.normal(m, k), narrow(k, n)))
     lower(lowered := g.module())
     stored = {op.data.dtype.name for op in lowered.walk() if isinstance(op, kernel.ConstantOp)}
-    assert stored == {"bfloat16"}
+    assert stored == {dtype}
     g.check(everywhere)
 
 

@@ -43,6 +43,26 @@ def test_convolution(g, everywhere):
     g.check(everywhere)
 
 
+def test_first_layers_gather_whole_lines(g, everywhere):
+    for width, channels in [(40, 3), (23, 1), (9, 4)]:
+        for window in [*WINDOWS, {"pads": (3, 3, 3, 3), "strides": (2, 2)}, {"dilations": (2, 1)}]:
+            g.case(conv(g, (2, 8, width, channels), 7, (3, 5), **window))
+    g.check(everywhere)
+
+
+def test_depthwise(g, everywhere):
+    """The lines are long enough for some pixels to be away from both borders."""
+    for taps in (3, 5):
+        for stride in (1, 2, 3):
+            for channels in (3, 16, 21):
+                window = {"pads": (1, taps // 2, 2, 1), "strides": (2, stride)}
+                g.case(conv(g, (2, 6, 61, channels), channels, (3, taps), channels, **window))
+    g.case(conv(g, (1, 4, 30, 17), 17, (2, 3), 17, dilations=(1, 2), activation="relu6"))
+    g.case(conv(g, (1, 3, 11, 515), 515, (3, 3), 515, pads=(1, 1, 1, 1), activation="silu"))
+    g.case(conv(g, (1, 65, 66, 2), 2, (65, 65), 2))
+    g.check(everywhere)
+
+
 def test_winograd(g, everywhere):
     for pads in [(0, 0, 0, 0), (1, 1, 1, 1), (3, 0, 2, 1)]:
         g.case(conv(g, (2, 9, 8, 37), 35, (3, 3), pads=pads))

@@ -4,8 +4,9 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from ms_opt.dialects import ms
+from ms_opt.dialects import kernel, ms
 from ms_opt.dialects.diagnostics import MsOptError, named_location
+from ms_opt.lowering.kernels import lower
 
 FLOATS = [np.dtype(t) for t in (np.float16, ml_dtypes.bfloat16, np.float32, np.float64)]
 INTEGERS = [np.dtype(f"{kind}{size}") for kind in "iu" for size in (1, 2, 4, 8)]
@@ -104,6 +105,29 @@ def test_reductions(g, native):
                 g.case(op(edges, [0]))
                 g.case(op(empty, [1]))
     g.case(ms.ReduceSumOp(g(ms.SquareOp(g.normal(5, 300))), [0, 1]))
+    g.check(native)
+
+
+def test_reductions_whose_terms_lie_apart(g, native):
+    for dtype in ("f4", "i4", "u8"):
+        x = g.input(g.rng.integers(1, 4, (2, 3, 5, 150)).astype(dtype))
+        for op in (ms.ReduceSumOp, ms.ReduceProdOp, ms.ReduceMinOp, ms.ReduceMaxOp):
+            for axes in [(1, 2), (0,), (0, 2)]:
+                g.case(op(x, axes), exact=True)
+    image = g.rng.standard_normal((4, 6, 40)).astype(np.float32)
+    image[1, 2, 3] = np.nan
+    g.case(ms.ReduceMaxOp(g(ms.MulOp(g.input(image), g.normal(6, 1))), (0, 1)), exact=True)
+    g.check(native)
+
+
+def test_a_long_chain_is_cut_into_loops(g, native):
+    y = x = g.normal(5, 7)
+    for _ in range(100):
+        y = g(ms.AddOp(g(ms.NegOp(y)), g(ms.AbsOp(x))))
+    g.case(ms.MulOp(y, x), exact=True)
+    lower(lowered := g.module())
+    bodies = [op.body.block for op in lowered.walk() if isinstance(op, kernel.ElementwiseOp)]
+    assert max(len(body.ops) for body in bodies) <= 65 and len(bodies) < 10
     g.check(native)
 
 

@@ -65,7 +65,11 @@ def test_an_lstm_is_one_loop_on_weights_that_are_packed_ahead(g):
     g.case(ms.LstmOp(g.normal(500, 2, 5), g.weight(1, 36, 5), g.weight(1, 36, 9)))
     lower(module := g.module())
     source = print_program(module).source
-    assert (source.count("ms_lstm("), source.count("ms_matmul("), source.count("(t, ")) == (1, 1, 4)
+    assert (source.count("MS_LSTM"), source.count("MS_MATMUL"), source.count("MS_OPERANDS")) == (
+        1,
+        1,
+        4,
+    )
 
 
 def test_detection(g, native):

@@ -5,28 +5,21 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from c_targets import CROSS_GCC, STRICT, need, need_cross_compiler, need_x86, run, run_example
+from c_targets import CROSS, STRICT, cross_compiler, native_layers, need, need_x86, run, run_example
 from ml_dtypes import bfloat16
 
 from ms_opt.dialects import ms
+from ms_opt.lowering.c import write_c
 
-FLAGS = {
-    "avx512": ["-march=skylake-avx512"],
-    "avx2": ["-march=haswell"],
-    "neon": [],
-    "plain": ["-march=x86-64"],
-}
+FLAGS = {"avx512": ["-march=skylake-avx512"], "avx2": ["-march=haswell"], "plain": []}
 
 
 def compiler(name, layer):
-    command = [name]
-    if layer == "neon":
-        need_cross_compiler()
-        command = [CROSS_GCC] if name == "gcc" else [name, "--target=aarch64-linux-gnu"]
-    else:
-        need_x86()
-    need(command[0])
-    return [*command, *FLAGS[layer], *STRICT]
+    if layer in CROSS:
+        return [*cross_compiler(layer, name), *STRICT]
+    need_x86()
+    need(name)
+    return [name, *FLAGS[layer], *STRICT]
 
 
 @pytest.fixture(scope="module")
@@ -64,31 +57,66 @@ def folder(model, tmp_path_factory):
     return source.with_name("out")
 
 
-@pytest.mark.parametrize(
-    ("name", "layer", "emulator"),
-    [
-        ("gcc", "plain", "qemu-x86_64 -cpu Nehalem"),
-        ("clang", "avx2", "qemu-x86_64 -cpu Haswell"),
-        ("clang", "neon", "qemu-aarch64"),
-    ],
-)
-def test_the_folder_runs_on_another_cpu(model, folder, tmp_path, name, layer, emulator):
-    command, emulator, program = compiler(name, layer), emulator.split(), tmp_path / "a.out"
-    need(emulator[0])
-    run(*command, "-O2", "-pthread", "-static", *folder.glob("*.c"), "-lm", "-o", program)
+def check_under(emulator, program, model, folder):
+    """Gives the layer that the program chose."""
+    need((emulator := emulator.split())[0])
     weights = folder / "model.weights"
     used, found = run_example(program, emulator, weights, model.arrays, model.module())
-    assert used == layer
     model.compare(found, model.expected())
+    return used
 
 
-@pytest.mark.parametrize("layer", FLAGS)
 @pytest.mark.parametrize("name", ["gcc", "clang"])
-def test_the_folder_has_no_warnings(folder, tmp_path, name, layer):
-    """One build makes AVX-512 code, which no other test is sure to do."""
+def test_one_x86_binary_picks_the_layer_of_each_cpu(model, folder, tmp_path, name):
+    """It also holds AVX-512 code, which no other test is sure to make, but qemu cannot run."""
+    program = tmp_path / "a.out"
+    run(*compiler(name, "plain"), "-O2", "-pthread", *folder.glob("*.c"), "-lm", "-o", program)
+    cpus = {"Nehalem": "plain", "SandyBridge": "plain", "Haswell": "avx2", "EPYC": "avx2"}
+    cpus |= {f"Haswell,-{feature}": "plain" for feature in ("avx2", "fma", "f16c", "xsave")}
+    found = {cpu: check_under(f"qemu-x86_64 -cpu {cpu}", program, model, folder) for cpu in cpus}
+    assert found == cpus
+    assert check_under("env", program, model, folder) == native_layers()[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "layer", "flags", "emulator"),
+    [
+        ("clang", "neon", [], "qemu-aarch64"),
+        ("clang", "neon32", ["-mfpu=neon-vfpv4"], "qemu-arm -cpu cortex-a7"),
+    ],
+)
+def test_the_folder_runs_on_arm(model, folder, tmp_path, name, layer, flags, emulator):
+    """The kernels' own tests run gcc's code for these."""
+    command, program = [*compiler(name, layer), *flags], tmp_path / "a.out"
+    run(*command, "-O2", "-pthread", "-static", *folder.glob("*.c"), "-lm", "-o", program)
+    assert check_under(emulator, program, model, folder) == "neon"
+
+
+def test_a_long_model_runs_on_the_small_threads_of_musl(g, tmp_path):
+    """A thread there has 128 KiB of stack. It must not matter how many kernels or ops there are."""
+    need("musl-gcc")
+    # Every step counts in the result, and is exact.
+    x, one = g.input(np.arange(16, dtype="f4").reshape(2, 8)), g.input(np.ones(8, "f4"))
+    rotation = g.constant(np.roll(np.eye(8, dtype="f4"), 1, 0))
+    for _ in range(701):
+        x = g(ms.SubOp(g(ms.MatMulOp(x, rotation)), one))
+    for _ in range(400):
+        x = g(ms.AddOp(x, one))
+    g.case(x, exact=True)
+    write_c(g.module(), tmp_path)
+    main = (tmp_path / "main.c").read_text().replace("weights, 0)", "weights, 3)")
+    assert "weights, 3)" in main
+    (tmp_path / "main.c").write_text(main)
+    flags = ["-DMS_PLAIN", "-O1", "-pthread", "-static"]
+    run("musl-gcc", *STRICT, *flags, "main.c", "model.c", "-lm", cwd=tmp_path)
+    check_under("env", tmp_path / "a.out", g, tmp_path)
+
+
+@pytest.mark.parametrize("layer", [*FLAGS, *CROSS])
+@pytest.mark.parametrize("name", ["gcc", "clang"])
+def test_the_folder_has_no_warnings(folder, name, layer):
     command, sources = compiler(name, layer), list(folder.glob("*.c"))
-    depth = ["-O2", "-c"] if (name, layer) == ("gcc", "avx512") else ["-fsyntax-only"]
-    run(*command, "-std=gnu17", "-pthread", *depth, *sources, cwd=tmp_path)
+    run(*command, "-std=gnu17", "-pthread", "-fsyntax-only", *sources)
     run(*command, "-std=c11", "-DMS_NO_THREADS", "-fsyntax-only", *sources)
 
 

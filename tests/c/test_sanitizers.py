@@ -1,6 +1,5 @@
 """Every kind of kernel under the sanitizers. `make sanitize` does this for all the kernel cases."""
 
-import re
 from pathlib import Path
 
 import numpy as np
@@ -33,6 +32,9 @@ def model(shared_graph):
     narrow = g.constant(g.rng.standard_normal((21, 67)).astype(bfloat16))
     g.case(ms.MatMulOp(g.normal(1, 21, scale=0.2), g.cast(narrow, np.dtype("f4"))))
     g.case(ms.ReduceSumOp(x, [2]))
+    table = g.rng.standard_normal((19, 5), np.float32)
+    rows = g(ms.GatherOp(g.constant(table), g.input(np.int32([18, -19, 3]))))
+    g.case(ms.MatMulOp(rows, g.constant(table.T.copy())))
     g.case(ms.CumSumOp(x, 2))
 
     g.case(g.results(ms.TopKOp(g.normal(5, 9), 3, 1))[1])
@@ -76,27 +78,28 @@ def test_a_branch_in_a_loop(g, sanitizers):
     np.testing.assert_array_equal(results[1], -4 * x)
 
 
-def _shifted(base):
+def _shifted(table):
     """The first such buffer is used one element too late."""
-    return rf"(MS_TENSOR\(f->{base}, )", r"\g<1>4 + "
+    moved = f"static _Thread_local void *p; p = (char *)frame->{table}[0] + 4;"
+    return f"{moved} frame->{table} = (void *)&p;"
 
 
 @pytest.mark.parametrize(
     ("sanitizers", "fault", "report"),
     [
-        (MEMORY, _shifted(r"inputs\[0\]"), "AddressSanitizer"),
-        (MEMORY, _shifted(r"weights\[0\]"), "AddressSanitizer"),
-        (MEMORY, _shifted(r"outputs\[0\]"), "AddressSanitizer"),
-        (MEMORY, _shifted("arena"), "AddressSanitizer"),
-        (MEMORY, (r"if \(ms_barrier", r"t->id = t->id * INT32_MAX * 2; \g<0>"), "integer overflow"),
-        (RACES, (r"if \(ms_barrier\(t\)\) return;", ""), "ThreadSanitizer: data race"),
+        (MEMORY, _shifted("inputs"), "AddressSanitizer"),
+        (MEMORY, _shifted("weights"), "AddressSanitizer"),
+        (MEMORY, _shifted("outputs"), "AddressSanitizer"),
+        (MEMORY, "frame->arena = (char *)frame->arena + 4;", "AddressSanitizer"),
+        (MEMORY, "t->id = t->id * INT32_MAX * 2;", "integer overflow"),
+        (RACES, "t->id = 0;", "ThreadSanitizer: data race"),
     ],
-    ids=["input", "weight", "output", "temporary", "overflow", "barrier"],
+    ids=["input", "weight", "output", "temporary", "overflow", "shares"],
 )
 def test_a_fault_is_found(g, sanitizers, fault, report):
     x = g(ms.LayerNormOp(g.normal(5, 21), g.weight(21), epsilon=1e-5))
     g.case(ms.CumSumOp(x, 0))
     backend = SanitizedBackend(sanitizers, 3)
-    run = backend.load(g.module(), lambda source: re.sub(*fault, source, count=1))
+    run = backend.load(g.module(), fault)
     with pytest.raises(Finding, match=report):
         run(g.arrays)

@@ -34,7 +34,7 @@ def embedding_model(g):
 
 def test_the_example_program(g, tmp_path):
     write_c(embedding_model(g), tmp_path)
-    build(tmp_path, "-O2", "-march=native", "-pthread", "main.c", "model.c")
+    build(tmp_path, "-O2", "-march=native", "-DMS_NO_AVX512", "-pthread", "main.c", "model.c")
     g.arrays[0].tofile(tmp_path / "ids")
     assert run(tmp_path, "./a.out", "model.weights", "ids", "out").returncode == 0
     g.compare([np.fromfile(tmp_path / "out", np.float32).reshape(3, 19)], g.expected())

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from c_targets import LAYERS, NATIVE, run, target
+from c_targets import LAYERS, NATIVE, name_of, run, target
 
 from ms_opt.lowering import c
 
@@ -14,4 +14,4 @@ def test_each_function_against_scalars(layer, tmp_path):
     flags = ["-O2", f"-I{Path(c.__file__).parent / 'csrc'}", *([] if chosen.emulator else [NATIVE])]
     source = Path(__file__).with_name("vector_layer.c")
     run(*chosen.compiler, *flags, source, "-lm", "-o", program)
-    assert run(*chosen.emulator, program) == f"{layer}\n"
+    assert run(*chosen.emulator, program) == f"{name_of(layer)}\n"

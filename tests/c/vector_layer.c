@@ -32,8 +32,20 @@ static float from_bits(uint32_t bits) {
   return x;
 }
 
+static float from_f16(uint16_t bits) {
+  int exponent = bits >> 10 & 31, fraction = bits & 1023;
+  float size = exponent == 31 ? (fraction ? NAN : INFINITY)
+               : exponent     ? ldexpf(1024.0f + fraction, exponent - 25)
+                              : ldexpf(fraction, -24);
+  return bits >> 15 ? -size : size;
+}
+
 /* Tells the two zeros apart, but not one NaN from another. */
 static int same(float a, float b) { return bits_of(a) == bits_of(b) || (isnan(a) && isnan(b)); }
+
+static int is_multiply_add(float y, float a, float b, float c) {
+  return same(y, fmaf(a, b, c)) || same(y, a * b + c);
+}
 
 static void check_lanewise(const float *a, const float *b, const float *c) {
   vec x = vec_load(a), y = vec_load(b), z = vec_load(c);
@@ -51,20 +63,23 @@ static void check_lanewise(const float *a, const float *b, const float *c) {
   CHECK_LANES(vec_if_less(x, y, z, vec_set(9)), a[i] < b[i] ? c[i] : 9);
   CHECK_LANES(vec_to_exponent(x), from_bits(bits_of(a[i]) << 23));
 
-  float fused[2][VEC];
-  vec_store(fused[0], vec_fma(x, y, z));
-  vec_store(fused[1], vec_accumulate(z, x, y));
-  for (int i = 0; i < 2 * VEC; i++) {
-    int lane = i % VEC;
-    float once = fmaf(a[lane], b[lane], c[lane]), twice = a[lane] * b[lane] + c[lane];
-    CHECK(same(fused[i / VEC][lane], once) || same(fused[i / VEC][lane], twice));
+  float fused[VEC];
+  vec_store(fused, vec_fma(x, y, z));
+  for (int i = 0; i < VEC; i++) CHECK(is_multiply_add(fused[i], a[i], b[i], c[i]));
+  for (int lane = 0; lane < TILE_LANES; lane++) {
+    vec_store(fused, vec_accumulate(z, x, TILE_LANES > 1 ? y : vec_set(b[0]), lane));
+    for (int i = 0; i < VEC; i++) CHECK(is_multiply_add(fused[i], a[i], b[lane], c[i]));
   }
 }
 
 /* Every triple of these values meets in every lane. */
 static void check_arithmetic(void) {
-  static const float values[] = {0,    -0.0f,   1,        -1,     0.1f,     -2.5f,     0x1.800086p23f,
-                                 1e9f, FLT_MAX, -FLT_MIN, 1e-42f, INFINITY, -INFINITY, NAN, -NAN};
+  static const float values[] = {
+      0, -0.0f, 1, -1, 0.1f, -2.5f, 0x1.800086p23f, 1e9f, FLT_MAX, INFINITY, -INFINITY, NAN, -NAN,
+#ifndef VEC_FLUSHES_SUBNORMALS
+      -FLT_MIN, 1e-42f
+#endif
+  };
   enum { N = sizeof values / sizeof *values };
   for (int start = 0; start < N * N * N; start++) {
     float a[VEC], b[VEC], c[VEC];
@@ -108,11 +123,12 @@ static void check_bytes(uint8_t *end) {
   }
 }
 
-static void check_bf16(uint16_t *end) {
+static void check_narrow_floats(uint16_t *end) {
   uint16_t *p = end - VEC;
   for (int start = 0; start < 1 << 16; start += VEC) {
     for (int i = 0; i < VEC; i++) p[i] = (uint16_t)(start + i);
     CHECK_LANES(vec_load_bf16(p), from_bits((uint32_t)p[i] << 16));
+    CHECK_LANES(vec_load_f16(p), from_f16(p[i]));
   }
 }
 
@@ -136,7 +152,7 @@ int main(void) {
   check_reductions();
   check_parts(end);
   check_bytes(end);
-  check_bf16(end);
+  check_narrow_floats(end);
   check_transpose();
   return failures != 0;
 }

@@ -1,6 +1,11 @@
+import shutil
+
 import pytest
 
 from ms_opt.runtime import load_module
+from ms_opt.runtime._c_compiler import Compiler
+from ms_opt.runtime._c_kernels import KernelLibrary, native_compiler
+from ms_opt.runtime._cache import code_version
 
 
 @pytest.fixture
@@ -11,3 +16,15 @@ def parse(tmp_path):
         return load_module(path, **options)
 
     return parse
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    """A cache that holds only the kernel library, which is slow to build, and the CPU's probe."""
+    (folder := tmp_path / "cache").mkdir()
+    library = KernelLibrary(native_compiler()).path()
+    for entry in (library, Compiler().find(f"cpu {code_version('lowering/c/csrc')}")):
+        for path in entry.parent.glob(entry.name + "*"):
+            shutil.copy(path, folder)
+    monkeypatch.setenv("MS_OPT_CACHE_DIR", str(folder))
+    return folder

@@ -12,25 +12,13 @@ import onnx
 import pytest
 
 from ms_opt.dialects.diagnostics import MsOptError
-from ms_opt.runtime import _c_cache, _c_compiler, _c_weights, compile_model
-from ms_opt.runtime._c_backend import CBackend
-from ms_opt.runtime._c_cache import cached, find
+from ms_opt.runtime import _c_backend, _c_packs, _cache, compile_model
+from ms_opt.runtime._cache import cached, find
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 
 FORK = multiprocessing.get_context("fork")
 W = np.arange(130 * 130, dtype=np.float32).reshape(130, 130)
-
-
-@pytest.fixture
-def folder(tmp_path, monkeypatch):
-    """A cache that holds only the kernel library, which is slow to build."""
-    library = CBackend(1)._kernels_path
-    (folder := tmp_path / "cache").mkdir()
-    for path in library.parent.glob(library.name + "*"):
-        shutil.copy(path, folder)
-    monkeypatch.setenv("MS_OPT_CACHE_DIR", str(folder))
-    return folder
 
 
 @pytest.fixture
@@ -53,29 +41,29 @@ def statuses(*actions):
     return [child.exitcode for child in children]
 
 
-def entries(folder):
-    return {path: path.stat().st_ino for path in folder.iterdir() if path.suffix != ".sum"}
+def entries(cache):
+    return {path: path.stat().st_ino for path in cache.iterdir() if path.suffix != ".sum"}
 
 
-def test_processes_that_write_each_entry_at_once(folder, check):
-    barrier, clear = FORK.Barrier(3), _c_cache._tidy
+def test_processes_that_write_each_entry_at_once(cache, check):
+    barrier, clear = FORK.Barrier(3), _cache._tidy
 
     def in_step():
-        _c_cache._tidy = lambda folder: (barrier.wait(120), clear(folder))
+        _cache._tidy = lambda folder: (barrier.wait(120), clear(folder))
         check()
 
     assert statuses(in_step, in_step, in_step) == [0, 0, 0]
-    made = entries(folder)
-    assert sorted(path.suffix for path in made) == [".json", ".mlir", ".packed", ".so", ".so"]
+    made = entries(cache)
+    assert sorted(path.suffix for path in made) == [".json"] * 3 + [".packed"] + [".so"] * 3
     assert statuses(check) == [0]
-    assert entries(folder) == made
+    assert entries(cache) == made
 
 
-def test_processes_that_are_killed_at_each_step(folder, check):
+def test_processes_that_are_killed_at_each_step(cache, check):
     """Each gets one move further than the one before, which dies with the entry half in place."""
 
     def killed():
-        replace, seen = Path.replace, {path.name for path in folder.iterdir()}
+        replace, seen = Path.replace, {path.name for path in cache.iterdir()}
 
         def replace_once(new, path):
             replace(new, path)
@@ -85,12 +73,12 @@ def test_processes_that_are_killed_at_each_step(folder, check):
         Path.replace = replace_once
         check()
 
-    assert [statuses(killed)[0] for _ in range(9)] == [-signal.SIGKILL] * 8 + [0]
-    recent, *old = folder.glob(".new-*")
+    assert [statuses(killed)[0] for _ in range(11)] == [-signal.SIGKILL] * 10 + [0]
+    recent, *old = cache.glob(".new-*")
     for path in old:
         os.utime(path, (0, 0))
     assert statuses(lambda: cached(["other"], ".txt", Path.touch)) == [0]
-    assert (len(old), list(folder.glob(".new-*"))) == (7, [recent])
+    assert (len(old), list(cache.glob(".new-*"))) == (9, [recent])
 
 
 @pytest.mark.parametrize(
@@ -98,16 +86,16 @@ def test_processes_that_are_killed_at_each_step(folder, check):
     [lambda data: data[: len(data) // 2], lambda data: data[:20] + bytes(len(data) - 20)],
     ids=["truncated", "zeroed"],
 )
-def test_damaged_entries_are_made_again(folder, check, damage):
-    library = entries(folder)
+def test_damaged_entries_are_made_again(cache, check, damage):
+    library = entries(cache)
     assert statuses(check) == [0]
-    for path in entries(folder).keys() - library:
+    for path in entries(cache).keys() - library:
         path.write_bytes(damaged := damage(path.read_bytes()))
         assert statuses(check) == [0]
         assert path.read_bytes() != damaged
 
 
-def test_any_flipped_bit_or_moved_page_is_noticed(folder):
+def test_any_flipped_bit_or_moved_page_is_noticed(cache):
     content = np.random.default_rng(0).bytes(2 * 4096 + 5)
     path = cached(["key"], ".bin", lambda new: new.write_bytes(content))
     flipped = [content[:i] + bytes([content[i] ^ 128]) + content[i + 1 :] for i in (0, 8191, 8196)]
@@ -118,30 +106,42 @@ def test_any_flipped_bit_or_moved_page_is_noticed(folder):
     assert find(["key"], ".bin") == path
 
 
+def test_a_large_entry_is_checked_until_it_is_sealed_and_after_any_write(cache, monkeypatch):
+    content = bytes(1 << 20)
+    path = cached(["key"], ".bin", lambda new: new.write_bytes(content))
+    assert find(["key"], ".bin") == path
+    with monkeypatch.context() as patch:
+        patch.setattr(_cache, "_checksum", lambda _: pytest.fail("it was read"))
+        assert find(["key"], ".bin") == path
+    path.write_bytes(content[1:] + b"x")
+    assert find(["key"], ".bin") is None
+
+
 def fill_the_disk(monkeypatch):
     def full(**_):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    monkeypatch.setattr(_c_cache, "TemporaryDirectory", full)
+    monkeypatch.setattr(_cache, "TemporaryDirectory", full)
 
 
-def test_only_built_code_needs_room_in_the_cache(folder, check, monkeypatch):
+def test_only_built_code_needs_room_in_the_cache(cache, check, monkeypatch):
     assert statuses(check) == [0]
-    for path in entries(folder):
+    for path in entries(cache):
         if path.suffix != ".so":
             path.unlink()
     fill_the_disk(monkeypatch)
     check()
-    monkeypatch.setenv("MS_OPT_CACHE_DIR", str(folder / "empty"))
+    monkeypatch.setenv("MS_OPT_CACHE_DIR", str(cache / "empty"))
     with pytest.raises(MsOptError, match=r"cache in .*empty: No space left.*MS_OPT_CACHE_DIR"):
         check()
 
 
-def test_weights_that_other_code_packed_are_not_used(folder, check, monkeypatch):
+def test_weights_that_other_code_packed_are_not_used(cache, check, monkeypatch):
     check()
-    monkeypatch.setattr(_c_weights, "code_version", lambda _: "later")
+    monkeypatch.setattr(_c_backend, "code_version", lambda: "later")
+    monkeypatch.setattr(_c_packs, "code_version", lambda _: "later")
     check()
-    assert len(list(folder.glob("*.packed"))) == 2
+    assert len(list(cache.glob("*.packed"))) == 2
 
 
 @pytest.mark.parametrize(("limit", "kept"), [(40, "abcd"), (30, "acd"), (20, "ad"), (0, "a")])
@@ -149,7 +149,7 @@ def test_idle_entries_beyond_the_limit_go_in_the_order_of_their_use(
     tmp_path, monkeypatch, limit, kept
 ):
     monkeypatch.setenv("MS_OPT_CACHE_DIR", str(tmp_path))
-    monkeypatch.setattr(_c_cache, "_LIMIT_BYTES", limit)
+    monkeypatch.setattr(_cache, "_LIMIT_BYTES", limit)
     for time, key in enumerate("abcd"):
         path = cached([key], ".bin", lambda new: new.write_bytes(bytes(10)))
         os.utime(f"{path}.sum", (time, time))
@@ -157,21 +157,14 @@ def test_idle_entries_beyond_the_limit_go_in_the_order_of_their_use(
         (tmp_path / name).write_text("not an entry")
         os.utime(tmp_path / name, (0, 0))
     assert find(["a"], ".bin")
-    _c_cache._tidy.cache_clear()
+    _cache._tidy.cache_clear()
     cached(["new"], ".bin", Path.touch)
     assert "".join(key for key in "abcd" if find([key], ".bin")) == kept
     assert len(list(tmp_path.iterdir())) == 2 * (len(kept) + 2)
 
 
-def test_a_model_takes_a_new_shape_after_the_cache_is_deleted(folder, parse, monkeypatch):
+def test_a_model_takes_a_new_shape_after_the_cache_is_deleted(cache, parse):
     text = "func.func @main(%x: tensor<?xf32>) -> tensor<?xf32> { func.return %x : tensor<?xf32> }"
-    model, (library,) = compile_model(parse(text)), entries(folder)
-    built, run = library.read_bytes(), _c_compiler._run
-
-    def run_sparing_the_slow_build(command):
-        output = Path(command[command.index("-o") + 1])
-        return output.write_bytes(built) if output.name == library.name else run(command)
-
-    monkeypatch.setattr(_c_compiler, "_run", run_sparing_the_slow_build)
-    shutil.rmtree(folder)
+    model = compile_model(parse(text))
+    shutil.rmtree(cache)
     np.testing.assert_array_equal(model(W[0])[0], W[0])

@@ -20,14 +20,14 @@ class Stream(io.StringIO):
 
 @pytest.mark.parametrize("is_terminal", [True, False])
 def test_a_slow_stage_of_a_tool(monkeypatch, tmp_path, is_terminal):
-    stream, open_source = Stream(is_terminal), _model_arguments.open_source
+    stream, open_model = Stream(is_terminal), _model_arguments.ModelFile
 
     def slowly(*arguments):
         stream.drawn.wait(30 if is_terminal else 0.3)
-        return open_source(*arguments)
+        return open_model(*arguments)
 
     monkeypatch.setattr(_progress, "PATIENCE", 0)
-    monkeypatch.setattr(_model_arguments, "open_source", slowly)
+    monkeypatch.setattr(_model_arguments, "ModelFile", slowly)
     monkeypatch.setattr("sys.stderr", stream)
     monkeypatch.chdir(tmp_path)
     assert _run.main(["absent.onnx"]) == 1

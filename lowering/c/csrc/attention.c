@@ -2,6 +2,7 @@
  *
  * A task is a block of queries of one head. It meets the keys a block at a time, and keeps for each
  * query the greatest score so far, and the sums of weights and weighted values relative to it. */
+#include "functions.h"
 #include "scores.h"
 #include "wide.h"
 
@@ -121,21 +122,21 @@ static void attention_tiled(attention_scratch *s, const attention_head *h, int64
     keys = (ms_range){keys.begin / PANEL * PANEL, ms_least(keys.end, n)};
     if (keys.begin >= keys.end) continue;
 
-    ms_tile product = {.depth = h->depth, .a = a, .out = scores};
-    for (product.column = keys.begin; product.column < keys.end; product.column += PANEL) {
-      product.b = s->keys + product.column * h->depth;
-      ms_run_tile(&product, 0, rows);
-    }
+    ms_tile product = {.depth = h->depth, .column = keys.begin, .a = a, .out = scores};
+    product.width = ms_padded(keys.end - keys.begin);
+    product.b = s->keys + keys.begin * h->depth;
+    product.b_stride = h->depth * PANEL;
+    ms_run_tile(&product, 0, rows);
     for (int64_t row = 0; row < rows; row++) {
       attention_weigh(s, h, scores[row], terms[row], tile.begin + row, keys, key == 0);
       a[row] = scores[row] + keys.begin;
     }
     product = (ms_tile){.depth = keys.end - keys.begin, .a = a, .out = sums};
     product.partial = key ? sums : NULL;
-    for (; product.column < h->width; product.column += PANEL) {
-      product.b = s->values + product.column * n + keys.begin * PANEL;
-      ms_run_tile(&product, 0, rows);
-    }
+    product.width = ms_padded(h->width);
+    product.b = s->values + keys.begin * PANEL;
+    product.b_stride = n * PANEL;
+    ms_run_tile(&product, 0, rows);
   }
 }
 
@@ -174,9 +175,10 @@ static void attention_weightless(float *y, const attention_head *h, int64_t keys
   }
 }
 
-MS_API void ms_attention(ms_thread *t, ms_tensor q, ms_tensor k, ms_tensor v, ms_tensor pos,
-                         ms_tensor keep, ms_tensor mask, ms_tensor out, float scale, float fill,
-                         int nan_to_zero, float softcap) {
+MS_API void ms_attention(ms_thread *t, const ms_call *call) {
+  const ms_tensor *x = call->operands;
+  ms_tensor q = x[0], k = x[1], v = x[2], pos = x[3], keep = x[4], mask = x[5], out = x[6];
+  const ms_attention_settings *settings = &call->step->settings.attention;
   attention_scratch *s = t->scratch;
   ms_axis queries = ms_axis_at(q, -2), keys = ms_axis_at(k, -2);
   int64_t heads = ms_count(q, 2), sharing = heads / ms_count(k, 2);
@@ -202,9 +204,9 @@ MS_API void ms_attention(ms_thread *t, ms_tensor q, ms_tensor k, ms_tensor v, ms
         .pos = attention_plane_of(pos, head, block.begin),
         .keep = attention_plane_of(keep, head, block.begin),
         .mask = attention_plane_of(mask, head, block.begin),
-        .scale = scale,
-        .fill = fill,
-        .softcap = softcap,
+        .scale = settings->scale,
+        .fill = settings->fill,
+        .softcap = settings->softcap,
     };
     for (int64_t key = 0; key < keys.size; key += step) {
       int64_t n = ms_least(step, keys.size - key);
@@ -216,7 +218,7 @@ MS_API void ms_attention(ms_thread *t, ms_tensor q, ms_tensor k, ms_tensor v, ms
     float *y = (float *)ms_slice(out, 2, head) + block.begin * ms_axis_at(out, -2).stride;
     for (int64_t row = 0; row < rows; row++, y += ms_axis_at(out, -2).stride) {
       /* A total of 0 or NaN makes every probability of the row NaN. */
-      if (nan_to_zero && !(s->total[row] > 0))
+      if (settings->nan_to_zero && !(s->total[row] > 0))
         attention_weightless(y, &h, keys.size);
       else
         ms_row_scale(y, attention_sums(s, &h, row), h.width, 1 / s->total[row]);

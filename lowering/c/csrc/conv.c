@@ -1,115 +1,110 @@
 /* Convolution of NHWC images.
  *
  * It is a product whose left-hand matrix has a row for each pixel of the result, which holds
- * what the window covers there. That matrix is never stored: the product asks for part of a row
- * at a time, which is read in the image if it lies there in one piece, or else gathered. */
-#include "product.h"
-#include "wide.h"
-#include "window.h"
-
-static const float conv_padding[DEPTH] = {0};
+ * what the window covers there. That matrix is never stored: the product asks for part of a few
+ * rows at a time, each of which is read in the image if it lies there in one piece, or else
+ * gathered. */
+#include "conv.h"
 
 /* The `depth` channels of one group, the first of which is at x.data. */
 typedef struct {
   ms_images x;
   int64_t depth;
+  int taps_touch; /* whether the taps of one line of the window lie in one piece */
 } conv_group;
 
-static const float *conv_read(float *buffer, const void *a, int64_t row, int64_t k, int64_t span) {
-  const conv_group *group = a;
-  const ms_images *x = &group->x;
-  int64_t line = row / x->across.steps, image = line / x->down.steps, depth = group->depth;
-  int64_t channel = k % depth, i = k / depth / x->across.taps, j = k / depth % x->across.taps;
-  int64_t h = ms_tap(&x->down, line % x->down.steps, i);
-  int64_t left = ms_tap(&x->across, row % x->across.steps, 0);
-  int taps_touch = depth == x->channels && x->across.dilation == 1;
+/* Where a row's part starts in the window. */
+typedef struct {
+  int64_t i, j, channel;
+} conv_start;
 
-  for (int64_t done = 0; done < span; channel = 0) {
-    int64_t w = left + j * x->across.dilation;
-    const float *pixel = ms_pixel(x, image, h, w);
-    int64_t taps = pixel && taps_touch ? ms_least(x->across.taps - j, x->across.size - w) : 1;
-    int64_t n = ms_least(taps * depth - channel, span - done);
-    const float *from = pixel ? pixel + channel : conv_padding;
+static const float *conv_gather(float *buffer, const conv_group *group, int64_t image, int64_t row,
+                                int64_t column, conv_start at, int64_t span) {
+  const ms_images *x = &group->x;
+  for (int64_t done = 0; done < span; at.channel = 0) {
+    int64_t w = ms_tap(&x->across, column, at.j);
+    const float *pixel = ms_pixel(x, image, ms_tap(&x->down, row, at.i), w);
+    int64_t taps =
+        pixel && group->taps_touch ? ms_least(x->across.taps - at.j, x->across.size - w) : 1;
+    int64_t n = ms_least(taps * group->depth - at.channel, span - done);
+    const float *from = pixel ? pixel + at.channel : conv_padding;
     if (n == span) return from;
     for (int64_t c = 0; c < n; c += VEC)
       vec_store(buffer + done + c, vec_load_upto(from + c, n - c, 0));
     done += n;
-    if ((j += taps) == x->across.taps) j = 0, h += x->down.dilation;
+    if ((at.j += taps) == x->across.taps) at.j = 0, at.i++;
   }
   return buffer;
+}
+
+/* Gathers the whole windows of n pixels along a line, by whole vectors: with few channels, as in a
+ * model's first layer, finding the ends of the pieces would cost more than the product. */
+static void conv_gather_line(float (*rows)[BLOCK_DEPTH + PANEL], const ms_images *x,
+                             const float *from, int64_t n) {
+  int64_t piece = x->across.taps * x->pitch, step = x->across.stride * x->pitch;
+  for (int64_t i = 0; i < x->down.taps; i++, from += x->down.dilation * x->across.size * x->pitch)
+    for (int64_t c = 0; c < piece; c += VEC)
+      for (int64_t p = 0, at = i * piece + c; p < n; p++)
+        vec_store(rows[p] + at, vec_load(from + p * step + c));
+}
+
+static void conv_read(ms_product_scratch *s, const void *a, ms_block block, int64_t k,
+                      int64_t span) {
+  const conv_group *group = a;
+  const ms_images x = group->x;
+  int64_t depth = group->depth, piece = x.across.taps * depth;
+  conv_start at = {k / piece, k % piece / depth, k % depth};
+  int is_whole = group->taps_touch && x.down.taps > 1 && span == x.down.taps * piece;
+  /* The columns before this one have their window, and a vector more, inside the line. */
+  int64_t room = x.across.size + x.across.pad - x.across.taps - ms_ceil_div(VEC - 1, depth);
+  int64_t edge = room < 0 ? 0 : ms_least(room / x.across.stride + 1, x.across.steps);
+  int64_t line = block.row / x.across.steps, column = block.row % x.across.steps;
+  int64_t image = line / x.down.steps, row = line % x.down.steps;
+
+  for (int64_t i = 0, n; i < block.height; i += n) {
+    int64_t left = ms_tap(&x.across, column, 0);
+    if (is_whole && left >= 0 && column < edge && ms_avoids_padding(&x.down, row, row)) {
+      n = ms_least(edge - column, ms_least(block.height - i, 16));
+      conv_gather_line(s->rows + i, &x, ms_pixel(&x, image, ms_tap(&x.down, row, 0), left), n);
+      for (int64_t p = i; p < i + n; p++) s->a[p] = s->rows[p];
+    } else {
+      n = 1;
+      s->a[i] = conv_gather(s->rows[i], group, image, row, column, at, span);
+    }
+    if ((column += n) < x.across.steps) continue;
+    column = 0;
+    if (++row == x.down.steps) row = 0, image++;
+  }
 }
 
 MS_INLINE int conv_is_pointwise(const ms_slide *s) {
   return s->taps == 1 && s->stride == 1 && s->pad == 0 && s->steps == s->size;
 }
 
-MS_API void ms_conv2d(ms_thread *t, ms_tensor x, ms_tensor weight, ms_tensor bias,
-                      ms_tensor residual, ms_tensor out, MS_WINDOW, ms_function *activation,
-                      ms_function *last) {
+/* Lists where each row of the block starts in x, if x is present. */
+static float **conv_rows(float **list, ms_tensor x, int64_t pitch, ms_block block, int64_t filter) {
+  float *first = ms_optional(x, block.row * pitch + filter);
+  for (int64_t i = 0; first && i < block.height; i++) list[i] = first + i * pitch;
+  return first ? list : NULL;
+}
+
+MS_API void ms_conv2d(ms_thread *t, const ms_call *call) {
   ms_product_scratch *s = t->scratch;
-  ms_images images = MS_IMAGES(x, out);
-  int64_t groups = ms_count(weight, 1), depth = images.channels / groups;
-  int64_t filters = ms_axis_at(out, -1).size, columns = filters / groups;
-  int is_pointwise = conv_is_pointwise(&images.down) && conv_is_pointwise(&images.across);
+  const ms_convolution c = ms_convolution_of(call, &call->step->settings.conv2d);
+  int64_t groups = ms_count(c.weight, 1), depth = c.x.channels / groups;
+  int64_t pixels = ms_count(c.out, 3), columns = c.filters / groups;
 
-  for (ms_block block; ms_next_block(t, groups, ms_count(out, 3), columns, &block);) {
+  for (ms_block block; ms_next_block(t, groups, pixels, columns, BLOCK_ROWS, &block);) {
     int64_t filter = block.batch * columns + block.column;
-    for (int64_t i = 0, at = block.row * filters + filter; i < block.height; i++, at += filters) {
-      s->out[i] = ms_optional(out, at);
-      s->residual[i] = ms_optional(residual, at);
-    }
-    conv_group group = {images, depth};
+    conv_rows(s->out, c.out, c.out_pitch, block, filter);
+    conv_group group = {c.x, depth, depth == c.x.pitch && c.x.across.dilation == 1};
     group.x.data += block.batch * depth;
-    ms_matrix pixels = {group.x.data, images.channels, 1};
-    ms_block_epilogue e = {ms_optional(bias, filter), NULL, residual.layout ? s->residual : NULL,
-                           activation, last};
-    ms_multiply(s, block, is_pointwise ? ms_read_matrix : conv_read,
-                is_pointwise ? (void *)&pixels : &group, ms_panels_of(weight, block.batch, 0), e);
-  }
-}
-
-/* ---- Depthwise: each channel has a filter of its own, so the lanes are channels. ---- */
-
-/* The n channels from c on of one pixel of the result, where n fills at most `vecs` vectors. */
-MS_INLINE void depthwise_channels(int vecs, int64_t n, float *to, const ms_images *x,
-                                  const float *weight, const float *bias, int64_t image,
-                                  int64_t row, int64_t column, int64_t c) {
-  vec sums[WAYS];
-  MS_UNROLL for (int v = 0; v < vecs; v++)
-    sums[v] = bias ? vec_load_upto(bias + c + v * VEC, n - v * VEC, 0) : vec_set(0);
-  for (int64_t i = 0; i < x->down.taps; i++) {
-    for (int64_t j = 0; j < x->across.taps; j++, weight += x->channels) {
-      const float *pixel =
-          ms_pixel(x, image, ms_tap(&x->down, row, i), ms_tap(&x->across, column, j));
-      const float *from = pixel ? pixel + c : conv_padding;
-      MS_UNROLL for (int v = 0; v < vecs; v++)
-        sums[v] = vec_fma(vec_load_upto(from + v * VEC, n - v * VEC, 0),
-                          vec_load_upto(weight + c + v * VEC, n - v * VEC, 0), sums[v]);
-    }
-  }
-  MS_UNROLL for (int v = 0; v < vecs; v++) vec_store_upto(to + c + v * VEC, n - v * VEC, sums[v]);
-}
-
-MS_API void ms_depthwise_conv2d(ms_thread *t, ms_tensor x, ms_tensor weight, ms_tensor bias,
-                                ms_tensor residual, ms_tensor out, MS_WINDOW,
-                                ms_function *activation, ms_function *last) {
-  const ms_images images = MS_IMAGES(x, out);
-  int64_t channels = images.channels, length = images.across.steps * channels;
-  ms_range mine = ms_share(t, ms_count(out, 2));
-  for (int64_t line = mine.begin; line < mine.end; line++) {
-    int64_t image = line / images.down.steps, row = line % images.down.steps;
-    float *y = ms_optional(out, line * length);
-    for (int64_t column = 0; column < images.across.steps; column++) {
-      float *to = y + column * channels;
-      int64_t c = 0;
-      for (; c + WIDE <= channels; c += WIDE)
-        depthwise_channels(WAYS, WIDE, to, &images, weight.data, bias.data, image, row,
-                           column, c);
-      for (; c < channels; c += VEC)
-        depthwise_channels(1, channels - c, to, &images, weight.data, bias.data, image, row,
-                           column, c);
-    }
-    ms_epilogue epilogue = {NULL, NULL, ms_optional(residual, line * length), activation, last};
-    ms_finish(y, y, length, epilogue);
+    ms_panels weight = ms_panels_of(c.weight, block.batch, 0);
+    float **residual = conv_rows(s->residual, c.residual, c.residual_pitch, block, filter);
+    ms_block_epilogue e = {ms_optional(c.bias, filter), NULL, residual, c.activation, c.last};
+    if (conv_is_pointwise(&c.x.down) && conv_is_pointwise(&c.x.across))
+      ms_multiply_matrix(s, block, (ms_matrix){group.x.data, c.x.pitch, 1}, weight, e);
+    else
+      ms_multiply(s, block, conv_read, &group, weight, e);
   }
 }

@@ -75,24 +75,24 @@ static detection_row detection_listed(detection_box box, int64_t label, float sc
   return (detection_row){{box.low[0], box.low[1], box.high[0], box.high[1]}, (float)label, score};
 }
 
-MS_API void ms_detect(ms_thread *t, ms_tensor codes, ms_tensor scores, ms_tensor anchors,
-                      ms_tensor work, ms_tensor count, ms_tensor out, const float *scales,
-                      float score_threshold, float iou_threshold, int64_t max_detections,
-                      int64_t classes_per_detection, int64_t detections_per_class, int regular) {
+MS_API void ms_detect(ms_thread *t, const ms_call *call) {
   if (t->id) return;
+  const ms_tensor *x = call->operands;
+  ms_tensor codes = x[0], scores = x[1], anchors = x[2], work = x[3], count = x[4], out = x[5];
+  const ms_detect_settings *o = &call->step->settings.detect;
   int64_t boxes = ms_count(scores, 1), classes = ms_axis_at(scores, -1).size, found = 0;
-  detection_search s = {codes.data,    anchors.data, scales, score_threshold,
-                        iou_threshold, work.data,    0};
+  detection_search s = {codes.data,       anchors.data, o->scales, o->score_threshold,
+                        o->iou_threshold, work.data,    0};
   detection_row *rows = out.data;
   memset(rows, 0, ms_count(out, 1) * sizeof *rows);
-  if (regular) {
+  if (o->regular) {
     for (int64_t label = 0; label < classes; label++, s.count = 0) {
       for (int64_t i = 0; i < boxes; i++)
         detection_offer(&s, i, ((const float *)ms_slice(scores, 1, i))[label]);
-      for (int64_t kept = 0; s.count && kept < detections_per_class; kept++) {
+      for (int64_t kept = 0; s.count && kept < o->detections_per_class; kept++) {
         detection_box box = detection_take(&s);
-        if (found == max_detections && box.score <= rows[found - 1].score) break;
-        int64_t at = found < max_detections ? found++ : found - 1;
+        if (found == o->max_detections && box.score <= rows[found - 1].score) break;
+        int64_t at = found < o->max_detections ? found++ : found - 1;
         for (; at && rows[at - 1].score < box.score; at--) rows[at] = rows[at - 1];
         rows[at] = detection_listed(box, label, box.score);
       }
@@ -102,10 +102,10 @@ MS_API void ms_detect(ms_thread *t, ms_tensor codes, ms_tensor scores, ms_tensor
       const float *own = ms_slice(scores, 1, i);
       detection_offer(&s, i, own[detection_next_class(own, classes, -1)]);
     }
-    for (int64_t kept = 0; s.count && kept < max_detections; kept++) {
+    for (int64_t kept = 0; s.count && kept < o->max_detections; kept++) {
       detection_box box = detection_take(&s);
       const float *own = ms_slice(scores, 1, box.index);
-      for (int64_t i = 0, label = -1; i < ms_least(classes_per_detection, classes); i++) {
+      for (int64_t i = 0, label = -1; i < ms_least(o->classes_per_detection, classes); i++) {
         label = detection_next_class(own, classes, label);
         rows[found++] = detection_listed(box, label, own[label]);
       }

@@ -2,6 +2,7 @@
  *
  * exp, erf, tanh and sigmoid are within 4 units in the last place, where the result is normal.
  * The gelus and silu are within 3e-7 * max(1, |x|). */
+#include "functions.h"
 #include "wide.h"
 
 /* Scaling in two steps reaches both the subnormal numbers and infinity. */
@@ -65,7 +66,7 @@ MS_INLINE wide wide_gelu_tanh(wide x) {
 MS_INLINE wide wide_relu6(wide x) { return wide_min(wide_set(6), wide_max(wide_set(0), x)); }
 
 MS_INLINE wide wide_hard_swish(wide x) {
-  return wide_mul(x, wide_div(wide_relu6(wide_add(x, wide_set(3))), wide_set(6)));
+  return wide_mul(x, wide_mul(wide_relu6(wide_add(x, wide_set(3))), wide_set(1.0f / 6)));
 }
 
 #define MS_DEFINE_FUNCTION(name, value)                       \
@@ -88,5 +89,3 @@ MS_DEFINE_FUNCTION(ms_silu, wide_gated(x, wide_set(-MS_LOG2_E)))
 MS_DEFINE_FUNCTION(ms_gelu, wide_gelu(x))
 MS_DEFINE_FUNCTION(ms_gelu_tanh, wide_gelu_tanh(x))
 MS_DEFINE_FUNCTION(ms_quick_gelu, wide_gated(x, wide_set(-1.702f * MS_LOG2_E)))
-
-MS_API const char *ms_vector_layer(void) { return VEC_LAYER; }

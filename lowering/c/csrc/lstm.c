@@ -8,10 +8,7 @@ static float *lstm_gates(ms_tensor gates, int64_t direction, int64_t time, int64
 }
 
 static void lstm_cell(float *gates, const float *bias, float *h, float *c, int64_t n) {
-  if (bias) {
-    ms_add_into_f32(gates, bias, 4 * n);
-    ms_add_into_f32(gates, bias + 4 * n, 4 * n);
-  }
+  if (bias) ms_finish(gates, gates, 4 * n, (ms_epilogue){.bias = bias, .residual = bias + 4 * n});
   float *in = gates, *out = gates + n, *forget = gates + 2 * n, *candidate = gates + 3 * n;
   ms_sigmoid(gates, gates, 3 * n);
   ms_tanh(candidate, candidate, n);
@@ -21,8 +18,10 @@ static void lstm_cell(float *gates, const float *bias, float *h, float *c, int64
   ms_finish(h, h, n, (ms_epilogue){.gate = out});
 }
 
-MS_API void ms_lstm(ms_thread *t, ms_tensor gates, ms_tensor recurrence, ms_tensor bias,
-                    ms_tensor h, ms_tensor c, ms_tensor out, int reverse) {
+MS_API void ms_lstm(ms_thread *t, const ms_call *call) {
+  const ms_tensor *x = call->operands;
+  ms_tensor gates = x[0], recurrence = x[1], bias = x[2], h = x[3], c = x[4], out = x[5];
+  int reverse = call->step->settings.lstm.reverse;
   ms_product_scratch *s = t->scratch;
   int64_t steps = ms_count(out, 1), directions = ms_count(h, 1);
   int64_t batch = ms_axis_at(h, -2).size, n = ms_axis_at(h, -1).size;
@@ -30,13 +29,13 @@ MS_API void ms_lstm(ms_thread *t, ms_tensor gates, ms_tensor recurrence, ms_tens
   for (int64_t step = 0; step < steps; step++) {
     int64_t times[] = {reverse ? steps - 1 - step : step, steps - 1 - step};
     if (step) ms_barrier(t);
-    for (ms_block block; ms_next_block(t, directions, batch, 4 * n, &block);) {
+    for (ms_block block; ms_next_block(t, directions, batch, 4 * n, BLOCK_ROWS, &block);) {
       int64_t d = block.batch;
       for (int64_t i = 0; i < block.height; i++)
         s->out[i] = lstm_gates(gates, d, times[d], block.row + i) + block.column;
       ms_matrix states = {ms_slice(h, 2, d), n, 1};
-      ms_multiply(s, block, ms_read_matrix, &states, ms_panels_of(recurrence, d, 0),
-                  (ms_block_epilogue){.residual = s->out});
+      ms_multiply_matrix(s, block, states, ms_panels_of(recurrence, d, 0),
+                         (ms_block_epilogue){.residual = s->out});
     }
     ms_barrier(t);
     for (int64_t i = mine.begin; i < mine.end; i++) {

@@ -9,18 +9,21 @@ static float **matmul_rows(float **list, ms_tensor x, ms_block block, int64_t ro
   return list;
 }
 
-MS_API void ms_matmul(ms_thread *t, ms_tensor a, ms_tensor b, ms_tensor bias, ms_tensor gate,
-                      ms_tensor residual, ms_tensor out, ms_function *activation, int transposed) {
+MS_API void ms_matmul(ms_thread *t, const ms_call *call) {
+  const ms_tensor *x = call->operands;
+  ms_tensor a = x[0], b = x[1], bias = x[2], gate = x[3], residual = x[4], out = x[5];
+  ms_function *activation = call->layer->functions[call->step->settings.matmul.activation];
+  int transposed = call->step->settings.matmul.transposed;
   ms_product_scratch *s = t->scratch;
   ms_axis rows = ms_axis_at(a, -2), depth = ms_axis_at(a, -1);
   int64_t batches = ms_count(out, out.layout->rank - 2), columns = ms_axis_at(out, -1).size;
-  for (ms_block block; ms_next_block(t, batches, rows.size, columns, &block);) {
+  for (ms_block block; ms_next_block(t, batches, rows.size, columns, BLOCK_ROWS, &block);) {
     matmul_rows(s->out, out, block, rows.size);
     ms_block_epilogue e = {.bias = ms_optional(bias, block.column),
                            .gate = matmul_rows(s->gate, gate, block, rows.size),
                            .residual = matmul_rows(s->residual, residual, block, rows.size),
                            .activation = activation};
     ms_matrix matrix = {ms_slice(a, 2, block.batch), rows.stride, depth.stride};
-    ms_multiply(s, block, ms_read_matrix, &matrix, ms_panels_of(b, block.batch, transposed), e);
+    ms_multiply_matrix(s, block, matrix, ms_panels_of(b, block.batch, transposed), e);
   }
 }

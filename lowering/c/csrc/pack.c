@@ -25,7 +25,8 @@ MS_API void ms_pack_panels(float *to, const float *b, ms_axis depth, ms_axis col
                ms_least(PANEL, columns.size - j), columns.stride);
 }
 
-MS_API void ms_pack(ms_thread *t, ms_tensor b, ms_tensor out) {
+MS_API void ms_pack(ms_thread *t, const ms_call *call) {
+  ms_tensor b = call->operands[0], out = call->operands[1];
   ms_axis depth = ms_axis_at(b, -2), columns = ms_axis_at(b, -1);
   int64_t panels = ms_axis_at(out, -3).size;
   ms_range mine = ms_share(t, ms_count(out, out.layout->rank - 2));

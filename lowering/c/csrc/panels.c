@@ -1,47 +1,70 @@
-/* Reading panels: for the tile, and for a single row, which uses each weight once. */
+/* Reading panels: for the tile, and for the GEMV, which uses each weight once. */
 #include "panels.h"
 
-enum { STREAMS = 4 };
+/* Calls an inline function with the type as a constant, so that each type gets its own loop. */
+#define PANELS_BY_TYPE(type, function, ...)                \
+  ((type) == MS_F32   ? function(MS_F32, __VA_ARGS__)      \
+   : (type) == MS_F16 ? function(MS_F16, __VA_ARGS__)      \
+                      : function(MS_BF16, __VA_ARGS__))
 
-static const float *panels_widened(float *buffer, const char *from, int item, int64_t rows) {
-  if (item == sizeof(float)) return (const void *)from;
+/* The elements from the i-th on, widened. */
+MS_INLINE vec panels_load(ms_type type, const void *p, int64_t i) {
+  return type == MS_F32   ? vec_load((const float *)p + i)
+         : type == MS_F16 ? vec_load_f16((const uint16_t *)p + i)
+                          : vec_load_bf16((const uint16_t *)p + i);
+}
+
+MS_INLINE const float *panels_widened(ms_type type, float *buffer, const char *from, int64_t rows) {
+  if (type == MS_F32) return (const void *)from;
   for (int64_t i = 0; i < rows * PANEL; i += PANEL) {
     MS_UNROLL for (int j = 0; j < PANEL; j += VEC)
-      vec_store(buffer + i + j, vec_load_weights(from, i + j, sizeof(uint16_t)));
+      vec_store(buffer + i + j, panels_load(type, from, i + j));
   }
   return buffer;
 }
 
-MS_API const float *ms_panel(float *buffer, const ms_panels *b, int64_t k, int64_t span,
+static void panels_transpose(float *to, const ms_panels *b, int64_t k, int64_t span,
                              int64_t column) {
-  if (!b->transposed) return panels_widened(buffer, ms_panel_at(b, k, column), b->item, span);
   int64_t width = ms_least(PANEL, b->columns - column);
   for (int64_t done = 0; done < span; done += PANEL) {
-    float wide[PANEL * PANEL];
+    float widened[PANEL * PANEL];
     const char *square = ms_panel_at(b, k + done, column);
     for (int i = 0; i < PANEL * PANEL * b->item; i += CACHE_LINE)
       __builtin_prefetch(square + PANEL * PANEL * b->item + i);
-    ms_pack_panels(buffer + done * PANEL, panels_widened(wide, square, b->item, width),
-                   (ms_axis){PANEL, 1}, (ms_axis){width, PANEL});
+    const float *wide = PANELS_BY_TYPE(b->type, panels_widened, widened, square, width);
+    ms_pack_panels(to + done * PANEL, wide, (ms_axis){PANEL, 1}, (ms_axis){width, PANEL});
   }
-  return buffer;
+}
+
+MS_API void ms_load_panels(ms_tile *tile, float *buffer, const ms_panels *b, int64_t k,
+                           int64_t column) {
+  int in_place = b->type == MS_F32 && !b->transposed;
+  tile->b = in_place ? (const void *)ms_panel_at(b, k, column) : buffer;
+  tile->b_stride = (in_place ? b->depth : tile->depth) * PANEL;
+  for (int64_t j = 0; !in_place && j < tile->width; j += PANEL, buffer += tile->b_stride) {
+    if (b->transposed)
+      panels_transpose(buffer, b, k, tile->depth, column + j);
+    else
+      PANELS_BY_TYPE(b->type, panels_widened, buffer, ms_panel_at(b, k, column + j), tile->depth);
+  }
 }
 
 /* Memory is read fastest as several streams, so whole panels go side by side. */
-MS_INLINE void panels_stream(int count, int item, float *to, const float *a,
+MS_INLINE void panels_stream(int count, ms_type type, float *to, const float *a,
                              const ms_panels *b, int64_t column) {
   const char *from = ms_panel_at(b, 0, column);
   int64_t depth = b->depth;
-  vec sums[STREAMS][PANEL_VECS];
+  vec sums[GEMV_PANELS][PANEL_VECS];
   MS_UNROLL for (int p = 0; p < count; p++) {
     MS_UNROLL for (int j = 0; j < PANEL_VECS; j++) sums[p][j] = vec_set(0);
   }
-  for (int64_t k = 0; k < depth; k++, from += PANEL * item) {
+  for (int64_t k = 0; k < depth; k++) {
     vec x = vec_set(a[k]);
     MS_UNROLL for (int p = 0; p < count; p++) {
-      const char *row = from + p * depth * PANEL * item;
-      MS_UNROLL for (int j = 0; j < PANEL_VECS; j++)
-        sums[p][j] = vec_accumulate(sums[p][j], x, vec_load_weights(row, j * VEC, item));
+      MS_UNROLL for (int j = 0; j < PANEL_VECS; j++) {
+        vec weights = panels_load(type, from, (p * depth + k) * PANEL + j * VEC);
+        sums[p][j] = vec_accumulate(sums[p][j], weights, x, 0);
+      }
     }
   }
   MS_UNROLL for (int p = 0; p < count; p++) {
@@ -50,30 +73,31 @@ MS_INLINE void panels_stream(int count, int item, float *to, const float *a,
 }
 
 /* Against a transposed matrix, each result is a dot product with one row of each panel. */
-MS_INLINE float panels_dot(int item, const float *a, const ms_panels *b, int64_t column) {
+MS_INLINE float panels_dot(ms_type type, const float *a, const ms_panels *b, int64_t column) {
   vec sum = vec_set(0);
   for (int64_t k = 0; k < b->depth; k += PANEL) {
-    const char *row = b->data + (k * b->columns + column * PANEL) * item;
-    MS_UNROLL for (int j = 0; j < PANEL; j += VEC)
-      sum = vec_fma(vec_load(a + k + j), vec_load_weights(row, j, item), sum);
+    MS_UNROLL for (int j = 0; j < PANEL; j += VEC) {
+      vec weights = panels_load(type, b->data, k * b->columns + column * PANEL + j);
+      sum = vec_fma(vec_load(a + k + j), weights, sum);
+    }
   }
   return vec_total(sum);
 }
 
-MS_INLINE void panels_row(int item, float *to, const float *a, const ms_panels *b,
+MS_INLINE void panels_row(ms_type type, float *to, const float *a, const ms_panels *b,
                           int64_t column, int64_t width) {
+  enum { HALF = GEMV_PANELS / 2 };
   int64_t j = 0;
   if (b->transposed)
-    for (; j < width; j++) to[j] = panels_dot(item, a, b, column + j);
-  for (; j + (STREAMS - 1) * PANEL < width; j += STREAMS * PANEL)
-    panels_stream(STREAMS, item, to + j, a, b, column + j);
-  for (; j < width; j += PANEL) panels_stream(1, item, to + j, a, b, column + j);
+    for (; j < width; j++) to[j] = panels_dot(type, a, b, column + j);
+  for (; j + (GEMV_PANELS - 1) * PANEL < width; j += GEMV_PANELS * PANEL)
+    panels_stream(GEMV_PANELS, type, to + j, a, b, column + j);
+  for (; HALF > 1 && j + (HALF - 1) * PANEL < width; j += HALF * PANEL)
+    panels_stream(HALF, type, to + j, a, b, column + j);
+  for (; j < width; j += PANEL) panels_stream(1, type, to + j, a, b, column + j);
 }
 
 MS_API void ms_multiply_row(float *to, const float *a, const ms_panels *b,
                             int64_t column, int64_t width) {
-  if (b->item == sizeof(float))
-    panels_row(sizeof(float), to, a, b, column, width);
-  else
-    panels_row(sizeof(uint16_t), to, a, b, column, width);
+  PANELS_BY_TYPE(b->type, panels_row, to, a, b, column, width);
 }

@@ -4,10 +4,11 @@
 
 #include "tile.h"
 
-/* A matrix [depth, columns] of f32 or bf16. If `transposed`, the panels are those of its
+/* A matrix [depth, columns] of f32, f16 or bf16. If `transposed`, the panels are those of its
  * transpose, which they fill. */
 typedef struct {
   const char *data;
+  ms_type type;
   int item, transposed;
   int64_t depth, columns;
 } ms_panels;
@@ -15,8 +16,8 @@ typedef struct {
 /* One of the matrices in b. */
 MS_INLINE ms_panels ms_panels_of(ms_tensor b, int64_t index, int transposed) {
   int64_t rows = ms_axis_at(b, -2).size, across = ms_axis_at(b, -3).size * PANEL;
-  return (ms_panels){ms_slice(b, 3, index), b.layout->item, transposed, transposed ? across : rows,
-                     transposed ? rows : across};
+  return (ms_panels){ms_slice(b, 3, index), b.layout->type,           b.layout->item,
+                     transposed,            transposed ? across : rows, transposed ? rows : across};
 }
 
 /* Where the element (k, column) is stored, for a column that starts a panel. */
@@ -25,15 +26,9 @@ MS_INLINE const char *ms_panel_at(const ms_panels *b, int64_t k, int64_t column)
   return b->data + at * b->item;
 }
 
-/* The elements from the i-th on, where each has `item` bytes. */
-MS_INLINE vec vec_load_weights(const void *p, int64_t i, int item) {
-  return item == sizeof(float) ? vec_load((const float *)p + i)
-                               : vec_load_bf16((const uint16_t *)p + i);
-}
-
-/* The rows [k, k + span) of a panel as a tile reads them: in place, or else in `buffer`. */
-MS_API const float *ms_panel(float *buffer, const ms_panels *b, int64_t k, int64_t span,
-                             int64_t column);
+/* Gives the tile its depth and width of b, from (k, column) on: in place, or else in `buffer`. */
+MS_API void ms_load_panels(ms_tile *tile, float *buffer, const ms_panels *b, int64_t k,
+                           int64_t column);
 
 /* to = the columns [column, column + width) of a @ b, for one row a, padded to whole panels. */
 MS_API void ms_multiply_row(float *to, const float *a, const ms_panels *b,

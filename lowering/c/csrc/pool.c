@@ -1,5 +1,5 @@
 /* The team of threads. The caller of ms_pool_run is thread 0; with MS_NO_THREADS it is alone. */
-#include "kernels.h"
+#include "pool.h"
 
 #include <stdarg.h>
 #include <stdatomic.h>
@@ -26,8 +26,8 @@ struct ms_pool {
   _Alignas(MS_ALIGN) atomic_uint barriers; /* how many have been passed */
   int failed;                              /* `failing`, as it was at the last barrier */
   _Alignas(MS_ALIGN) atomic_uint runs;     /* how many have been started */
-  ms_program *program;                     /* NULL tells the workers to leave */
-  const ms_frame *frame;
+  ms_job *job;                             /* NULL tells the workers to leave */
+  const void *argument;
   atomic_int failing; /* an ms_failure */
   char message[512];
   int wanted, count;
@@ -43,7 +43,7 @@ struct ms_pool {
 #endif
 };
 
-static int64_t pool_now(void) {
+MS_API int64_t ms_nanoseconds(void) {
   struct timespec now;
   clock_gettime(CLOCK_MONOTONIC, &now);
   return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
@@ -98,13 +98,13 @@ static void pool_await(ms_pool *pool, atomic_uint *counter, unsigned seen) {
       if (atomic_load(counter) != seen) return;
 #if defined(__x86_64__) || defined(__i386__)
       __builtin_ia32_pause();
-#elif defined(__aarch64__)
+#elif defined(__aarch64__) || (defined(__arm__) && __ARM_ARCH >= 7)
       __asm__ volatile("yield");
 #endif
     }
     if (!deadline)
-      deadline = pool_now() + PATIENCE_NS;
-    else if (pool_now() > deadline)
+      deadline = ms_nanoseconds() + PATIENCE_NS;
+    else if (ms_nanoseconds() > deadline)
       break;
   }
   pthread_mutex_lock(&pool->mutex);
@@ -126,8 +126,8 @@ static void *pool_work(void *argument) {
   ms_thread *t = argument;
   for (unsigned seen = 0;; seen++) {
     pool_await(t->pool, &t->pool->runs, seen);
-    if (!t->pool->program) return NULL;
-    t->pool->program(t, t->pool->frame);
+    if (!t->pool->job) return NULL;
+    t->pool->job(t, t->pool->argument);
     ms_barrier(t);
   }
 }
@@ -153,7 +153,7 @@ static void pool_start(ms_pool *pool) {
 
 static void pool_stop(ms_pool *pool) {
   if (pool->process != getpid()) return;
-  pool->program = NULL;
+  pool->job = NULL;
   pool_advance(pool, &pool->runs);
   for (int i = 1; i < pool->count; i++) pthread_join(pool->members[i].handle, NULL);
   pthread_cond_destroy(&pool->wake);
@@ -225,13 +225,13 @@ MS_API void ms_pool_destroy(ms_pool *pool) {
   free(pool);
 }
 
-MS_API const char *ms_pool_run(ms_pool *pool, ms_program *program, const ms_frame *frame) {
+MS_API const char *ms_pool_run(ms_pool *pool, ms_job *job, const void *argument) {
   pool_start(pool);
-  pool->program = program;
-  pool->frame = frame;
+  pool->job = job;
+  pool->argument = argument;
   pool->failing = 0;
   pool_advance(pool, &pool->runs);
-  program(&pool->members[0].thread, frame);
+  job(&pool->members[0].thread, argument);
   return ms_barrier(&pool->members[0].thread) ? pool->message : NULL;
 }
 
@@ -251,17 +251,6 @@ MS_API int ms_barrier(ms_thread *t) {
 
 MS_API int64_t ms_next_task(ms_thread *t) {
   return atomic_fetch_add_explicit(&t->pool->next_task, 1, memory_order_relaxed);
-}
-
-MS_API void ms_lap(ms_thread *t, ms_stopwatch *watch, int kernel) {
-  if (t->id) return;
-  int64_t now = pool_now();
-  if (watch->open) {
-    watch->open->nanoseconds += now - watch->since;
-    watch->open->calls++;
-  }
-  watch->open = kernel < 0 ? NULL : &watch->accounts[kernel];
-  watch->since = now;
 }
 
 MS_API ms_failure ms_pool_failure(const ms_pool *pool) { return (ms_failure)pool->failed; }

@@ -16,13 +16,13 @@ MS_INLINE void pooling_max(vec *peak, vec *nans, vec x) {
 }
 
 /* The maximum of each window, or else its sum over its divisor. */
-MS_INLINE void pooling(int is_max, ms_thread *t, ms_images x, const float *divisors,
-                       ms_tensor out) {
-  int64_t area = x.down.steps * x.across.steps;
+MS_INLINE void pooling_of(int is_max, ms_thread *t, ms_images x, const float *divisors,
+                          ms_tensor out) {
+  int64_t area = x.down.steps * x.across.steps, pitch = ms_pitch(out);
   ms_range mine = ms_share(t, ms_count(out, 3));
   for (int64_t place = mine.begin; place < mine.end; place++) {
     int64_t image = place / area, row = place % area / x.across.steps;
-    int64_t column = place % x.across.steps, step = x.across.dilation * x.channels;
+    int64_t column = place % x.across.steps, step = x.across.dilation * x.pitch;
     ms_range down = pooling_taps(&x.down, row), across = pooling_taps(&x.across, column);
     int64_t left = ms_tap(&x.across, column, across.begin);
     for (int64_t c = 0; c < x.channels; c += VEC) {
@@ -40,15 +40,17 @@ MS_INLINE void pooling(int is_max, ms_thread *t, ms_images x, const float *divis
         total = vec_add(total, sum);
       }
       vec y = is_max ? vec_sub(peak, total) : vec_div(total, vec_set(divisors[place % area]));
-      vec_store_upto((float *)out.data + place * x.channels + c, x.channels - c, y);
+      vec_store_upto((float *)out.data + place * pitch + c, x.channels - c, y);
     }
   }
 }
 
-MS_API void ms_max_pool2d(ms_thread *t, ms_tensor x, ms_tensor out, MS_WINDOW) {
-  pooling(1, t, MS_IMAGES(x, out), NULL, out);
+MS_API void ms_max_pool2d(ms_thread *t, const ms_call *call) {
+  ms_tensor x = call->operands[0], out = call->operands[1];
+  pooling_of(1, t, ms_images_of(x, out, &call->step->settings.max_pool2d), NULL, out);
 }
 
-MS_API void ms_avg_pool2d(ms_thread *t, ms_tensor x, ms_tensor divisors, ms_tensor out, MS_WINDOW) {
-  pooling(0, t, MS_IMAGES(x, out), divisors.data, out);
+MS_API void ms_avg_pool2d(ms_thread *t, const ms_call *call) {
+  ms_tensor x = call->operands[0], divisors = call->operands[1], out = call->operands[2];
+  pooling_of(0, t, ms_images_of(x, out, &call->step->settings.avg_pool2d), divisors.data, out);
 }

@@ -2,21 +2,23 @@
 #include "product.h"
 
 MS_API int ms_next_block(ms_thread *t, int64_t batches, int64_t rows, int64_t columns,
-                         ms_block *block) {
-  int64_t panels = ms_ceil_div(columns, PANEL), groups = ms_ceil_div(panels, GROUP);
-  int64_t blocks = ms_ceil_div(rows, BLOCK_ROWS), strips = batches * blocks;
-  while (groups < panels && ms_is_uneven(t, strips * groups)) groups++;
+                         int64_t most_height, ms_block *block) {
+  int64_t panels = ms_ceil_div(columns, PANEL), tiles = ms_ceil_div(panels, TILE_PANELS);
+  int64_t groups = ms_ceil_div(panels, BLOCK_PANELS), blocks = ms_ceil_div(rows, most_height);
+  while (groups < tiles && ms_is_uneven(t, batches * blocks * groups)) groups++;
+  while (rows / blocks >= 4 * TILE_ROWS && ms_is_uneven(t, batches * blocks * groups)) blocks++;
 
   /* Each thread's last task leaves its last quarter to whoever is free, as cores can differ in
    * speed. A single row is bound by memory, which they share. */
-  int64_t tasks = strips * groups, task = ms_next_task(t);
-  int is_long = rows / blocks >= 16 * TILE_ROWS, is_wide = panels / groups >= 8;
+  int64_t tasks = batches * blocks * groups, task = ms_next_task(t);
+  int is_long = rows / blocks >= 96, is_wide = panels / groups >= 8;
   int64_t split = t->count > 1 && rows > 1 && (is_long || is_wide) ? ms_least(t->count, tasks) : 0;
   if (task >= tasks + split) return 0;
   int is_rest = task >= tasks;
   if (is_rest) task -= split;
   ms_range down = ms_part(rows, blocks, task / groups % blocks);
-  ms_range across = ms_part(panels, groups, task % groups);
+  ms_range across = ms_part(tiles, groups, task % groups);
+  across = (ms_range){across.begin * TILE_PANELS, ms_least(across.end * TILE_PANELS, panels)};
   if (task >= tasks - split) {
     ms_range *cut = is_long ? &down : &across;
     int64_t mark = cut->end - (cut->end - cut->begin) / 4;
@@ -28,79 +30,94 @@ MS_API int ms_next_block(ms_thread *t, int64_t batches, int64_t rows, int64_t co
   return 1;
 }
 
-MS_API const float *ms_read_matrix(float *buffer, const void *a, int64_t row, int64_t k,
-                                   int64_t span) {
-  const ms_matrix *m = a;
-  const float *from = m->data + row * m->row_stride + k * m->column_stride;
-  if (m->column_stride == 1) return from;
-  ms_move(buffer, 1, from, m->column_stride, span, sizeof(float));
-  return buffer;
-}
-
-/* Sums the block into s->sums, except that the first `whole` columns end as `last` says. */
-static void product_tiled(ms_product_scratch *s, ms_block block, ms_row_reader *read, const void *a,
-                          const ms_panels *b, ms_tile last, int64_t whole) {
+MS_API void ms_multiply_pass(ms_tile tile, ms_block block, const ms_panels *b, int64_t k,
+                             const char *after, float strip[STRIP_ROOM]) {
   /* Rows are spread evenly, since a very short tile could not keep the multipliers busy. */
   int64_t tiles = ms_ceil_div(block.height, TILE_ROWS);
   int64_t rows = block.height / tiles, taller = block.height % tiles;
-  int64_t step = ms_ceil_div(b->depth, ms_ceil_div(b->depth, DEPTH) * PANEL) * PANEL;
+  int64_t in_l1 = L1_BYTES / 2 / (tile.depth * TILE_PANELS * PANEL * (int64_t)sizeof(float));
+  int64_t most = (in_l1 ? in_l1 : 1) * TILE_PANELS;
+  /* The tiles share out the prefetching of the next panels: each takes `fetched` bytes of each. */
   int lines = (int)ms_ceil_div(CHUNK * PANEL * b->item / CACHE_LINE, tiles);
-  for (int64_t i = 0; i < block.height; i++) s->partial[i] = s->sums[i];
+  int64_t fetched = lines * ms_ceil_div(tile.depth, CHUNK) * CACHE_LINE;
+  tile.ahead_stride = ms_panel_at(b, 0, PANEL) - b->data;
 
-  for (int64_t k = 0, span; k < b->depth; k += span) {
-    span = ms_least(step, b->depth - k);
-    int is_last = k + span == b->depth;
-    for (int64_t i = 0; i < block.height; i++)
-      s->a[i] = read(s->rows[i], a, block.row + i, k, span);
-    for (int64_t j = 0; j < block.width; j += PANEL) {
-      int64_t column = block.column + j, left = span * PANEL * b->item;
-      ms_tile tile = is_last && j < whole ? last : (ms_tile){.out = s->partial};
-      tile.depth = span;
-      tile.column = j;
-      tile.a = s->a;
-      tile.b = ms_panel(s->panel, b, k, span, column);
-      tile.partial = k ? s->partial : NULL;
-      /* After the last panel comes the next depth block, or else the next group. */
-      tile.ahead = j + PANEL < block.width ? ms_panel_at(b, k, column + PANEL)
-                   : !is_last              ? ms_panel_at(b, k + span, block.column)
-                                           : ms_panel_at(b, 0, column + PANEL);
-      for (int64_t i = 0, first = 0; i < tiles; first += rows + (i++ < taller)) {
-        tile.lines = left > 0 ? lines : 0;
-        ms_run_tile(&tile, first, rows + (i < taller));
-        tile.ahead += tile.lines * (span / CHUNK) * CACHE_LINE;
-        left -= tile.lines * (span / CHUNK) * CACHE_LINE;
-      }
+  for (tile.column = 0; tile.column < block.width; tile.column += tile.width) {
+    int64_t left = block.width - tile.column, column = block.column + tile.column;
+    tile.width = ms_least(ms_next_panels(ms_ceil_div(left, PANEL), most) * PANEL, left);
+    ms_load_panels(&tile, strip, b, k, column);
+    tile.ahead = (uintptr_t)(tile.width < left ? ms_panel_at(b, k, column + tile.width) : after);
+    for (int64_t i = 0, first = 0; i < tiles; first += rows + (i++ < taller)) {
+      tile.lines = i * fetched < tile.depth * PANEL * b->item ? lines : 0;
+      ms_run_tile(&tile, first, rows + (i < taller));
+      tile.ahead += fetched;
     }
   }
 }
 
-MS_INLINE float product_ceiling(ms_function *f) {
-  return f == ms_relu ? INFINITY : f == ms_relu6 ? 6 : 0;
+/* s->out = the epilogue of s->sums. */
+static void product_finish(ms_product_scratch *s, ms_block block, ms_block_epilogue e) {
+  for (int64_t i = 0; i < block.height; i++) {
+    ms_epilogue row = {e.bias, e.gate ? e.gate[i] : NULL, e.residual ? e.residual[i] : NULL,
+                       e.activation, e.last};
+    ms_finish(s->out[i], s->sums[i], block.width, row);
+  }
 }
 
-MS_API void ms_multiply(ms_product_scratch *s, ms_block block, ms_row_reader *read, const void *a,
+/* Applies a function in place, to rows that touch in one call. */
+static void product_apply(ms_function *function, float *const *rows, ms_block block) {
+  for (int64_t i = 0, n; i < block.height; i += n) {
+    for (n = 1; i + n < block.height && rows[i + n] == rows[i] + n * block.width;) n++;
+    function(rows[i], rows[i], n * block.width);
+  }
+}
+
+MS_API void ms_multiply(ms_product_scratch *s, ms_block block, ms_reader *read, const void *a,
                         ms_panels b, ms_block_epilogue e) {
   /* The tile can add and clamp. One more function can then be applied in place. */
   int is_simple = !e.gate && !(e.activation && (e.residual || e.last));
   ms_function *function = e.activation ? e.activation : e.last;
-  ms_tile end = {
-      .bias = e.bias, .residual = e.residual, .out = s->out, .ceiling = product_ceiling(function)};
-  /* One row has no use for depth blocks, if all of it lies in one piece. */
-  const ms_matrix *matrix = read == ms_read_matrix ? a : NULL;
-  int64_t done = 0;
-  if (block.height == 1 && matrix && matrix->column_stride == 1) {
-    ms_multiply_row(s->sums[0], matrix->data + block.row * matrix->row_stride, &b, block.column,
-                    block.width);
-  } else {
-    done = is_simple ? block.width / PANEL * PANEL : 0;
-    product_tiled(s, block, read, a, &b, end, done);
+  ms_tile last = {
+      .bias = e.bias, .residual = e.residual, .out = s->out, .ceiling = ms_ceiling(function)};
+  if (!is_simple || b.depth > BLOCK_DEPTH)
+    for (int64_t i = 0; i < block.height; i++) s->partial[i] = s->sums[i];
+
+  for (int64_t k = 0, step = ms_pass_depth(b.depth, BLOCK_DEPTH); k < b.depth; k += step) {
+    int is_last = k + step >= b.depth;
+    ms_tile tile = is_last && is_simple ? last : (ms_tile){.out = s->partial};
+    tile.depth = ms_least(step, b.depth - k);
+    tile.a = s->a;
+    tile.partial = k ? s->partial : NULL;
+    read(s, a, block, k, tile.depth);
+    const char *after = is_last ? ms_panel_at(&b, 0, block.column + ms_padded(block.width))
+                                : ms_panel_at(&b, k + step, block.column);
+    ms_multiply_pass(tile, block, &b, k, after, s->strip);
   }
-  for (int64_t i = 0; done && function && !end.ceiling && i < block.height; i++)
-    function(s->out[i], s->out[i], done);
-  for (int64_t i = 0; done < block.width && i < block.height; i++) {
-    ms_epilogue rest = {e.bias ? e.bias + done : NULL, e.gate ? e.gate[i] + done : NULL,
-                        e.residual ? e.residual[i] + done : NULL, e.activation, e.last};
-    ms_finish(s->out[i] + done, s->sums[i] + done, block.width - done, rest);
+  if (!is_simple)
+    product_finish(s, block, e);
+  else if (function && !last.ceiling)
+    product_apply(function, s->out, block);
+}
+
+static void product_read(ms_product_scratch *s, const void *a, ms_block block, int64_t k,
+                         int64_t span) {
+  const ms_matrix m = *(const ms_matrix *)a;
+  const float *row = m.data + block.row * m.row_stride + k * m.column_stride;
+  for (int64_t i = 0; i < block.height; i++) s->a[i] = row + i * m.row_stride;
+  for (int64_t i = 0; m.column_stride != 1 && i < block.height; i++) {
+    ms_move(s->rows[i], 1, s->a[i], m.column_stride, span, sizeof(float));
+    s->a[i] = s->rows[i];
+  }
+}
+
+MS_API void ms_multiply_matrix(ms_product_scratch *s, ms_block block, ms_matrix a, ms_panels b,
+                               ms_block_epilogue e) {
+  /* One row has no use for passes, if all of it lies in one piece. */
+  if (block.height == 1 && a.column_stride == 1) {
+    ms_multiply_row(s->sums[0], a.data + block.row * a.row_stride, &b, block.column, block.width);
+    product_finish(s, block, e);
+  } else {
+    ms_multiply(s, block, product_read, &a, b, e);
   }
 }
 
@@ -122,6 +139,7 @@ MS_API void ms_finish(float *y, float *x, int64_t n, ms_epilogue e) {
     e.bias = NULL;
     e.activation(e.gate || e.residual ? x : y, x, n);
   }
-  if (!e.activation || e.gate || e.residual) product_terms(y, x, e.bias, e.gate, e.residual, n);
+  if (e.gate || e.residual || e.bias || (!e.activation && y != x))
+    product_terms(y, x, e.bias, e.gate, e.residual, n);
   if (e.last) e.last(y, y, n);
 }

@@ -2,7 +2,7 @@
 #ifndef MS_SCALAR_H
 #define MS_SCALAR_H
 
-#include "kernels.h"
+#include "base.h"
 
 /* A model may compare a value with itself. */
 #pragma GCC diagnostic ignored "-Wtautological-compare"

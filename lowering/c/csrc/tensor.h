@@ -4,6 +4,10 @@
 
 #include "kernels.h"
 
+/* A packed matrix is cut into panels of PANEL columns, each stored row after row and padded with
+ * zeros. PANEL is part of the weights format, so it is the same for every vector layer. */
+enum { PANEL = 16, CACHE_LINE = 64 };
+
 MS_INLINE int64_t ms_least(int64_t a, int64_t b) { return a < b ? a : b; }
 MS_INLINE int64_t ms_ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
@@ -58,23 +62,29 @@ MS_INLINE int ms_is_uneven(const ms_thread *t, int64_t tasks) {
   return tasks % t->count && tasks < 8 * t->count;
 }
 
+/* The j-th index of a tuple in `indices`, counted from the start. Out of range: fails, with -1. */
+MS_INLINE int64_t ms_index(ms_thread *t, const ms_call *call, ms_tensor indices, const void *tuple,
+                           int64_t j, int64_t size) {
+  int64_t at = j * ms_axis_at(indices, -1).stride;
+  int64_t index =
+      indices.layout->type == MS_I64 ? ((const int64_t *)tuple)[at] : ((const int32_t *)tuple)[at];
+  if (index >= -size && index < size) return index < 0 ? index + size : index;
+  ms_fail(t, MS_BAD_INDEX, "%.400s: index %lld is out of range for an axis of size %lld",
+          call->step->place, (long long)index, (long long)size);
+  return -1;
+}
+
 /* The slice of x that the i-th tuple of indices addresses. One out of range fails, with NULL. */
-MS_INLINE char *ms_indexed(ms_thread *t, ms_tensor x, ms_tensor indices, int64_t i,
-                           const char *node) {
+MS_INLINE char *ms_indexed(ms_thread *t, const ms_call *call, ms_tensor x, ms_tensor indices,
+                           int64_t i) {
   int outer = indices.layout->rank - 1;
-  ms_axis tuple = ms_axis_at(indices, -1);
-  const void *at = ms_slice(indices, 1, i);
+  const void *tuple = ms_slice(indices, 1, i);
   char *slice = ms_slice(x, x.layout->rank - outer, i);
-  for (int64_t j = 0; j < tuple.size; j++) {
+  for (int64_t j = 0; j < ms_axis_at(indices, -1).size; j++) {
     ms_axis axis = x.layout->axes[outer + j];
-    int64_t index = indices.layout->item == 8 ? ((const int64_t *)at)[j * tuple.stride]
-                                              : ((const int32_t *)at)[j * tuple.stride];
-    if (index < -axis.size || index >= axis.size) {
-      ms_fail(t, MS_BAD_INDEX, "%.400s: index %lld is out of range for an axis of size %lld", node,
-              (long long)index, (long long)axis.size);
-      return NULL;
-    }
-    slice += (index < 0 ? index + axis.size : index) * axis.stride * x.layout->item;
+    int64_t index = ms_index(t, call, indices, tuple, j, axis.size);
+    if (index < 0) return NULL;
+    slice += index * axis.stride * x.layout->item;
   }
   return slice;
 }
@@ -82,7 +92,13 @@ MS_INLINE char *ms_indexed(ms_thread *t, ms_tensor x, ms_tensor indices, int64_t
 /* Copies n elements of `item` bytes; the strides count elements. */
 MS_API void ms_move(void *to, int64_t to_stride, const void *from, int64_t from_stride,
                     int64_t n, int item);
-/* Copies elements [start, start + n) of x, in row-major order. */
+/* Copy elements [start, start + n) of x, in row-major order. */
 MS_API void ms_read(void *to, ms_tensor x, int64_t start, int64_t n);
+MS_API void ms_write(ms_tensor x, const void *from, int64_t start, int64_t n);
+
+/* to[i] = the combination of to[i] and from[i], for n elements. */
+typedef void ms_combine(void *to, const void *from, int64_t n);
+/* For f32 or a type of 64 bits. NULL for MS_REPLACE. */
+MS_API ms_combine *ms_combiner(ms_reduction reduction, ms_type type);
 
 #endif

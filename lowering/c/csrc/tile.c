@@ -1,71 +1,155 @@
-/* The register tile, with code of its own for each height, so that no edge is scalar. */
+/* The register tile, with code of its own for each height and width, so that no edge is scalar. */
 #include "tile.h"
 
 #define TILE_EACH(i, j) \
-  MS_UNROLL for (int i = 0; i < rows; i++) MS_UNROLL for (int j = 0; j < PANEL_VECS; j++)
+  MS_UNROLL for (int i = 0; i < rows; i++) MS_UNROLL for (int j = 0; j < vecs; j++)
 
-/* Takes `steps` of the depth, and moves the rows of a on. */
-MS_INLINE void tile_steps(int rows, int steps, vec sums[][PANEL_VECS], const float **a,
-                          const float *b) {
-  MS_UNROLL for (int k = 0; k < steps; k++, b += PANEL) {
-    vec columns[PANEL_VECS];
-    MS_UNROLL for (int j = 0; j < PANEL_VECS; j++) columns[j] = vec_load(b + j * VEC);
+/* Hides where a number came from. The compiler would derive more pointers than fit in registers. */
+#define TILE_PIN(x) __asm__ volatile("" : "+r"(x))
+/* Keeps loads and stores on their side. The compiler would load ahead until sums are spilled. */
+#define TILE_FENCE __asm__ volatile("" ::: "memory")
+
+typedef vec tile_sums[TILE_ROWS][TILE_VECS];
+
+/* Where a tile is in its operands. */
+typedef struct {
+  const char *a[TILE_ROWS]; /* the end of each row */
+  intptr_t k;               /* in bytes from there, so it counts up to 0 */
+  const float *b;
+  intptr_t panels[TILE_PANELS]; /* in elements from there */
+} tile_cursor;
+
+/* Takes `steps` of the depth, loading `lanes` elements of each row of a at a time. */
+MS_INLINE void tile_steps(int rows, int vecs, int steps, int lanes, tile_sums sums,
+                          tile_cursor *at) {
+  vec factors[TILE_ROWS], columns[TILE_VECS];
+  MS_UNROLL for (int step = 0; step < steps; step++) {
+    MS_UNROLL for (int j = 0; j < vecs; j++) {
+      const float *panel = at->b + at->panels[j / PANEL_VECS];
+      columns[j] = vec_load(panel + step * PANEL + j % PANEL_VECS * VEC);
+    }
     MS_UNROLL for (int i = 0; i < rows; i++) {
-      vec x = vec_set(a[i][k]);
-      MS_UNROLL for (int j = 0; j < PANEL_VECS; j++)
-        sums[i][j] = vec_accumulate(sums[i][j], x, columns[j]);
+      const float *a = (const float *)(const void *)(at->a[i] + at->k) + step;
+      if (step % lanes == 0) factors[i] = lanes > 1 ? vec_load(a) : vec_set(*a);
+      MS_UNROLL for (int j = 0; j < vecs; j++)
+        sums[i][j] = vec_accumulate(sums[i][j], columns[j], factors[i], step % lanes);
+      TILE_FENCE;
     }
   }
-  MS_UNROLL for (int i = 0; i < rows; i++) a[i] += steps;
+  at->b += steps * PANEL;
+  TILE_PIN(at->b);
+  at->k += steps * (int)sizeof(float);
+  TILE_PIN(at->k);
 }
 
-MS_INLINE void tile_add(int rows, vec sums[][PANEL_VECS], float *const *terms, int64_t column) {
+/* The epilogue of sums in memory, for a tile that reaches beyond the last column. */
+static __attribute__((noinline)) void tile_finish_edge(const ms_tile *t, int64_t first, int rows,
+                                                       int64_t column, const float *sums) {
+  for (int64_t i = first; i < first + rows; i++, sums += TILE_VECS * VEC) {
+    for (int64_t at = column, n; (n = t->column + t->width - at) > 0; at += VEC) {
+      vec y = vec_load(sums + at - column);
+      if (t->partial) y = vec_add(y, vec_load_upto(t->partial[i] + at, n, 0));
+      if (t->bias) y = vec_add(y, vec_load_upto(t->bias + at, n, 0));
+      if (t->residual) y = vec_add(y, vec_load_upto(t->residual[i] + at, n, 0));
+      vec_store_upto(t->out[i] + at, n, t->ceiling ? vec_clamp(y, t->ceiling) : y);
+    }
+  }
+}
+
+MS_INLINE void tile_add(int rows, int vecs, tile_sums sums, float *const *terms, int64_t column) {
   TILE_EACH(i, j) sums[i][j] = vec_add(sums[i][j], vec_load(terms[i] + column + j * VEC));
 }
 
-MS_INLINE void tile_of(int rows, const ms_tile *t, int64_t first) {
-  const float *a[TILE_ROWS], *b = t->b;
-  const char *ahead = t->ahead;
-  vec sums[TILE_ROWS][PANEL_VECS];
-  TILE_EACH(i, j) sums[i][j] = vec_set(0);
+/* Row by row, so that the first stores need not wait for the last clamps. */
+MS_INLINE void tile_store(int rows, int vecs, tile_sums sums, float *const *out, int64_t column,
+                          int clamps, float ceiling) {
   MS_UNROLL for (int i = 0; i < rows; i++) {
-    a[i] = t->a[first + i];
-    __builtin_prefetch(t->out[first + i] + t->column, 1);
+    float *to = out[i] + column;
+    MS_UNROLL for (int j = 0; j < vecs; j++)
+      vec_store(to + j * VEC, clamps ? vec_clamp(sums[i][j], ceiling) : sums[i][j]);
+    TILE_FENCE;
   }
-  if (t->residual) {
-    MS_UNROLL for (int i = 0; i < rows; i++) __builtin_prefetch(t->residual[first + i] + t->column);
-  }
+}
 
-  int64_t left = t->depth;
-  for (int lines = t->lines; left >= CHUNK; left -= CHUNK, b += CHUNK * PANEL) {
-    for (int line = 0; line < lines; line++, ahead += CACHE_LINE) __builtin_prefetch(ahead, 0, 2);
-    tile_steps(rows, CHUNK, sums, a, b);
+MS_INLINE void tile_finish(int rows, int vecs, tile_sums sums, const ms_tile *t, int64_t first,
+                           int64_t column) {
+  if (column + vecs * VEC > t->column + t->width) {
+    float stored[TILE_ROWS * TILE_VECS * VEC];
+    TILE_EACH(i, j) vec_store(stored + (i * TILE_VECS + j) * VEC, sums[i][j]);
+    tile_finish_edge(t, first, rows, column, stored);
+    return;
   }
-  for (; left > 0; left--, b += PANEL) tile_steps(rows, 1, sums, a, b);
-
-  int64_t column = t->column;
-  if (t->partial) tile_add(rows, sums, t->partial + first, column);
+  if (t->partial) tile_add(rows, vecs, sums, t->partial + first, column);
   if (t->bias) {
     TILE_EACH(i, j) sums[i][j] = vec_add(sums[i][j], vec_load(t->bias + column + j * VEC));
   }
-  if (t->residual) tile_add(rows, sums, t->residual + first, column);
-  if (t->ceiling) {
-    TILE_EACH(i, j) sums[i][j] = vec_min(vec_set(t->ceiling), vec_max(vec_set(0), sums[i][j]));
-  }
-  float *out[TILE_ROWS];
-  MS_UNROLL for (int i = 0; i < rows; i++) out[i] = t->out[first + i] + column;
-  TILE_EACH(i, j) vec_store(out[i] + j * VEC, sums[i][j]);
+  if (t->residual) tile_add(rows, vecs, sums, t->residual + first, column);
+  float *const *out = t->out + first, ceiling = t->ceiling;
+  if (ceiling)
+    tile_store(rows, vecs, sums, out, column, 1, ceiling);
+  else
+    tile_store(rows, vecs, sums, out, column, 0, 0);
 }
 
-#define TILE_CASE(rows)                                \
-  case rows:                                           \
-    if (rows <= TILE_ROWS) tile_of(rows, tile, first); \
-    break;
+MS_INLINE void tile_prefetch(int rows, int vecs, float *const *list, int64_t column) {
+  MS_UNROLL for (int i = 0; i < rows; i++) {
+    MS_UNROLL for (int p = 0; p * PANEL_VECS < vecs; p++)
+      __builtin_prefetch(list[i] + column + p * PANEL);
+  }
+}
 
-__attribute__((noinline)) MS_API void ms_run_tile(const ms_tile *tile, int64_t first,
-                                                  int64_t count) {
-  switch (count) {
-    TILE_CASE(1) TILE_CASE(2) TILE_CASE(3) TILE_CASE(4) TILE_CASE(5) TILE_CASE(6)
-    TILE_CASE(7) TILE_CASE(8) TILE_CASE(9) TILE_CASE(10) TILE_CASE(11) TILE_CASE(12)
+/* One tile, which starts at that panel of t->b. */
+MS_INLINE void tile_of(int rows, int vecs, const ms_tile *t, int64_t first, int64_t panel) {
+  tile_cursor at = {.k = -t->depth * (int)sizeof(float), .b = t->b + panel * t->b_stride};
+  int64_t column = t->column + panel * PANEL;
+  tile_sums sums;
+  TILE_EACH(i, j) sums[i][j] = vec_set(0);
+  MS_UNROLL for (int i = 0; i < rows; i++) {
+    at.a[i] = (const char *)t->a[first + i] - at.k;
+    TILE_PIN(at.a[i]);
+  }
+  MS_UNROLL for (int p = 1; p * PANEL_VECS < vecs; p++) {
+    at.panels[p] = p * t->b_stride;
+    TILE_PIN(at.panels[p]);
+  }
+  tile_prefetch(rows, vecs, t->out + first, column);
+  if (t->residual) tile_prefetch(rows, vecs, t->residual + first, column);
+
+  MS_KEEP_LOOP while (TILE_STEPS > 1 && at.k % (TILE_STEPS * sizeof(float)))
+    tile_steps(rows, vecs, 1, 1, sums, &at);
+  for (uintptr_t ahead = t->ahead + panel * t->ahead_stride; at.k;) {
+    for (int line = t->lines; line > 0; line--, ahead += CACHE_LINE) {
+      uintptr_t next = ahead;
+      MS_UNROLL for (int p = 0; p * PANEL_VECS < vecs; p++, next += t->ahead_stride)
+        __builtin_prefetch((const void *)next, 0, 2);
+    }
+    MS_KEEP_LOOP do tile_steps(rows, vecs, TILE_STEPS, TILE_LANES, sums, &at);
+    while (at.k % (CHUNK * sizeof(float)));
+  }
+  tile_finish(rows, vecs, sums, t, first, column);
+}
+
+/* A function for each shape, in rows by vectors. Those beyond this layer's tile are dropped. */
+_Static_assert(TILE_ROWS <= 6 && TILE_VECS <= 4, "the table of tiles is too small");
+#define TILE_FITS(rows, vecs) (rows <= TILE_ROWS && vecs <= TILE_VECS)
+#define TILE_DEFINE(rows, vecs)                                                        \
+  static void tile_##rows##x##vecs(const ms_tile *t, int64_t first, int64_t panel) {   \
+    if (TILE_FITS(rows, vecs)) tile_of(rows, vecs, t, first, panel);                   \
+  }
+#define TILE_ENTRY(rows, vecs) TILE_FITS(rows, vecs) ? tile_##rows##x##vecs : NULL,
+#define TILE_WIDTHS(X, rows) X(rows, 1) X(rows, 2) X(rows, 3) X(rows, 4)
+#define TILE_SHAPES(X)                                  \
+  TILE_WIDTHS(X, 1) TILE_WIDTHS(X, 2) TILE_WIDTHS(X, 3) \
+  TILE_WIDTHS(X, 4) TILE_WIDTHS(X, 5) TILE_WIDTHS(X, 6)
+
+TILE_SHAPES(TILE_DEFINE)
+
+MS_API void ms_run_tile(const ms_tile *tile, int64_t first, int64_t count) {
+  static void (*const shapes[])(const ms_tile *, int64_t, int64_t) = {TILE_SHAPES(TILE_ENTRY)};
+  int64_t all = ms_ceil_div(tile->width, PANEL), vecs = ms_ceil_div(tile->width, VEC);
+  for (int64_t panel = 0, n; panel < all; panel += n) {
+    n = ms_next_panels(all - panel, TILE_PANELS);
+    int64_t used = ms_least(n * PANEL_VECS, vecs - panel * PANEL_VECS);
+    shapes[(count - 1) * 4 + used - 1](tile, first, panel);
   }
 }

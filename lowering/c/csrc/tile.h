@@ -4,24 +4,29 @@
 
 #include "vec.h"
 
-/* The right-hand matrix is cut into panels of PANEL columns, each stored row after row and
- * padded with zeros. PANEL is part of the weights format, so it is the same for every layer. */
-enum { PANEL = 16, PANEL_VECS = PANEL / VEC, CACHE_LINE = 64 };
-/* A tile has at least 12 sums, to keep two multipliers busy through their latency. */
-enum { TILE_ROWS = PANEL_VECS == 1 ? 12 : 6, CHUNK = 8 };
+enum { PANEL_VECS = PANEL / VEC, TILE_VECS = TILE_PANELS * PANEL_VECS, CHUNK = 16 };
 
 MS_INLINE int64_t ms_padded(int64_t columns) { return (columns + PANEL - 1) & -PANEL; }
 
-/* out = clamp(a @ b + partial + bias + residual), for PANEL columns and without what is NULL.
+/* How many of the `left` panels to take next, if `most` fit. It avoids leaving a single one, whose
+ * few sums could not keep the multipliers busy. */
+MS_INLINE int64_t ms_next_panels(int64_t left, int64_t most) {
+  return TILE_PANELS > 2 && left == most + 1 ? most - 1 : ms_least(left, most);
+}
+
+/* out = clamp(a @ b + partial + bias + residual), without what is NULL.
  *
  * Matrices other than b are lists of rows, so a row can be read or written wherever it lies. */
 typedef struct {
-  int64_t depth, column;
+  int64_t depth, column, width;
   const float *const *a, *b, *bias;
+  int64_t b_stride;                                     /* from one panel to the next */
   float *const *partial, *const *residual, *const *out; /* these and `bias` from `column` on */
   float ceiling;                                        /* unless 0, clamps to [0, ceiling] */
-  /* Memory to fetch into the cache meanwhile: `lines` cache lines for each CHUNK of the depth. */
-  const char *ahead;
+  /* Panels to fetch into the cache meanwhile, `ahead_stride` bytes apart: of each, `lines` cache
+   * lines for each CHUNK of the depth. */
+  uintptr_t ahead;
+  int64_t ahead_stride;
   int lines;
 } ms_tile;
 

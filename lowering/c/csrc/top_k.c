@@ -1,9 +1,12 @@
 /* The positions of the k best elements of each row, by a heap that lives in the result. */
 #include "tensor.h"
 
+/* Maps an element of `item` bytes to a number that sorts as it does, with NaN above all. */
+typedef uint64_t top_key(const void *element, int item);
+
 MS_INLINE uint64_t key_sign(int item) { return (uint64_t)1 << (8 * item - 1); }
 
-MS_API uint64_t ms_unsigned_key(const void *element, int item) {
+static uint64_t key_unsigned(const void *element, int item) {
   union {
     uint8_t u8;
     uint16_t u16;
@@ -18,21 +21,21 @@ MS_API uint64_t ms_unsigned_key(const void *element, int item) {
   }
 }
 
-MS_API uint64_t ms_signed_key(const void *element, int item) {
-  return ms_unsigned_key(element, item) ^ key_sign(item);
+static uint64_t key_signed(const void *element, int item) {
+  return key_unsigned(element, item) ^ key_sign(item);
 }
 
 /* The two zeros get one key, and so do all NaNs. */
 MS_INLINE uint64_t key_of_float(const void *element, int item, uint64_t infinity) {
-  uint64_t bits = ms_unsigned_key(element, item), sign = key_sign(item), size = bits & ~sign;
+  uint64_t bits = key_unsigned(element, item), sign = key_sign(item), size = bits & ~sign;
   return size > infinity ? UINT64_MAX : bits & sign ? sign - size : sign + size;
 }
 
-MS_API uint64_t ms_float_key(const void *element, int item) {
+static uint64_t key_float(const void *element, int item) {
   return key_of_float(element, item, item == 2 ? 0x7C00 : item == 4 ? 0x7F800000 : 0x7FFull << 52);
 }
 
-MS_API uint64_t ms_bfloat_key(const void *element, int item) {
+static uint64_t key_bfloat(const void *element, int item) {
   return key_of_float(element, item, 0x7F80);
 }
 
@@ -40,7 +43,7 @@ typedef struct {
   const char *row;
   int64_t stride; /* in bytes */
   int item;
-  ms_key *key;
+  top_key *key;
   uint64_t flip; /* all ones to turn the order round */
   int64_t *heap, heap_stride;
 } top_search;
@@ -63,7 +66,12 @@ static void top_sift(const top_search *s, int64_t n, int64_t hole, int64_t posit
   heap[hole * step] = position;
 }
 
-MS_API void ms_top_k(ms_thread *t, ms_tensor x, ms_tensor out, ms_key *key, int largest) {
+MS_API void ms_top_k(ms_thread *t, const ms_call *call) {
+  static top_key *const keys[] = {[MS_UNSIGNED_KEY] = key_unsigned, [MS_SIGNED_KEY] = key_signed,
+                                  [MS_FLOAT_KEY] = key_float, [MS_BFLOAT_KEY] = key_bfloat};
+  ms_tensor x = call->operands[0], out = call->operands[1];
+  top_key *key = keys[call->step->settings.top_k.key];
+  int largest = call->step->settings.top_k.largest;
   ms_axis along = ms_axis_at(x, -1), best = ms_axis_at(out, -1);
   int item = x.layout->item;
   ms_range mine = ms_share(t, ms_count(x, x.layout->rank - 1));

@@ -1,27 +1,19 @@
-/* Chooses the vector layer, and builds on it what every layer shares. */
+/* Chooses the vector layer, and builds on it what every layer shares. A file that includes this is
+ * compiled once for each layer. */
 #ifndef MS_VEC_H
 #define MS_VEC_H
 
+#include "scalar.h"
 #include "tensor.h"
 
-#ifndef MS_PLAIN
-#if defined(__AVX512F__) && defined(__AVX512BW__) && defined(__AVX512DQ__) && defined(__AVX512VL__)
+#if defined(MS_BASELINE_AVX512)
 #include "vec_avx512.h"
-#elif defined(__AVX2__) && defined(__FMA__)
+#elif defined(MS_BASELINE_AVX2)
 #include "vec_avx2.h"
-#elif defined(__aarch64__) && defined(__ARM_NEON)
+#elif defined(MS_BASELINE_NEON)
 #include "vec_neon.h"
-#endif
-#endif
-#ifndef VEC_LAYER
-#include "vec_plain.h"
-#endif
-
-/* For loops whose count is a constant once they are inlined. */
-#ifdef __clang__
-#define MS_UNROLL _Pragma("clang loop unroll(full)")
 #else
-#define MS_UNROLL _Pragma("GCC unroll 16")
+#include "vec_plain.h"
 #endif
 
 /* A load and a store that stop where the n remaining elements end. */
@@ -34,6 +26,11 @@ MS_INLINE void vec_store_upto(float *p, int64_t n, vec x) {
     vec_store(p, x);
   else
     vec_store_part(p, n, x);
+}
+
+/* To [0, ceiling], keeping NaN. */
+MS_INLINE vec vec_clamp(vec x, float ceiling) {
+  return vec_min(vec_set(ceiling), vec_max(vec_set(0), x));
 }
 
 MS_INLINE void ms_row_scale(float *y, const float *x, int64_t n, float factor) {

@@ -1,8 +1,13 @@
-/* The vector layer for AVX2 with FMA. vec_plain.h states what each function means. */
+/* The vector layer for AVX2 with FMA and F16C. vec_plain.h states what each function means. */
 #include <immintrin.h>
 
 #define VEC_LAYER "avx2"
 enum { VEC = 8 };
+
+/* 12 sums, 2 vectors of a panel and a factor, in 16 registers. A panel's part fits in L1. */
+enum { TILE_ROWS = 6, TILE_PANELS = 1, TILE_STEPS = 4, TILE_LANES = 1, GEMV_PANELS = 4 };
+enum { BLOCK_ROWS = 144, BLOCK_DEPTH = 512, BLOCK_PANELS = 16, L1_BYTES = 32 << 10 };
+
 typedef __m256 vec;
 #define VEC_PIN(x) __asm__ volatile("" : "+x"(x))
 
@@ -19,6 +24,10 @@ MS_INLINE vec vec_load_bf16(const uint16_t *p) {
   __m256i to_high_halves = _mm256_setr_epi16(-1, 0x100, -1, 0x302, -1, 0x504, -1, 0x706, -1, 0x908,
                                              -1, 0xB0A, -1, 0xD0C, -1, 0xF0E);
   return _mm256_castsi256_ps(_mm256_shuffle_epi8(both, to_high_halves));
+}
+
+MS_INLINE vec vec_load_f16(const uint16_t *p) {
+  return _mm256_cvtph_ps(_mm_loadu_si128((const __m128i *)(const void *)p));
 }
 
 MS_INLINE vec vec_load_part(const float *p, int64_t n, float rest) {
@@ -41,7 +50,8 @@ MS_INLINE vec vec_sqrt(vec x) { return _mm256_sqrt_ps(x); }
 MS_INLINE vec vec_abs(vec x) { return _mm256_andnot_ps(vec_set(-0.0f), x); }
 
 /* With the intrinsic, GCC moves the sums of an unrolled tile between registers, and spills some. */
-MS_INLINE vec vec_accumulate(vec sum, vec a, vec b) {
+MS_INLINE vec vec_accumulate(vec sum, vec a, vec b, int lane) {
+  (void)lane;
   __asm__ volatile("vfmadd231ps {%2, %1, %0|%0, %1, %2}" : "+x"(sum) : "x"(a), "x"(b));
   return sum;
 }

@@ -3,6 +3,12 @@
 
 #define VEC_LAYER "avx512"
 enum { VEC = 16 };
+
+/* 24 sums, 4 panels and a factor, in 32 registers: 10 loads for 24 FMAs. The panels come from L2,
+ * at 21 bytes a cycle, and a block fits in the 1 MiB that is the least such a core has. */
+enum { TILE_ROWS = 6, TILE_PANELS = 4, TILE_STEPS = 1, TILE_LANES = 1, GEMV_PANELS = 8 };
+enum { BLOCK_ROWS = 144, BLOCK_DEPTH = 512, BLOCK_PANELS = 16, L1_BYTES = 32 << 10 };
+
 typedef __m512 vec;
 
 MS_INLINE __mmask16 vec_first(int64_t n) { return (__mmask16)(n > 0 ? (1u << n) - 1 : 0); }
@@ -14,6 +20,10 @@ MS_INLINE void vec_store(float *p, vec x) { _mm512_storeu_ps(p, x); }
 MS_INLINE vec vec_load_bf16(const uint16_t *p) {
   __m256i narrow = _mm256_loadu_si256((const __m256i *)(const void *)p);
   return _mm512_castsi512_ps(_mm512_slli_epi32(_mm512_cvtepu16_epi32(narrow), 16));
+}
+
+MS_INLINE vec vec_load_f16(const uint16_t *p) {
+  return _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i *)(const void *)p));
 }
 
 MS_INLINE vec vec_load_part(const float *p, int64_t n, float rest) {
@@ -31,9 +41,18 @@ MS_INLINE vec vec_div(vec a, vec b) { return _mm512_div_ps(a, b); }
 MS_INLINE vec vec_max(vec a, vec b) { return _mm512_max_ps(a, b); }
 MS_INLINE vec vec_min(vec a, vec b) { return _mm512_min_ps(a, b); }
 MS_INLINE vec vec_fma(vec a, vec b, vec c) { return _mm512_fmadd_ps(a, b, c); }
-MS_INLINE vec vec_accumulate(vec sum, vec a, vec b) { return _mm512_fmadd_ps(a, b, sum); }
 MS_INLINE vec vec_sqrt(vec x) { return _mm512_sqrt_ps(x); }
 MS_INLINE vec vec_abs(vec x) { return _mm512_andnot_ps(vec_set(-0.0f), x); }
+
+MS_INLINE vec vec_accumulate(vec sum, vec a, vec b, int lane) {
+  (void)lane;
+#ifdef MS_EMULATED_INTRINSICS
+  sum = _mm512_fmadd_ps(a, b, sum);
+#else
+  __asm__ volatile("vfmadd231ps {%2, %1, %0|%0, %1, %2}" : "+v"(sum) : "v"(a), "v"(b));
+#endif
+  return sum;
+}
 
 MS_INLINE vec vec_copysign(vec x, vec sign) {
   return _mm512_or_ps(vec_abs(x), _mm512_and_ps(vec_set(-0.0f), sign));

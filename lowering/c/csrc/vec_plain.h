@@ -1,6 +1,14 @@
 /* The vector layer with no intrinsics: correct on any CPU, tuned for none. */
 #define VEC_LAYER "plain"
 enum { VEC = 4 };
+
+/* The register tile sums TILE_ROWS rows by TILE_PANELS panels. Its loop takes TILE_STEPS of the
+ * depth at a time, and loads TILE_LANES of them for a row: 1, or VEC if the layer can multiply by a
+ * lane. The GEMV streams GEMV_PANELS panels side by side. */
+enum { TILE_ROWS = 3, TILE_PANELS = 1, TILE_STEPS = 2, TILE_LANES = 1, GEMV_PANELS = 2 };
+/* The block of a product, which product.h describes, and the size of cache that it assumes. */
+enum { BLOCK_ROWS = 96, BLOCK_DEPTH = 256, BLOCK_PANELS = 16, L1_BYTES = 32 << 10 };
+
 typedef float vec __attribute__((vector_size(VEC * sizeof(float))));
 typedef int32_t vec_mask __attribute__((vector_size(sizeof(vec))));
 typedef uint32_t vec_bits __attribute__((vector_size(sizeof(vec))));
@@ -18,9 +26,15 @@ MS_INLINE vec vec_load(const float *p) {
   return x;
 }
 
-/* Widens VEC bf16 values. */
+/* These widen VEC narrow floats. */
 MS_INLINE vec vec_load_bf16(const uint16_t *p) {
   return (vec)((vec_bits){p[0], p[1], p[2], p[3]} << 16);
+}
+
+MS_INLINE vec vec_load_f16(const uint16_t *p) {
+  vec_bits x = {p[0], p[1], p[2], p[3]}, rest = (x & 0x7FFF) << 13;
+  vec_bits special = (vec_bits)(rest >= 0x0F800000) & 0x7F800000;
+  return (vec)((vec_bits)((vec)rest * 0x1p112f) | special | (x & 0x8000) << 16);
 }
 
 /* These touch only the first n < VEC elements of memory; n may be negative. */
@@ -43,8 +57,10 @@ MS_INLINE vec vec_min(vec a, vec b) { return vec_where(a < b, a, b); }
 
 /* A layer may round this once or twice. */
 MS_INLINE vec vec_fma(vec a, vec b, vec c) { return a * b + c; }
-/* The same, for a sum that should stay in one register. */
-MS_INLINE vec vec_accumulate(vec sum, vec a, vec b) { return a * b + sum; }
+
+/* sum + a * b[lane], for a sum that should stay in one register. If TILE_LANES is 1, all the lanes
+ * of b must be equal. */
+MS_INLINE vec vec_accumulate(vec sum, vec a, vec b, int lane) { return (void)lane, a * b + sum; }
 
 MS_INLINE vec vec_sqrt(vec x) { return (vec){sqrtf(x[0]), sqrtf(x[1]), sqrtf(x[2]), sqrtf(x[3])}; }
 MS_INLINE vec vec_copysign(vec x, vec sign) { return vec_where((vec_mask)vec_set(-0.0f), sign, x); }

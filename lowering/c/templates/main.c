@@ -1,6 +1,6 @@
 /* An example of calling the model:
  *
- *   cc -O2 -march=native -pthread *.c -lm
+ *   cc -O2 -pthread *.c -lm
  *   ./a.out [WEIGHTS [INPUT... [OUTPUT...]]]
  *
  * Inputs and outputs are files of raw elements. Inputs that are not given are zeros. */

@@ -34,8 +34,17 @@ $inputs    {0}};
 static const ${prefix}_tensor ms_outputs[] = {
 $outputs    {0}};
 
+static const ms_layer *ms_layer_of(ms_variant variant) {
+  switch (variant) {
+    MS_IF_AVX512(case MS_AVX512: return ms_avx512_this_layer();)
+    MS_IF_AVX2(case MS_AVX2: return ms_avx2_this_layer();)
+    default: return ms_this_layer();
+  }
+}
+
 struct ${prefix}_context {
   ms_pool *pool;
+  ms_variant variant;
   void *arena, *mapping;
   /* A run reads the parameters in `state` and writes those in `next`. If it succeeds, they swap. */
   char *state, *next;
@@ -63,6 +72,7 @@ ${prefix}_status ${prefix}_create_from_memory(${prefix}_context **context, const
     return ${PREFIX}_ERROR_WEIGHTS;
   ${prefix}_context *made = calloc(1, sizeof *made);
   if (!made) return ${PREFIX}_ERROR_MEMORY;
+  made->variant = ms_cpu_variant();
   made->pool = ms_pool_create(threads);
   if (made->pool) made->arena = ms_pool_arena(made->pool, ${PREFIX}_ARENA_BYTES);
   made->state = ms_allocate(${PREFIX}_STATE_BYTES);
@@ -139,8 +149,14 @@ ${prefix}_status ${prefix}_run(${prefix}_context *context, const void *const inp
     in[${PREFIX}_INPUT_COUNT + i] = context->state + at;
     out[${PREFIX}_OUTPUT_COUNT + i] = context->next + at;
   }
-  ms_frame frame = {context->weights, in, out, context->arena};
-  context->error = ms_pool_run(context->pool, ms_main, &frame);
+  ms_frame frame = {.program = &ms_main,
+                    .layer = ms_layer_of(context->variant),
+                    .weights = context->weights,
+                    .inputs = in,
+                    .outputs = out,
+                    .arena = context->arena,
+                    .variant = context->variant};
+  context->error = ms_pool_run(context->pool, ms_walk, &frame);
   if (context->error)
     return ms_pool_failure(context->pool) == MS_BAD_INDEX ? ${PREFIX}_ERROR_INDEX : ${PREFIX}_ERROR_ASSERT;
   char *assigned = context->next;
@@ -176,4 +192,4 @@ const char *${prefix}_status_text(${prefix}_status status) {
   return "unknown status";
 }
 
-const char *${prefix}_vector_layer(void) { return ms_vector_layer(); }
+const char *${prefix}_vector_layer(void) { return ms_layer_of(ms_cpu_variant())->name; }

@@ -2,7 +2,7 @@
  *
 $summary
  *
- * Build with `cc -O2 -march=native -pthread -c model.c`, and link with -lm. With -DMS_NO_THREADS
+ * Build with `cc -O2 -pthread -c model.c`, and link with -lm. With -DMS_NO_THREADS
  * it needs no pthreads. Do not use -ffast-math: masks rely on infinities.
  *
  * There is no global state. A context runs one call at a time; separate contexts are independent. */
@@ -93,7 +93,7 @@ void ${prefix}_destroy(${prefix}_context *context);
 
 const char *${prefix}_status_text(${prefix}_status status);
 
-/* The instructions that the kernels were built for, such as "avx2". "plain" is the slowest. */
+/* The instructions that the kernels use on this CPU, such as "avx2". "plain" is the slowest. */
 const char *${prefix}_vector_layer(void);
 
 #ifdef __cplusplus

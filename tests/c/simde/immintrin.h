@@ -4,6 +4,7 @@
 #include_next <immintrin.h>
 #else
 #define MS_INSIDE_SIMDE
+#define MS_EMULATED_INTRINSICS
 
 /* SIMDe must see what the CPU really has. */
 #undef __AVX512F__
@@ -47,6 +48,16 @@ static inline simde__m512i emulated_widen(simde__m256i x) {
   memcpy(narrow, &x, sizeof x);
   for (int i = 0; i < 16; i++) wide[i] = narrow[i];
   return simde_mm512_loadu_si512(wide);
+}
+#endif
+
+#ifndef _mm512_cvtph_ps
+#define _mm512_cvtph_ps emulated_from_f16
+static inline simde__m512 emulated_from_f16(simde__m256i x) {
+  float lanes[16];
+  _mm256_storeu_ps(lanes, _mm256_cvtph_ps(_mm256_castsi256_si128(x)));
+  _mm256_storeu_ps(lanes + 8, _mm256_cvtph_ps(_mm256_extracti128_si256(x, 1)));
+  return simde_mm512_loadu_ps(lanes);
 }
 #endif
 

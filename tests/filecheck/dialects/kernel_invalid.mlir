@@ -29,7 +29,7 @@
 
 // -----
 
-// CHECK: only f32 and bf16 can be packed, not tensor<2x2xi32>
+// CHECK: only f32, f16 and bf16 can be packed, not tensor<2x2xi32>
 %w = kernel.constant packed <1 : tensor<2x2xi32>>
 
 // -----

@@ -34,3 +34,16 @@ func.func @a_bf16_weight_stays_narrow(%x: tensor<2x3xf32>) -> tensor<2x4000xf32>
   %y = ms.matmul %x, %w
   func.return %y : tensor<2x4000xf32>
 }
+
+// -----
+
+// CHECK-LABEL: @an_f16_weight_stays_narrow
+// CHECK-NEXT:    kernel.constant packed <weight("w") : tensor<3x4000xf16>>
+// NARROW-LABEL: @an_f16_weight_stays_narrow
+// NARROW-NEXT:   kernel.constant packed <weight("w") : tensor<3x4000xf16>>
+func.func @an_f16_weight_stays_narrow(%x: tensor<2x3xf32>) -> tensor<2x4000xf32> {
+  %stored = ms.constant weight("w") : tensor<3x4000xf16>
+  %w = ms.cast %stored <to = f32>
+  %y = ms.matmul %x, %w
+  func.return %y : tensor<2x4000xf32>
+}

@@ -1,10 +1,15 @@
-"""The per-user cache of optimised models, built code and packed weights.
+"""The per-user cache of built code, packed weights, and what is known of models.
 
-Entries are named by what made them. Each has a checksum beside it, and counts as absent unless the
-two agree. So no lock is needed: whatever a race, a kill or a crash leaves is at worst made again.
-The checksum's modification time tells when the entry was last used.
+Entries are named by what made them, and name no path, so the folder can be moved. Each has a
+checksum beside it, and counts as absent unless the two agree. So no lock is needed: whatever a
+race, a kill or a crash leaves is at worst made again. The checksum's modification time tells when
+the entry was last used.
+
+A large entry is sealed once it is on the disk and known to be sound: it gets a fixed modification
+time, which any write would change. While it is sealed, only its size is checked.
 """
 
+import atexit
 import hashlib
 import os
 import re
@@ -16,11 +21,7 @@ from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import ml_dtypes
 import numpy as np
-import xdsl
-
-from ..dialects.diagnostics import MsOptError
 
 _SCRATCH = ".new-"
 _CHECKSUM_NAME = re.compile(r"[0-9a-f]{40}\.\w+\.sum")
@@ -28,9 +29,13 @@ _IDLE_SECONDS = 24 * 3600
 """What was touched more recently may be in use, and is never removed."""
 _LIMIT_BYTES = 5 << 30
 _PAGE = 4096
+_SEALED_BYTES = 1 << 20
+_SEAL = 1_000_000_000
+"""Whole seconds, and long past, so that archives and the layers of an image keep it."""
+_PACKAGES = ("dialects", "importers", "lowering", "runtime", "support", "transforms")
 
 
-class UnwritableCache(MsOptError):
+class UnwritableCache(Exception):
     """The folder is read-only or full, or cannot be made."""
 
 
@@ -41,12 +46,14 @@ def cache_folder() -> Path:
 
 
 @cache
-def code_version(*packages: str) -> str:
-    """A key for the packages of these files. A version number would miss edits to a checkout."""
-    digest = hashlib.sha256(f"{np.__version__} {ml_dtypes.__version__} {xdsl.__version__}".encode())
-    for package in packages:
-        for file in sorted(Path(package).parent.rglob("*.py")):
-            digest.update(file.read_bytes())
+def code_version(*folders: str) -> str:
+    """A key for some of our source, by default all. A version number would miss edits to it."""
+    digest, root = hashlib.sha256(), Path(__file__).parents[1]
+    for folder in folders or _PACKAGES:
+        for parent, _, names in sorted(os.walk(root / folder)):
+            for name in sorted(name for name in names if name.endswith((".py", ".c", ".h"))):
+                with open(os.path.join(parent, name), "rb") as file:
+                    digest.update(file.read())
     return digest.hexdigest()
 
 
@@ -55,16 +62,16 @@ def find(key: list[str], suffix: str) -> Path | None:
     path = _entry(key, suffix)
     with suppress(OSError):
         os.utime(_checksum_file(path))
-    with suppress(OSError):
-        if _checksum_file(path).read_bytes() == _checksum(path):
-            return path
-    return None
+    return path if _is_sound(path) else None
 
 
 def cached(key: list[str], suffix: str, write: Callable[[Path], object]) -> Path:
-    """The entry for `key`, which `write` makes if need be. It appears whole or not at all."""
-    if found := find(key, suffix):
-        return found
+    """The entry for `key`, which `write` makes if need be."""
+    return find(key, suffix) or store(key, suffix, write)
+
+
+def store(key: list[str], suffix: str, write: Callable[[Path], object]) -> Path:
+    """Has `write` make the entry for `key`. It appears whole or not at all."""
     path = _entry(key, suffix)
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -73,17 +80,38 @@ def cached(key: list[str], suffix: str, write: Callable[[Path], object]) -> Path
             write(new := Path(scratch, path.name))
             _checksum_file(new).write_bytes(_checksum(new))
             _checksum_file(new).replace(_checksum_file(path))
+            is_large = new.stat().st_size >= _SEALED_BYTES
             new.replace(path)
     except OSError as error:
         raise UnwritableCache(
             f"cannot write to the cache in {path.parent}: {error.strerror or error}; "
             "set MS_OPT_CACHE_DIR to another folder"
         ) from None
+    if is_large:  # By then it has most likely reached the disk, so sealing need not wait for that.
+        atexit.register(_is_sound, path)
     return path
 
 
 def _entry(key: list[str], suffix: str) -> Path:
     return cache_folder() / (hashlib.sha256(repr(key).encode()).hexdigest()[:40] + suffix)
+
+
+def _is_sound(path: Path) -> bool:
+    """Seals a large entry that is."""
+    try:
+        expected, status = _checksum_file(path).read_bytes(), path.stat()
+        if status.st_size < _SEALED_BYTES:
+            return expected == _checksum(path)
+        if status.st_mtime == _SEAL:
+            return expected.startswith(b"%d " % status.st_size)
+        if expected != _checksum(path):
+            return False
+    except OSError:
+        return False
+    with suppress(OSError), path.open("rb") as file:
+        os.fsync(file.fileno())
+        os.utime(file.fileno(), (time.time(), _SEAL))
+    return True
 
 
 def _checksum_file(path: Path) -> Path:

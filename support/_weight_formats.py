@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from ..dialects.diagnostics import MsOptError
+from .. import support
 
 WeightFormat = Literal["f32", "bf16"]
 WEIGHT_FORMATS: tuple[WeightFormat, ...] = ("f32", "bf16")
@@ -10,5 +10,5 @@ WEIGHT_FORMATS: tuple[WeightFormat, ...] = ("f32", "bf16")
 
 def weight_format(name: str) -> WeightFormat:
     if name not in WEIGHT_FORMATS:
-        raise MsOptError(f"the weights must be {' or '.join(WEIGHT_FORMATS)}, not {name!r}")
+        raise support.MsOptError(f"the weights must be {' or '.join(WEIGHT_FORMATS)}, not {name!r}")
     return name

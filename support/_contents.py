@@ -2,6 +2,8 @@
 
 import mmap
 
+MODEL_EXTENSIONS = (".mindir", ".ms", ".onnx")
+
 _STARTS = {
     b"version https://git-lfs": "the file is a Git LFS pointer; fetch it with `git lfs pull`",
     b"ML\xefR": "the file is MLIR bytecode; turn it into text with `mlir-opt "

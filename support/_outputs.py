@@ -8,17 +8,16 @@ from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ..dialects import ms
-from ..dialects.diagnostics import MsOptError
+from .. import support
 from ._signals import unwinding_on_termination
 
 
-def spare_weights(model: str | Path, files: Iterable[ms.WeightsFile], *outputs: Path) -> None:
+def spare_weights(model: str | Path, files: Iterable[Path], *outputs: Path) -> None:
     """Refuses to write `outputs` if `model` would then miss one of its `files`."""
     for file, output in product(files, outputs):
         with suppress(OSError):
-            if output.samefile(file.path):
-                raise MsOptError(f"cannot write {output}: it holds the weights of {model}")
+            if output.samefile(file):
+                raise support.MsOptError(f"cannot write {output}: it holds the weights of {model}")
 
 
 def is_stream(path: Path) -> bool:
@@ -31,7 +30,7 @@ def staged_file(path: Path) -> Generator[Path]:
     """Where to write `path`. It, and any file written beside it, arrives whole or not at all."""
     target = Path(os.path.realpath(path))
     if os.path.isdir(target):
-        raise MsOptError(f"cannot write {path}: it is a folder")
+        raise support.MsOptError(f"cannot write {path}: it is a folder")
     with _writing(path), _staged(target.parent) as stage:
         yield stage / target.name
 
@@ -68,7 +67,7 @@ def _writing(path: Path) -> Generator[None]:
     except BrokenPipeError:
         raise  # The reader has all that it wants.
     except OSError as error:
-        raise MsOptError(f"cannot write {path}: {error.strerror or error}") from None
+        raise support.MsOptError(f"cannot write {path}: {error.strerror or error}") from None
 
 
 @contextmanager
@@ -88,7 +87,7 @@ def _commit(new: Path, folder: Path, old: Path) -> None:
         if (target := folder / name).exists():
             if not target.is_file() or not os.access(target, os.W_OK):
                 cause = "it is read-only" if target.is_file() else "it is not a file"
-                raise MsOptError(f"cannot write {target}: {cause}")
+                raise support.MsOptError(f"cannot write {target}: {cause}")
             shutil.copymode(target, new / name)
             try:
                 os.link(target, old / name)

@@ -1,0 +1,39 @@
+/* What every file of the library, and every program, starts with. */
+#ifndef MS_BASE_H
+#define MS_BASE_H
+
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
+
+/* a * b + c rounds twice, as in the model. Kernels ask for a fused multiply-add by name. GCC's
+ * pragma slows it down, so a build that passes -ffp-contract=off can say so by this macro. */
+#if defined(__clang__)
+#pragma STDC FP_CONTRACT OFF
+#elif defined(__GNUC__) && !defined(MS_CONTRACTION_IS_OFF)
+#pragma GCC optimize("fp-contract=off")
+#endif
+
+#include <math.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+/* A standalone model makes the library private to its file. */
+#ifdef MS_STANDALONE
+#define MS_API static __attribute__((unused))
+#else
+#define MS_API
+#endif
+#define MS_INLINE static inline __attribute__((always_inline, unused))
+
+/* For loops whose count is a constant once they are inlined, and for those unrolled by hand. */
+#ifdef __clang__
+#define MS_UNROLL _Pragma("clang loop unroll(full)")
+#define MS_KEEP_LOOP _Pragma("clang loop unroll(disable)")
+#else
+#define MS_UNROLL _Pragma("GCC unroll 24")
+#define MS_KEEP_LOOP _Pragma("GCC unroll 1")
+#endif
+
+#endif

@@ -1,0 +1,38 @@
+/* Asks the CPU for its instruction sets. */
+#include "cpu.h"
+
+#if defined(MS_ABOVE_AVX2) || defined(MS_ABOVE_AVX512)
+#include <cpuid.h>
+
+MS_INLINE int cpu_has(unsigned bits, unsigned wanted) { return (bits & wanted) == wanted; }
+
+MS_API ms_variant ms_cpu_variant(void) {
+  enum { YMM_STATE = 0x06, ZMM_STATE = 0xE6 };
+  unsigned a, b, c, d, saved;
+  if (!__get_cpuid(1, &a, &b, &c, &d) || !cpu_has(c, bit_OSXSAVE | bit_AVX | bit_FMA | bit_F16C))
+    return MS_BASELINE;
+  /* The registers are of use only if the operating system saves them. */
+  __asm__ volatile("xgetbv" : "=a"(saved), "=d"(d) : "c"(0));
+  if (!__get_cpuid_count(7, 0, &a, &b, &c, &d) || !cpu_has(b, bit_AVX2) ||
+      !cpu_has(saved, YMM_STATE))
+    return MS_BASELINE;
+#ifdef MS_ABOVE_AVX512
+  if (cpu_has(b, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL) &&
+      cpu_has(saved, ZMM_STATE))
+    return MS_AVX512;
+#endif
+#ifdef MS_ABOVE_AVX2
+  return MS_AVX2;
+#else
+  return MS_BASELINE;
+#endif
+}
+
+#else
+MS_API ms_variant ms_cpu_variant(void) { return MS_BASELINE; }
+#endif
+
+MS_API const char *ms_cpu_features(void) {
+  static const char *const features[MS_VARIANTS] = {"", MS_AVX2_FEATURES, MS_AVX512_FEATURES};
+  return features[ms_cpu_variant()];
+}

@@ -1,0 +1,147 @@
+/* Depthwise convolution: each channel has a filter of its own, so the lanes are channels.
+ *
+ * A few pixels of a line are summed together, which loads each weight once for them all. In the
+ * common windows, each pixel that several of their taps share is loaded once too. They read the
+ * image through a table of pointers, so the borders need no code of their own. */
+#include "conv.h"
+
+enum { PIXELS = 8, MOST_TAPS = 4096, WIDEST = 5 };
+_Static_assert(MOST_TAPS * PIXELS * sizeof(float *) <= MS_SCRATCH, "the table does not fit");
+
+/* The window is cut into pieces of `width` taps side by side, and the table lists for each piece
+ * the pixels under it. Any window can be cut into single taps, whose stride is then given as 1. */
+typedef struct {
+  int width, stride;
+} depthwise_cut;
+
+MS_INLINE int depthwise_reach(depthwise_cut cut) { return (PIXELS - 1) * cut.stride + cut.width; }
+
+/* Up to BLOCK_DEPTH channels of a few pixels. */
+typedef struct {
+  const float **table, *weight, *bias;
+  int64_t shift; /* to be added to the table's pointers */
+  int64_t pieces, channels, pixels, out_pitch;
+  float *out, ceiling;
+} depthwise_group;
+
+/* The channels from c on, of which n are left. */
+MS_INLINE void depthwise_sum(depthwise_cut cut, const depthwise_group *g, int64_t c, int64_t n) {
+  vec sums[PIXELS], weights[WIDEST], bias = g->bias ? vec_load_upto(g->bias + c, n, 0) : vec_set(0);
+  MS_UNROLL for (int p = 0; p < PIXELS; p++) sums[p] = bias;
+  const float *weight = g->weight + c, **pixels = g->table;
+  for (int64_t piece = g->pieces; piece > 0; piece--, pixels += depthwise_reach(cut)) {
+    MS_UNROLL for (int j = 0; j < cut.width; j++, weight += g->channels)
+      weights[j] = vec_load_upto(weight, n, 0);
+    MS_UNROLL for (int w = 0; w < depthwise_reach(cut); w++) {
+      vec x = vec_load_upto(pixels[w] + (g->shift + c), n, 0);
+      MS_UNROLL for (int j = 0; j < cut.width; j++) {
+        int p = (w - j) / cut.stride;
+        if (w >= j && (w - j) % cut.stride == 0 && p < PIXELS)
+          sums[p] = vec_fma(x, weights[j], sums[p]);
+      }
+    }
+  }
+  float *out = g->out + c;
+  if (g->ceiling) {
+    MS_UNROLL for (int p = 0; p < PIXELS; p++) sums[p] = vec_clamp(sums[p], g->ceiling);
+  }
+  MS_UNROLL for (int p = 0; p < PIXELS; p++, out += g->out_pitch) {
+    if (p < g->pixels) vec_store_upto(out, n, sums[p]);
+  }
+}
+
+/* The last vector overlaps the one before, and repeats some of its sums. Only single taps take
+ * fewer channels than a vector. */
+MS_INLINE void depthwise_channels(depthwise_cut cut, depthwise_group g, int64_t n) {
+  if (cut.width == 1 && n < VEC)
+    depthwise_sum(cut, &g, 0, n);
+  else
+    for (int64_t c = 0; c < n; c += VEC) depthwise_sum(cut, &g, ms_least(c, n - VEC), VEC);
+}
+
+typedef void depthwise_kernel(const depthwise_group *group, int64_t n);
+#define DEPTHWISE_DEFINE(width, stride)                                               \
+  static void depthwise_##width##_##stride(const depthwise_group *group, int64_t n) { \
+    depthwise_channels((depthwise_cut){width, stride}, *group, n);                    \
+  }
+DEPTHWISE_DEFINE(1, 1)
+DEPTHWISE_DEFINE(3, 1)
+DEPTHWISE_DEFINE(3, 2)
+DEPTHWISE_DEFINE(5, 1)
+DEPTHWISE_DEFINE(5, 2)
+
+static depthwise_cut depthwise_cut_of(const ms_slide *across, int64_t channels) {
+  int is_common = (across->taps == 3 || across->taps == 5) && across->stride <= 2;
+  if (!is_common || across->dilation > 1 || channels < VEC) return (depthwise_cut){1, 1};
+  return (depthwise_cut){(int)across->taps, (int)across->stride};
+}
+
+static depthwise_kernel *depthwise_kernel_of(depthwise_cut cut) {
+  return cut.width == 1   ? depthwise_1_1
+         : cut.width == 3 ? (cut.stride == 1 ? depthwise_3_1 : depthwise_3_2)
+                          : (cut.stride == 1 ? depthwise_5_1 : depthwise_5_2);
+}
+
+/* Where a group starts in the result. */
+typedef struct {
+  int64_t image, row, column, channel;
+} depthwise_place;
+
+static void depthwise_locate(const float **table, depthwise_cut cut, const ms_images *x,
+                             depthwise_place at) {
+  int64_t step = cut.width == 1 ? x->across.stride : 1, size = x->across.size, pitch = x->pitch;
+  for (int64_t i = 0; i < x->down.taps; i++) {
+    const float *line = ms_pixel(x, at.image, ms_tap(&x->down, at.row, i), 0);
+    for (int64_t j = 0; j < x->across.taps; j += cut.width) {
+      for (int64_t n = depthwise_reach(cut), w = ms_tap(&x->across, at.column, j); n--; w += step)
+        *table++ = line && w >= 0 && w < size ? line + w * pitch + at.channel : conv_padding;
+    }
+  }
+}
+
+/* Up to BLOCK_DEPTH channels of a line, from left to right. */
+static void depthwise_line(depthwise_group g, depthwise_cut cut, const ms_convolution *c,
+                           depthwise_place at) {
+  const ms_images *x = &c->x;
+  int is_inside = ms_avoids_padding(&x->down, at.row, at.row);
+  g.weight = ms_optional(c->weight, at.channel);
+  g.bias = ms_optional(c->bias, at.channel);
+  int64_t first = (at.image * x->down.steps + at.row) * x->across.steps;
+  for (; at.column < x->across.steps; at.column += PIXELS) {
+    /* Away from the borders, the table of the pixels before only has to move along. */
+    if (is_inside && at.column &&
+        ms_avoids_padding(&x->across, at.column - PIXELS, at.column + PIXELS - 1)) {
+      g.shift += PIXELS * x->across.stride * x->pitch;
+    } else {
+      depthwise_locate(g.table, cut, x, at);
+      g.shift = 0;
+    }
+    g.pixels = ms_least(PIXELS, x->across.steps - at.column);
+    g.out = ms_optional(c->out, (first + at.column) * g.out_pitch + at.channel);
+    depthwise_kernel_of(cut)(&g, ms_least(BLOCK_DEPTH, g.channels - at.channel));
+  }
+}
+
+MS_API void ms_depthwise_conv2d(ms_thread *t, const ms_call *call) {
+  ms_convolution c = ms_convolution_of(call, &call->step->settings.depthwise_conv2d);
+  const ms_slide down = c.x.down, across = c.x.across;
+  depthwise_cut cut = depthwise_cut_of(&across, c.filters);
+  depthwise_group g = {.table = t->scratch,
+                       .pieces = down.taps * across.taps / cut.width,
+                       .channels = c.filters,
+                       .out_pitch = c.out_pitch,
+                       .ceiling = ms_take_clamp(&c)};
+  int is_dense = c.out_pitch == c.filters && (!c.residual.layout || c.residual_pitch == c.filters);
+  int64_t together = is_dense ? across.steps : 1;
+
+  ms_range mine = ms_share(t, ms_count(c.out, 2));
+  for (int64_t line = mine.begin; line < mine.end; line++) {
+    depthwise_place at = {.image = line / down.steps, .row = line % down.steps};
+    for (int64_t channel = 0; channel < c.filters; channel += BLOCK_DEPTH) {
+      at.channel = channel ? ms_least(channel, c.filters - VEC) : 0;
+      depthwise_line(g, cut, &c, at);
+    }
+    for (int64_t i = 0; i < across.steps; i += together)
+      ms_finish_pixel(&c, line * across.steps + i, 0, together * c.filters);
+  }
+}

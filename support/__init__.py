@@ -1,0 +1,16 @@
+"""What knows no IR: errors, files and arrays.
+
+A model that is already built runs without xDSL, whose import takes longer than all the rest. Our
+errors derive from xDSL's, so code on that path writes `support.MsOptError`, which is only imported
+when it is raised or caught.
+"""
+
+from typing import TYPE_CHECKING
+
+from ._lazy import lazy_names
+
+if TYPE_CHECKING:
+    from ._errors import DiagnosticException as DiagnosticException
+    from ._errors import MsOptError as MsOptError
+else:
+    __getattr__ = lazy_names(__name__, DiagnosticException="._errors", MsOptError="._errors")

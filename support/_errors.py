@@ -1,0 +1,21 @@
+"""The error that a user can act on."""
+
+import re
+
+from xdsl.utils.exceptions import DiagnosticException
+
+__all__ = ["DiagnosticException", "MsOptError"]
+
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
+
+
+class MsOptError(DiagnosticException):
+    """A model, file or argument that cannot be used. The message names the place and the cause.
+
+    It is one line, whatever a model's names hold. Further arguments are shown under it as they are.
+    """
+
+    def __str__(self) -> str:
+        message, *quoted = map(str, self.args or [""])
+        line = _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], message)
+        return "\n".join([line, *filter(None, quoted)])
