@@ -13,8 +13,8 @@ from pathlib import Path
 from ms_opt.dialects.diagnostics import MsOptError
 
 from . import chart, tables
-from .cases import BUILD, DYNAMIC, MAIN, RECIPES, STEP, UNTUNED, folder_of
-from .compile_time import measure_compilation
+from .cases import BUILD, DEEP, DYNAMIC, MAIN, RECIPES, STEP, UNTUNED, folder_of
+from .compile_time import measure_compilation, measure_starts
 from .contenders import LOADERS, OURS, OURS_BF16
 from .machine import measure_limits
 from .processes import Failure
@@ -86,8 +86,15 @@ class Bench:
         self.report("memory", results, tables.standalone_table(results))
 
     def compile(self) -> None:
-        costs = measure_compilation(*_folders(["t5-small-decoder", DYNAMIC]))
-        self.report("compile", costs, tables.compilation_table(costs))
+        *static, dynamic, warm = _folders(["t5-small-decoder", DEEP, DYNAMIC, "distilgpt2"])
+        costs = measure_compilation(static, dynamic)
+        starts = measure_starts(warm, self.rounds)
+        self.report(
+            "compile",
+            {"costs": costs, "starts": starts},
+            tables.compilation_table(costs),
+            tables.start_table(warm.name, starts),
+        )
 
     def chart(self) -> None:
         saved = self.results / "speed.json"

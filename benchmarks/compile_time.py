@@ -1,8 +1,10 @@
-"""How long `compile_model` takes: cold, cached, and for a new length of a dynamic model."""
+"""How long `compile_model` takes, and how long a new process needs to have a model ready."""
 
 import os
+import statistics
+import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -14,9 +16,15 @@ import numpy as np
 from ms_opt.runtime import compile_model
 
 from .cases import read_inputs
-from .processes import SPAWN, memory_of
+from .contenders import OURS, REFERENCE
+from .processes import SPAWN, memory_of, run
 
 NEW_LENGTH = 37
+
+_STARTS = {
+    OURS: "from ms_opt.runtime import compile_model; compile_model({!r})",
+    REFERENCE: "from onnxruntime import InferenceSession; InferenceSession({!r})",
+}
 
 
 @dataclass(frozen=True)
@@ -26,13 +34,26 @@ class Cost:
     resident_growth: int
 
 
-def measure_compilation(static: Path, dynamic: Path) -> dict[str, Cost]:
-    with TemporaryDirectory() as first, TemporaryDirectory() as second:
-        return {
-            "cold": _in_new_process(_compile, static, first),
-            "cached": _in_new_process(_compile, static, first),
-            "new length": _in_new_process(_new_length, dynamic, second),
-        }
+def measure_compilation(static: Sequence[Path], dynamic: Path) -> dict[str, Cost]:
+    costs: dict[str, Cost] = {}
+    for case in static:
+        with TemporaryDirectory() as cache:
+            for state in ("cold", "cached"):
+                costs[f"{case.name}, {state}"] = _in_new_process(_compile, case, cache)
+    with TemporaryDirectory() as cache:
+        costs[f"{dynamic.name}, new length"] = _in_new_process(_new_length, dynamic, cache)
+    return costs
+
+
+def measure_starts(case: Path, rounds: int) -> dict[str, float]:
+    """The median life of a process that only loads the case. A first round warms the caches."""
+    seconds: dict[str, list[float]] = {name: [] for name in _STARTS}
+    for _ in range(1 + rounds):
+        for name, program in _STARTS.items():
+            start = time.perf_counter()
+            run(sys.executable, "-c", program.format(str(case / "model.onnx")))
+            seconds[name].append(time.perf_counter() - start)
+    return {name: statistics.median(times[1:]) for name, times in seconds.items()}
 
 
 def _compile(case: Path) -> Callable[[], object]:

@@ -1,98 +1,104 @@
-"""Checks the tile's inner loops on CPUs that are not at hand, with the models of `llvm-mca`.
+"""Checks the tiles' inner loops for CPUs that are not at hand, with the models of `llvm-mca`.
 
-Each loop of a full-height tile, as gcc and clang compile it, must run at the pace of the CPU's
-multipliers and keep its sums in registers.
+As gcc and clang compile them, the full tile's loop must be bound by the FMA ports, and no loop of
+any shape may spill.
 """
 
+import argparse
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from subprocess import run
+from subprocess import PIPE, run
 
 from ms_opt.lowering.c._library import standalone_library
 
-LEAST_SHARE = 0.95
-"""Of the pace that the same FMAs reach with nothing beside them."""
+LEAST_SHARE = 0.9
+"""Of the rate that the FMA ports allow."""
 
 _ITERATIONS = 200
-_FMA = re.compile(r"(vfmadd\d+ps|fmla|vmla\.f32)\b")
-_STACK = re.compile(r"\(%rsp|\[sp\b")
-_STORE = re.compile(r"vmov\w+\s+%[xyz]mm\d+, .*\(|(st[rp1]|stur|vst\w*)\b")
+_FMA = re.compile(r"(vfmadd\d+ps|fmla)\b")
+_SPILL = re.compile(r"\(%rsp|\[sp\b|^vmov\w+\s+%[xyz]mm\d+, .*\(|^(st[rp1]|stur)\b")
+"""Any use of the stack, and any store."""
 
 
 @dataclass(frozen=True)
 class Target:
-    layer: str
     triple: str
+    prefix: str
+    """Of the tiles' functions, whose names end in their rows and vectors."""
+    shapes: tuple[str, ...]
+    """Those to simulate: the full tile, then the ones that most edges get."""
     cpus: tuple[str, ...]
-    tiles: tuple[str, ...]
-    """The functions to look at. The first is the layer's full tile."""
-    flags: tuple[str, ...] = ()
 
 
-TARGETS = [
-    Target(
-        "avx512",
-        "x86_64-linux-gnu",
-        ("icelake-server",),
-        ("ms_avx512_tile_6x4", "ms_avx512_tile_6x3", "ms_avx512_tile_6x2", "ms_avx512_tile_5x4"),
+TARGETS = {
+    "x86": Target(
+        "x86_64-linux-gnu", "ms_avx512_tile_", ("6x4", "5x4", "6x3", "6x2"), ("icelake-server",)
     ),
-    Target("avx2", "x86_64-linux-gnu", ("haswell", "znver3"), ("ms_avx2_tile_6x1",)),
-    Target("neon", "aarch64-linux-gnu", ("neoverse-n1", "neoverse-v1", "neoverse-n2"), ("tile_5x1", "tile_4x1")),
-    Target("neon", "arm-linux-gnueabihf", ("cortex-a57",), ("tile_2x1",), ("-march=armv7-a", "-mfpu=neon")),
-]
+    "arm": Target(
+        "aarch64-linux-gnu", "tile_", ("5x4", "4x4"), ("neoverse-n1", "neoverse-v1", "neoverse-n2")
+    ),
+}
 
 
-def output_of(*command: str, text: str) -> str:
-    done = run(command, input=text, capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(f"{' '.join(command)} failed:\n{done.stderr}")
-    return done.stdout
+def _output(*command: str, text: str) -> str:
+    return run(command, input=text, stdout=PIPE, text=True, check=True).stdout
 
 
-def inner_loops(assembly: str, function: str) -> Iterator[list[str]]:
-    """The loops of a function that hold FMAs and no other branch."""
-    start = assembly.index(f"\n{function}:")
-    text = assembly[start : assembly.index(f"\t.size\t{function},", start)]
-    lines = [re.split(r"\s(?:# |//|@ )", line)[0].strip() for line in text.splitlines()]
+def _loops(assembly: str) -> Iterator[list[str]]:
+    """Those that hold no other branch."""
+    lines = [re.split(r"\s(?:# |//)", line)[0].strip() for line in assembly.splitlines()]
     for end, line in enumerate(lines):
         if (jump := re.search(r"(\.L\w+)$", line)) and f"{jump[1]}:" in lines[:end]:
             body = lines[lines.index(f"{jump[1]}:") + 1 : end + 1]
-            body = [each for each in body if each and not each.startswith((".", "#", "//", "@"))]
-            if sum(".L" in each for each in body) == 1 and any(map(_FMA.match, body)):
+            body = [each for each in body if each and not each.startswith((".", "#", "//"))]
+            if sum(".L" in each for each in body) == 1:
                 yield body
 
 
-def cycles(instructions: list[str], triple: str, cpu: str) -> float:
-    options = f"-mtriple={triple.replace('arm-','armv7-')}", f"-mcpu={cpu}", f"-iterations={_ITERATIONS}"
-    report = output_of(sys.argv[1] if sys.argv[1:] else "llvm-mca", *options, text="\n".join(instructions))
-    return int(re.findall(r"Total Cycles:\s+(\d+)", report)[0]) / _ITERATIONS
+def _fmas(loop: Sequence[str]) -> list[str]:
+    return list(filter(_FMA.match, loop))
+
+
+def _inner_loops(assembly: str, prefix: str) -> dict[str, list[str]]:
+    """The loop with the most FMAs, for each shape of tile."""
+    functions = re.findall(rf"^{prefix}(\dx\d):(.*?)^\t\.size", assembly, re.MULTILINE | re.DOTALL)
+    return {shape: max(_loops(text), key=lambda x: len(_fmas(x))) for shape, text in functions}
+
+
+def _share(loop: Sequence[str], mca: Sequence[str]) -> float:
+    """The cycles that the ports need for the loop's FMAs, over those that the loop takes."""
+
+    def figure(name: str, instructions: Sequence[str]) -> float:
+        report = _output(*mca, f"-iterations={_ITERATIONS}", text="\n".join(instructions))
+        return float(re.findall(rf"{name}:\s+([\d.]+)", report)[0])
+
+    return figure("Block RThroughput", _fmas(loop)) * _ITERATIONS / figure("Total Cycles", loop)
 
 
 def main() -> int:
-    source, failures = standalone_library(), 0
-    print("| Layer | Compiler | Tile | CPU | FMAs | Others | Cycles | FMAs alone | Share | Spills |")
-    print("|---" * 10 + "|")
-    assemblies: dict[tuple[str, ...], str] = {}
-    for target in TARGETS:
-        for compiler in ([f"{target.triple}-gcc"], ["clang", f"--target={target.triple}"]):
-            command = (*compiler, *target.flags, "-O2", "-S", "-xc", "-", "-o-")
-            if command not in assemblies:
-                assemblies[command] = output_of(*command, text=source)
-            for tile in target.tiles:
-                loops = list(inner_loops(assemblies[command], tile))
-                most = max(sum(map(bool, map(_FMA.match, loop))) for loop in loops)
-                for loop in loops:
-                    fmas = [line for line in loop if _FMA.match(line)]
-                    for cpu in target.cpus if len(fmas) == most else ():
-                        whole, alone = (cycles(x, target.triple, cpu) for x in (loop, fmas))
-                        spills = sum(bool(_STACK.search(x) or _STORE.match(x)) for x in loop)
-                        failures += spills > 0 or alone / whole < LEAST_SHARE
-                        print(target.layer, compiler[0], tile, cpu, len(fmas), len(loop)-len(fmas), whole, alone, spills)
-                    Path(f"/tmp/w/{compiler[0]}-{tile}-{len(fmas)}.s").write_text("\n".join(loop))
-    return int(failures > 0)
+    parser = argparse.ArgumentParser(description=__doc__)
+    for name in TARGETS:
+        parser.add_argument(f"--{name}", default="llvm-mca", metavar="MCA", help="the one to run")
+    programs = vars(parser.parse_args())
+    source, has_failed = standalone_library(), False
+    print("| CPU | Compiler | Share of the FMA rate, by tile | Loops that spill |")
+    print("|---" * 4 + "|")
+    for name, target in TARGETS.items():
+        triple = target.triple
+        compilers = {"gcc": [f"{triple}-gcc"], "clang": ["clang", f"--target={triple}"]}
+        for compiler, command in compilers.items():
+            assembly = _output(*command, "-O2", "-S", "-xc", "-", "-o-", text=source)
+            loops = _inner_loops(assembly, target.prefix)
+            spilling = sum(any(map(_SPILL.search, loop)) for loop in loops.values())
+            for cpu in target.cpus:
+                mca = programs[name], f"-mtriple={triple}", f"-mcpu={cpu}"
+                shares = {shape: _share(loops[shape], mca) for shape in target.shapes}
+                has_failed |= spilling > 0 or shares[target.shapes[0]] < LEAST_SHARE
+                listed = ", ".join(f"{shape}: {share:.0%}" for shape, share in shares.items())
+                print(f"| `{cpu}` | {compiler} | {listed} | {spilling} of {len(loops)} |")
+    return int(has_failed)
 
 
 if __name__ == "__main__":

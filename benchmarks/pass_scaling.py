@@ -15,7 +15,7 @@ from xdsl.ir import Block, Region, SSAValue
 from xdsl.passes import PassPipeline
 from xdsl.rewriter import InsertPoint
 
-from ms_opt import transforms
+from ms_opt import lowering, transforms
 from ms_opt.dialects import ms
 from ms_opt.dialects.ms._layout import TO_NCHW, TO_NHWC
 
@@ -132,14 +132,24 @@ CASES = [
     ("encoder-fusion", "encoder layers"),
     ("layer-fusion", "decoder layers"),
     ("ms-decompose", "decoder layers"),
+    ("kernel-legalize", "bf16 arithmetic"),
+    ("convert-ms-to-kernel", "bf16 arithmetic"),
+    ("convert-ms-to-kernel", "decoder layers"),
+    ("kernel-pack-weights", "decoder layers"),
+    ("kernel-plan-memory", "decoder layers"),
 ]
 
-PREPARATIONS = {"convert-bfloat16": "cluster-graph-kernels", "ms-decompose": "ms-simplify"}
+PREPARATIONS = {
+    "convert-bfloat16": "cluster-graph-kernels",
+    "ms-decompose": "ms-simplify",
+    "kernel-pack-weights": "convert-ms-to-kernel",
+    "kernel-plan-memory": "convert-ms-to-kernel,kernel-pack-weights",
+}
 """What must run first, untimed, to give a pass something to do."""
 
 
 def pipeline(spec: str) -> PassPipeline:
-    return PassPipeline.parse_spec(transforms.get_all_passes(), spec)
+    return PassPipeline.parse_spec(transforms.get_all_passes() | lowering.get_all_passes(), spec)
 
 
 def build(name: str, graph: str, size: int) -> ModuleOp:

@@ -93,7 +93,11 @@ def compilation_table(costs: Mapping[str, Cost]) -> str:
     return _table(
         ["Compilation", "Time", "Cache grows by", "Resident memory grows by"],
         (
-            [name, f"{cost.seconds:.1f} s", _mb(cost.cache_growth), _mb(cost.resident_growth)]
+            [name, f"{cost.seconds:.2f} s", _mb(cost.cache_growth), _mb(cost.resident_growth)]
             for name, cost in costs.items()
         ),
     )
+
+
+def start_table(case: str, seconds: Mapping[str, float]) -> str:
+    return _table(["A new process", *seconds], [[case, *(f"{x:.2f} s" for x in seconds.values())]])

@@ -1,7 +1,5 @@
 """The parts of a concat are computed where they belong, by each kernel that can do so."""
 
-from test_image_kernels import conv
-
 from ms_opt.dialects import kernel, ms
 from ms_opt.lowering.kernels import lower
 
@@ -19,10 +17,10 @@ def copies(g):
 def test_channels_of_images(g, everywhere):
     image, same = (2, 8, 9, 33), {"pads": (1, 1, 1, 1)}
     parts = [
-        conv(g, image, 5, (1, 1), activation="relu"),
-        conv(g, (2, 8, 9, 3), 19, (3, 3), **same),
-        conv(g, image, 35, (3, 3), activation="silu", **same),
-        conv(g, image, 33, (3, 3), 33, activation="gelu", **same),
+        g.conv(image, 5, (1, 1), activation="relu"),
+        g.conv((2, 8, 9, 3), 19, (3, 3), **same),
+        g.conv(image, 35, (3, 3), activation="silu", **same),
+        g.conv(image, 33, (3, 3), 33, activation="gelu", **same),
         ms.MaxPool2dOp(g.normal(*image), (3, 3), format="nhwc", **same),
         ms.AvgPool2dOp(g.normal(*image), (3, 3), format="nhwc", **same),
         ms.TanhOp(g.normal(*image)),

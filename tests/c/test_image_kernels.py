@@ -17,36 +17,29 @@ WINDOWS = [
 ]
 
 
-def conv(g, image, filters, kernel, groups=1, bias=True, constant=True, **settings):
-    shape = (filters, *kernel, image[-1] // groups)
-    weight = (g.weight if constant else g.normal)(*shape, scale=max(np.prod(shape[1:]), 1) ** -0.5)
-    operands = g.normal(*image), weight, g.weight(filters) if bias else None
-    return ms.Conv2dOp(*operands, format="nhwc", groups=groups, **settings)
-
-
 def test_convolution(g, everywhere):
     for window in WINDOWS:
-        g.case(conv(g, (2, 9, 8, 3), 5, (3, 2), **window))
-        g.case(conv(g, (1, 7, 9, 37), 19, (3, 3), bias=False, **window))
-        g.case(conv(g, (2, 7, 6, 33), 51, (2, 3), groups=3, **window))
-        g.case(conv(g, (2, 5, 7, 16), 17, (1, 1), **window))
-        g.case(conv(g, (2, 8, 7, 43), 43, (3, 2), groups=43, **window))
-    g.case(conv(g, (3, 11, 13, 8), 270, (3, 3)))
-    g.case(conv(g, (1, 3, 3, 300), 7, (3, 3), pads=(0, 1, 0, 0)))
-    g.case(conv(g, (1, 3, 3, 5), 7, (3, 3)))
-    g.case(conv(g, (1, 1, 1, 300), 166, (1, 1), groups=2))
-    g.case(conv(g, (1, 3, 4, 5), 6, (1, 1), pads=(0, 1, 0, 2)))
-    g.case(conv(g, (1, 5, 6, 3), 6, (3, 3), groups=3))
-    g.case(conv(g, (1, 5, 6, 1), 1, (3, 3), bias=False))
-    g.case(conv(g, (1, 5, 6, 6), 34, (2, 3), groups=2, constant=False))
-    g.case(conv(g, (1, 5, 6, 6), 6, (2, 3), groups=6, constant=False))
+        g.case(g.conv((2, 9, 8, 3), 5, (3, 2), **window))
+        g.case(g.conv((1, 7, 9, 37), 19, (3, 3), bias=False, **window))
+        g.case(g.conv((2, 7, 6, 33), 51, (2, 3), groups=3, **window))
+        g.case(g.conv((2, 5, 7, 16), 17, (1, 1), **window))
+        g.case(g.conv((2, 8, 7, 43), 43, (3, 2), groups=43, **window))
+    g.case(g.conv((3, 11, 13, 8), 270, (3, 3)))
+    g.case(g.conv((1, 3, 3, 300), 7, (3, 3), pads=(0, 1, 0, 0)))
+    g.case(g.conv((1, 3, 3, 5), 7, (3, 3)))
+    g.case(g.conv((1, 1, 1, 300), 166, (1, 1), groups=2))
+    g.case(g.conv((1, 3, 4, 5), 6, (1, 1), pads=(0, 1, 0, 2)))
+    g.case(g.conv((1, 5, 6, 3), 6, (3, 3), groups=3))
+    g.case(g.conv((1, 5, 6, 1), 1, (3, 3), bias=False))
+    g.case(g.conv((1, 5, 6, 6), 34, (2, 3), groups=2, constant=False))
+    g.case(g.conv((1, 5, 6, 6), 6, (2, 3), groups=6, constant=False))
     g.check(everywhere)
 
 
 def test_first_layers_gather_whole_lines(g, everywhere):
     for width, channels in [(40, 3), (23, 1), (9, 4)]:
         for window in [*WINDOWS, {"pads": (3, 3, 3, 3), "strides": (2, 2)}, {"dilations": (2, 1)}]:
-            g.case(conv(g, (2, 8, width, channels), 7, (3, 5), **window))
+            g.case(g.conv((2, 8, width, channels), 7, (3, 5), **window))
     g.check(everywhere)
 
 
@@ -56,18 +49,18 @@ def test_depthwise(g, everywhere):
         for stride in (1, 2, 3):
             for channels in (3, 16, 21):
                 window = {"pads": (1, taps // 2, 2, 1), "strides": (2, stride)}
-                g.case(conv(g, (2, 6, 61, channels), channels, (3, taps), channels, **window))
-    g.case(conv(g, (1, 4, 30, 17), 17, (2, 3), 17, dilations=(1, 2), activation="relu6"))
-    g.case(conv(g, (1, 3, 11, 515), 515, (3, 3), 515, pads=(1, 1, 1, 1), activation="silu"))
-    g.case(conv(g, (1, 65, 66, 2), 2, (65, 65), 2))
+                g.case(g.conv((2, 6, 61, channels), channels, (3, taps), channels, **window))
+    g.case(g.conv((1, 4, 30, 17), 17, (2, 3), 17, dilations=(1, 2), activation="relu6"))
+    g.case(g.conv((1, 3, 11, 515), 515, (3, 3), 515, pads=(1, 1, 1, 1), activation="silu"))
+    g.case(g.conv((1, 65, 66, 2), 2, (65, 65), 2))
     g.check(everywhere)
 
 
 def test_winograd(g, everywhere):
     for pads in [(0, 0, 0, 0), (1, 1, 1, 1), (3, 0, 2, 1)]:
-        g.case(conv(g, (2, 9, 8, 37), 35, (3, 3), pads=pads))
-    g.case(conv(g, (3, 17, 13, 32), 32, (3, 3), bias=False, pads=(1, 1, 1, 1)))
-    y = g(conv(g, (1, 7, 7, 530), 275, (3, 3), activation="silu", pads=(1, 1, 1, 1)))
+        g.case(g.conv((2, 9, 8, 37), 35, (3, 3), pads=pads))
+    g.case(g.conv((3, 17, 13, 32), 32, (3, 3), bias=False, pads=(1, 1, 1, 1)))
+    y = g(g.conv((1, 7, 7, 530), 275, (3, 3), activation="silu", pads=(1, 1, 1, 1)))
     g.case(ms.ReluOp(g(ms.AddOp(y, g.normal(1, 7, 7, 275)))))
     # One bad pixel spoils only the windows that cover it.
     for bad in (np.nan, 1e30):
@@ -82,7 +75,7 @@ def test_winograd(g, everywhere):
 
 def test_convolution_epilogue(g, everywhere):
     for groups in (1, 21):
-        layer = partial(conv, g, (2, 4, 5, 21), 21, (3, 3), groups, pads=(1, 1, 1, 1))
+        layer = partial(g.conv, (2, 4, 5, 21), 21, (3, 3), groups, pads=(1, 1, 1, 1))
         g.case(layer(activation="gelu", approximate=True))
         g.case(ms.Relu6Op(g(ms.AddOp(g.normal(2, 4, 5, 21), g(layer(activation="hard_swish"))))))
         g.case(ms.ReluOp(g(ms.AddOp(g(layer()), g(layer())))))
@@ -111,8 +104,8 @@ def test_formats_and_types_without_a_kernel(g, native):
         g.case(ms.MaxPool2dOp(x, (2, 3), **window), exact=True)
         g.case(ms.AvgPool2dOp(x, (2, 3), **window))
     g.case(ms.MaxPool2dOp(g.normal(1, 2, 5, 6, dtype=np.int8, scale=30), (2, 3), **window))
-    g.case(conv(g, (0, 4, 4, 3), 2, (3, 3)))
-    g.case(conv(g, (1, 4, 4, 0), 2, (3, 3)))
+    g.case(g.conv((0, 4, 4, 3), 2, (3, 3)))
+    g.case(g.conv((1, 4, 4, 0), 2, (3, 3)))
     g.check(native)
 
 

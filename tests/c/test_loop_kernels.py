@@ -127,7 +127,8 @@ def test_a_long_chain_is_cut_into_loops(g, native):
     g.case(ms.MulOp(y, x), exact=True)
     lower(lowered := g.module())
     bodies = [op.body.block for op in lowered.walk() if isinstance(op, kernel.ElementwiseOp)]
-    assert max(len(body.ops) for body in bodies) <= 65 and len(bodies) < 10
+    assert max(len(body.ops) for body in bodies) <= 65
+    assert len(bodies) < 10
     g.check(native)
 
 

@@ -12,9 +12,15 @@ F32 = np.dtype("f4")
 IDS = np.array([[0, 36, -1], [16, 15, -37]])
 
 
+def widened(g, array):
+    """A constant as `-O` leaves it, with its cast folded."""
+    value = g.cast(g.constant(array), F32)
+    return value if array.dtype == F32 else g(ms.ConstantOp(ms.fold(value.owner)))
+
+
 def language_model(g, table, matrix):
-    rows = g.case(ms.GatherOp(g.cast(g.constant(table), F32), g.input(IDS), 0), exact=True)
-    g.case(ms.MatMulOp(rows, g.cast(g.constant(matrix), F32)))
+    rows = g.case(ms.GatherOp(widened(g, table), g.input(IDS), 0), exact=True)
+    g.case(ms.MatMulOp(rows, widened(g, matrix)))
 
 
 def stored(g):

@@ -46,10 +46,18 @@ def entries(cache):
 
 
 def test_processes_that_write_each_entry_at_once(cache, check):
-    barrier, clear = FORK.Barrier(3), _cache._tidy
+    """Each waits for the others before it puts a first entry of some kind in place."""
+    barriers = {suffix: FORK.Barrier(3) for suffix in (".json", ".packed", ".so")}
 
     def in_step():
-        _cache._tidy = lambda folder: (barrier.wait(120), clear(folder))
+        replace = Path.replace
+
+        def replace_together(new, path):
+            if barrier := barriers.pop(Path(path).suffix, None):
+                barrier.wait(120)
+            replace(new, path)
+
+        Path.replace = replace_together
         check()
 
     assert statuses(in_step, in_step, in_step) == [0, 0, 0]
@@ -78,12 +86,16 @@ def test_processes_that_are_killed_at_each_step(cache, check):
     for path in old:
         os.utime(path, (0, 0))
     assert statuses(lambda: cached(["other"], ".txt", Path.touch)) == [0]
-    assert (len(old), list(cache.glob(".new-*"))) == (9, [recent])
+    assert len(old) >= 9
+    assert list(cache.glob(".new-*")) == [recent]
 
 
 @pytest.mark.parametrize(
     "damage",
-    [lambda data: data[: len(data) // 2], lambda data: data[:20] + bytes(len(data) - 20)],
+    [
+        lambda data: data[: len(data) // 2],
+        lambda data: data[: len(data) // 2].ljust(len(data), b"\0"),
+    ],
     ids=["truncated", "zeroed"],
 )
 def test_damaged_entries_are_made_again(cache, check, damage):

@@ -76,7 +76,8 @@ def test_a_moved_cache_needs_no_xdsl_no_compiler_and_no_writing(tmp_path, cache,
 
 def test_unchanged_weights_are_not_hashed(tmp_path, monkeypatch):
     monkeypatch.setattr(_fingerprints.Stamp, "is_settled", lambda _: True)
-    assert start_of(path := write_model(tmp_path / "a", 3, LARGE)) == 3
+    path = write_model(tmp_path / "a", 3, LARGE)
+    assert start_of(path) == 3
     _fingerprints.KNOWN.clear()
     hashed, file_digest = [], hashlib.file_digest
 
