@@ -47,6 +47,7 @@ def embedded_span(file: ms.WeightsFile, raw_data: bytes) -> Span:
 def _skeleton(data: bytes | mmap.mmap, at: int, end: int, kind: Descriptor, depth: int) -> bytes:
     if depth > MAX_MESSAGE_DEPTH:
         raise DecodeError(f"messages nest more than {MAX_MESSAGE_DEPTH} deep at byte {at}")
+    shallow = 2 * (MAX_MESSAGE_DEPTH - depth)  # Fewer bytes cannot nest too deep.
     parts: list[bytes] = []
     while at < end:
         start = at
@@ -57,7 +58,7 @@ def _skeleton(data: bytes | mmap.mmap, at: int, end: int, kind: Descriptor, dept
         elif field.name in _ELEMENT_FIELDS:
             raw_data = kind.fields_by_name["raw_data"].number
             parts.append(_delimited(raw_data, _SPAN.pack(body, at - body)))
-        elif at - body < 128 and _is_plain(field) and (whole := data[start:at]).isascii():
+        elif at - body < shallow and _is_plain(field) and (whole := data[start:at]).isascii():
             parts.append(whole)  # Most of a graph is short names and shapes.
         elif (inner := field.message_type) is not None:
             parts.append(_delimited(number, _skeleton(data, body, at, inner, depth + 1)))

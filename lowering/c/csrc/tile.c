@@ -1,8 +1,15 @@
 /* The register tile, with code of its own for each height and width, so that no edge is scalar. */
 #include "tile.h"
 
-#define TILE_EACH(i, j) \
-  MS_UNROLL for (int i = 0; i < rows; i++) MS_UNROLL for (int j = 0; j < vecs; j++)
+/* An unrolled loop of n turns. Given n as the bound, clang keeps some shapes' sums in memory. */
+#ifdef __clang__
+#define TILE_FOR(i, n, most) MS_UNROLL for (int i = 0; i < (most); i++) if (i < (n))
+#else
+#define TILE_FOR(i, n, most) MS_UNROLL for (int i = 0; i < (n); i++)
+#endif
+#define TILE_EACH_ROW(i) TILE_FOR(i, rows, TILE_ROWS)
+#define TILE_EACH_VEC(j) TILE_FOR(j, vecs, TILE_VECS)
+#define TILE_EACH(i, j) TILE_EACH_ROW(i) TILE_EACH_VEC(j)
 
 /* Hides where a number came from. The compiler would derive more pointers than fit in registers. */
 #define TILE_PIN(x) __asm__ volatile("" : "+r"(x))
@@ -23,15 +30,15 @@ typedef struct {
 MS_INLINE void tile_steps(int rows, int vecs, int steps, int lanes, tile_sums sums,
                           tile_cursor *at) {
   vec factors[TILE_ROWS], columns[TILE_VECS];
-  MS_UNROLL for (int step = 0; step < steps; step++) {
-    MS_UNROLL for (int j = 0; j < vecs; j++) {
+  TILE_FOR(step, steps, TILE_STEPS) {
+    TILE_EACH_VEC(j) {
       const float *panel = at->b + at->panels[j / PANEL_VECS];
       columns[j] = vec_load(panel + step * PANEL + j % PANEL_VECS * VEC);
     }
-    MS_UNROLL for (int i = 0; i < rows; i++) {
+    TILE_EACH_ROW(i) {
       const float *a = (const float *)(const void *)(at->a[i] + at->k) + step;
       if (step % lanes == 0) factors[i] = lanes > 1 ? vec_load(a) : vec_set(*a);
-      MS_UNROLL for (int j = 0; j < vecs; j++)
+      TILE_EACH_VEC(j)
         sums[i][j] = vec_accumulate(sums[i][j], columns[j], factors[i], step % lanes);
       TILE_FENCE;
     }
@@ -63,9 +70,9 @@ MS_INLINE void tile_add(int rows, int vecs, tile_sums sums, float *const *terms,
 /* Row by row, so that the first stores need not wait for the last clamps. */
 MS_INLINE void tile_store(int rows, int vecs, tile_sums sums, float *const *out, int64_t column,
                           int clamps, float ceiling) {
-  MS_UNROLL for (int i = 0; i < rows; i++) {
+  TILE_EACH_ROW(i) {
     float *to = out[i] + column;
-    MS_UNROLL for (int j = 0; j < vecs; j++)
+    TILE_EACH_VEC(j)
       vec_store(to + j * VEC, clamps ? vec_clamp(sums[i][j], ceiling) : sums[i][j]);
     TILE_FENCE;
   }
@@ -92,7 +99,7 @@ MS_INLINE void tile_finish(int rows, int vecs, tile_sums sums, const ms_tile *t,
 }
 
 MS_INLINE void tile_prefetch(int rows, int vecs, float *const *list, int64_t column) {
-  MS_UNROLL for (int i = 0; i < rows; i++) {
+  TILE_EACH_ROW(i) {
     MS_UNROLL for (int p = 0; p * PANEL_VECS < vecs; p++)
       __builtin_prefetch(list[i] + column + p * PANEL);
   }
@@ -104,7 +111,7 @@ MS_INLINE void tile_of(int rows, int vecs, const ms_tile *t, int64_t first, int6
   int64_t column = t->column + panel * PANEL;
   tile_sums sums;
   TILE_EACH(i, j) sums[i][j] = vec_set(0);
-  MS_UNROLL for (int i = 0; i < rows; i++) {
+  TILE_EACH_ROW(i) {
     at.a[i] = (const char *)t->a[first + i] - at.k;
     TILE_PIN(at.a[i]);
   }

@@ -117,9 +117,9 @@ kernel.matmul %a, %b, out = %y <transposed = true>
 
 // -----
 
-// CHECK: b must be float32[1, 2, 16], but is memref<1x2x16xf16>
+// CHECK: b must be float32[1, 2, 16], but is memref<1x2x16xf64>
 %a = kernel.alloc : memref<3x2xf32>
-%b = kernel.alloc : memref<1x2x16xf16>
+%b = kernel.alloc : memref<1x2x16xf64>
 %y = kernel.alloc : memref<3x5xf32>
 kernel.matmul %a, %b, out = %y
 
