@@ -1,5 +1,7 @@
 """What a model may ask for. Each limit is checked before the memory or the stack is taken."""
 
+from ..support._errors import MsOptError
+
 MAX_RANK = 32
 """The axes of a tensor. Some of NumPy's functions take no more."""
 
@@ -45,3 +47,8 @@ MAX_REGION_DEPTH = 48
 
 MAX_LOOP_DEPTH = 16
 """The loops around an op. Python compiles no more than 20 nested blocks."""
+
+
+def endless(*culprits: str) -> MsOptError:
+    """For a loop that should have reached a fixed point within its bound."""
+    return MsOptError(f"rewriting does not end; the fault is in {' or '.join(sorted(culprits))}")

@@ -12,6 +12,7 @@ from xdsl.ir import Attribute, Block, Region, SSAValue
 from xdsl.utils.exceptions import DiagnosticException
 
 from ..dialects import ms
+from ..dialects._limits import MAX_RANK, endless
 from ..dialects.diagnostics import MsOptError
 from ..dialects.ms._regions import as_condition, common_type, widened
 from ..dialects.ms._types import BOOL, F32, I64
@@ -88,7 +89,7 @@ def loop(
     again for as long as that shows a leaf, or a size, which the body changes.
     """
     start, types = list(_leaves(initial)), dict[int, Attribute]()
-    while True:
+    for _ in range(1 + len(start) * (1 + MAX_RANK)):
         before = Block(arg_types=types.values())
         with graph.inside(before):
             condition, passed = test(_with(initial, zip(types, before.args, strict=True)))
@@ -111,6 +112,8 @@ def loop(
         types = needed
         before.drop_all_references()
         after.drop_all_references()
+    else:
+        raise endless("the types of this loop")
 
     with graph.inside(after):
         b = graph.builder(name)

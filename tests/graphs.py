@@ -17,6 +17,23 @@ from ms_opt.dialects import ms
 from ms_opt.dialects.diagnostics import verify_module
 from ms_opt.runtime import compile_model
 
+COUNTING = """
+func.func @main(%limit: tensor<i64>) -> tensor<i64> {
+  %zero = ms.constant 0 : tensor<i64>
+  %one = ms.constant 1 : tensor<i64>
+  %y = scf.while (%i = %zero) : (tensor<i64>) -> tensor<i64> {
+    %below = ms.less %i, %limit
+    %more = tensor.extract %below[] : tensor<i1>
+    scf.condition(%more) %i : tensor<i64>
+  } do {
+  ^bb0(%j: tensor<i64>):
+    %next = ms.add %j, %one
+    scf.yield %next : tensor<i64>
+  }
+  func.return %y : tensor<i64>
+}"""
+"""A model that runs for as long as its input says."""
+
 
 def context():
     ctx = Context()

@@ -11,6 +11,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from xdsl.utils.exceptions import VerifyException
 
 from ..dialects import ms
+from ..dialects._limits import MAX_RANK, endless
 from ..dialects.diagnostics import MsOptError, describe
 from ..dialects.ms._regions import before_widening, common_type, flag_of, terminator, widened
 from ._rewriting import replace
@@ -91,7 +92,7 @@ def _specialize_loop(op: scf.WhileOp, infer: Callable[[Block], None]) -> None:
     Specialising folds sizes into constants, so each try is on a copy.
     """
     types = [before_widening(x).type for x in op.operands]
-    while True:
+    for _ in range(1 + len(types) * MAX_RANK):
         Rewriter.insert_op(trial := op.clone(), InsertPoint.before(op))
         before, after = trial.before_region.block, trial.after_region.block
         retype(before.args, types)
@@ -103,10 +104,12 @@ def _specialize_loop(op: scf.WhileOp, infer: Callable[[Block], None]) -> None:
             break
         types = joined
         Rewriter.erase_op(trial)
+    else:
+        raise endless(f"the types of {describe(op)}")
+    retype(trial.results, forwarded)
+    Rewriter.replace_op(op, (), trial.results)  # First, as it uses the old casts too.
     _widen_operands(trial, types)
     _widen_operands(terminator(after), types)
-    retype(trial.results, forwarded)
-    Rewriter.replace_op(op, (), trial.results)
 
 
 def _passed(block: Block) -> list[SSAValue]:

@@ -19,7 +19,7 @@ from ._crossing import Crossing
 from ._folding_builder import FoldingBuilder
 from ._layout_region import Region, root_of
 from ._pending_layers import pending_layer_ops
-from ._rewriting import MsPass, apply_patterns, builder_at
+from ._rewriting import MsPass, applied_patterns, apply_patterns, builder_at, until_stable
 from ._weight_folding import FoldFlattenedTranspose
 
 __all__ = ["CrossRegion", "EliminateTransposePass", "FoldFlattenedTranspose", "MergeConversions"]
@@ -153,14 +153,12 @@ class EliminateTransposePass(MsPass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         apply_patterns(op, [MergeConversions()])
         unfused = pending_layer_ops(op)
+
+        def cross(downstream: bool) -> set[str]:
+            return applied_patterns(op, [MergeConversions(), CrossRegion(downstream, unfused)])
+
         # Downstream first: a conversion that sinks meets the next one, and its region stays small.
-        changed = True
-        while changed:
-            changed = False
-            for downstream in (True, False):
-                changed |= apply_patterns(
-                    op, [MergeConversions(), CrossRegion(downstream, unfused)]
-                )
+        until_stable(op, lambda: cross(downstream=True) | cross(downstream=False))
         apply_patterns(op, [FoldFlattenedTranspose()])
 
     def explain(self, module: ModuleOp) -> Iterator[str]:

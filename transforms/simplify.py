@@ -18,7 +18,7 @@ from ..dialects import ms
 from ._control_flow import FoldConstantAssert, InlineConstantBranch
 from ._fusion import channel_vector
 from ._match import before_reshapes, keeps_last_axes
-from ._rewriting import MsPass, apply_patterns, builder_at, replace
+from ._rewriting import MsPass, applied_patterns, builder_at, replace, until_stable
 from ._view_chains import Rearrangement, chain_to, view_through
 from .fold_constants import FoldConstants, FoldZerosLike
 from .specialize import resolve_sizes
@@ -171,9 +171,13 @@ def simplify(module: ModuleOp) -> None:
         SinkReshapeBelowLinear(),
         AbsorbBias(),
     ]
-    cse(module)
-    while resolve_sizes(module) | apply_patterns(module, patterns):
+
+    def sweep() -> set[str]:
         cse(module)
+        resolved = {"resolve_sizes"} if resolve_sizes(module) else set[str]()
+        return resolved | applied_patterns(module, patterns)
+
+    until_stable(module, sweep)
 
 
 @dataclass(frozen=True)

@@ -78,5 +78,6 @@ class PackWeightsPass(ModulePass):
     """With "bf16", the matrices are rounded to half their size."""
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        PatternRewriteWalker(pattern := PackConstant(self.weights)).rewrite_module(op)
+        pattern = PackConstant(self.weights)
+        PatternRewriteWalker(pattern, apply_recursively=False).rewrite_module(op)
         share_tied_tables(op, pattern.made)

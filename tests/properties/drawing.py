@@ -27,7 +27,10 @@ class Case:
     @cached_property
     def key(self):
         """Graphs count as different only if their ops or their shapes are."""
-        ops = [(op.name, list(map(ms.shape_of, op.operands))) for op in self.module.walk()]
+        ops = [
+            (op.name, [ms.shape_of(x) for x in op.operands if ms.is_tensor(x)])
+            for op in self.module.walk()
+        ]
         return hashlib.sha256(repr(ops).encode()).digest()
 
     def __repr__(self):
@@ -83,10 +86,10 @@ class Drawing(ms.GraphBuilder):
     def weight(self, shape, dtype=F32, scale=1.0):
         return self.given(self.random(shape, dtype, scale))
 
-    def case(self, results):
+    def case(self, results, dynamic_one_in=8):
         """At times, some sizes of the inputs are declared dynamic."""
         module = module_of(self.block, results)
-        if self.one_in(8):
+        if self.one_in(dynamic_one_in):
             dynamic = module.clone()
             shapes = [[self.pick([n, n, ms.DYNAMIC]) for n in x.shape] for x in self.arrays]
             with suppress(MsOptError):  # Some ops must know their sizes.

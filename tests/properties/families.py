@@ -9,6 +9,7 @@ from ms_opt import transforms
 from .images import image_networks
 from .layers import attentions, layers, whole_layers
 from .mixtures import mixtures
+from .regions import nests
 
 _SUMS = ["merge-addn", "addn-zero-filter", "addn-zero-filter{constants=true}", "addn-check-dump"]
 _WIDEN = "cluster-graph-kernels,convert-bfloat16"
@@ -34,12 +35,14 @@ class Family(NamedTuple):
 
 
 FAMILIES = {
-    "anything": Family(mixtures("anything"), ["-O", "ms-simplify", "ms-fold-constants"], 21, 20),
-    "transposes": Family(mixtures("transposes"), ["eliminate-transpose"], 32, 10),
+    "anything": Family(mixtures("anything"), ["-O", "ms-simplify", "ms-fold-constants"], 17, 14),
+    "transposes": Family(mixtures("transposes"), ["eliminate-transpose"], 26, 8),
     "sums": Family(mixtures("sums"), _SUMS, 17, 5),
     "casts": Family(mixtures("casts"), [_WIDEN], 15, 10, most_others=2),
     "images": Family(image_networks(), ["-O", "conv-fusion", "insert-transpose", _TO_NCHW], 6, 15),
     "layers": Family(layers(), ["-O", *_FUSIONS], 3, 12, most_others=2),
     "whole layers": Family(whole_layers(), ["layer-fusion", "-O"], 5, 8, most_others=1),
-    "attentions": Family(attentions(), ["-O", "attention-fusion"], 1, 20, most_others=2),
+    "attentions": Family(attentions(), ["-O", "attention-fusion"], 1, 18, most_others=2),
+    "regions": Family(nests(sizes_vary=False), ["-O", "ms-simplify"], 4, 10, most_others=2),
+    "varying sizes": Family(nests(sizes_vary=True), ["-O", "ms-simplify"], 6, 0, most_others=2),
 }

@@ -20,7 +20,7 @@ _DTYPES = [F32, BF16, F32, F16, BF16, F64, *_INTEGERS, BOOL]
 _MOST_ELEMENTS = 2000
 
 
-class _Mixture(Drawing):
+class Mixture(Drawing):
     def __init__(self, draw, dtypes):
         super().__init__(draw)
         self.sizes = self.pick(
@@ -83,7 +83,7 @@ def _between_transposes(g, x):
     y = g.transpose(x, perm)
     for _ in range(g.number(1, 2)):
         g.values.append(y)
-        y = g.pick(_MAKERS)(g, y)
+        y = g.pick(MAKERS)(g, y)
     return g.transpose(y, np.argsort(perm).tolist()) if ms.rank_of(y) == len(perm) else y
 
 
@@ -250,7 +250,7 @@ def _image(g, x):
 
 _activation = _on_floats(formulas.activation)
 
-_MAKERS = [
+MAKERS = [
     *[_transpose, _binary, _sum, _cast] * 3,
     *[_between_transposes, _unary, _reshape, _broadcast, _reduce, _product] * 2,
     *[_select, _slice, _concat, _pad, _gather, _blocked, _activation, _along_an_axis, _divide],
@@ -262,7 +262,7 @@ _MAKERS = [
 
 
 _THEMES = {
-    "anything": _MAKERS,
+    "anything": MAKERS,
     "transposes": [_transpose, _transpose, _between_transposes, _binary, _blocked],
     "sums": [_sum],
     "casts": [_cast, _binary, _binary, _unary],
@@ -272,10 +272,10 @@ _THEMES = {
 @st.composite
 def mixtures(draw, theme):
     """Half of the steps are those of the theme."""
-    g = _Mixture(draw, [BF16, BF16, F32, F16] if theme == "casts" else [*[F32] * 8, *_DTYPES[:-1]])
+    g = Mixture(draw, [BF16, BF16, F32, F16] if theme == "casts" else [*[F32] * 8, *_DTYPES[:-1]])
     for _ in range(g.number(3, 10)):
         with suppress(VerifyException):  # The ops know best which operands they take.
-            y = g.pick(_MAKERS if g.one_in(2) else _THEMES[theme])(g, g.recent())
+            y = g.pick(MAKERS if g.one_in(2) else _THEMES[theme])(g, g.recent())
             if ms.size_of(y) <= _MOST_ELEMENTS and ms.rank_of(y) <= 6:
                 g.values.append(y)
     *earlier, last = dict.fromkeys(g.values)

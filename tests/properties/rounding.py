@@ -65,7 +65,7 @@ def with_other_roundings(module, arrays, numerics, seed):
         return not isinstance(x.owner, _ONLY_MOVE) and (is_re_rounded or not is_reproducible(x))
 
     for x in list(filter(may_differ, values)):
-        if (dtype := ms.dtype_of(x)) in FLOATS:
+        if (dtype := ms.dtype_of(x)) in FLOATS and ms.is_static(x):
             b = ms.GraphBuilder(Builder(InsertPoint.after(x.owner)))
             steps = rng.integers(-1, 2, ms.shape_of(x)) * float(ml_dtypes.finfo(dtype).eps)
             y = b(ms.MulOp(x, b.constant(np.asarray(1 + steps).astype(dtype))))

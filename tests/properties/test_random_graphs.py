@@ -48,14 +48,16 @@ def test_each_pass_keeps_the_values(name):
     pytest.fail(f"no graph gives work to {idle}")
 
 
-@pytest.mark.parametrize("name", ["anything", "transposes", "sums", "casts", "layers"])
+@pytest.mark.parametrize(
+    "name", ["anything", "transposes", "sums", "casts", "layers", "regions", "varying sizes"]
+)
 def test_random_orders_keep_the_values(name):
     family = FAMILIES[name]
     assert len(search_passes(family.cases, family.orders(), [0]).checked) >= 5
 
 
 def test_c_agrees_with_numpy():
-    mixed = st.one_of([family.cases for family in FAMILIES.values()])
+    mixed = st.one_of([family.cases for family in FAMILIES.values() if family.c_share])
     assert len(search_c(mixed, [0]).checked) >= 5
 
 
