@@ -175,7 +175,9 @@ def _place_norms(
     only_normed = bool(trailing) and len(list(_users(last.add.result))) == 1
 
     # With the residuals taken after the norms, the layer may claim the norm at either end.
-    if not skips_norm and trailing and (only_normed or first.norm is None):
+    # A decoder layer takes the first as upstream does, if that leaves one for each layer before it.
+    prefers_first = len(attentions) == 2 and _stack_starts_with_norm(first.input, inner[0])
+    if not skips_norm and trailing and not prefers_first and (only_normed or first.norm is None):
         norms = [*inner, trailing[0]]
         return Layer(first.input, attentions, feed_forward, norms, trailing[0], norm_after=True)
     if first.norm is None:
@@ -184,6 +186,19 @@ def _place_norms(
     if skips_norm and only_normed and _is_t5(attentions, first.norm):
         return Layer(x, attentions, feed_forward, [*norms, trailing[0]], trailing[0])
     return Layer(x, attentions, feed_forward, norms, last.add, post_layernorm=not skips_norm)
+
+
+def _stack_starts_with_norm(x: SSAValue, like: ms.NormOp) -> bool:
+    """Whether a norm stands before the run of `norm(y + core(y))` that gives `x`."""
+    while isinstance(norm := x.owner, ms.NormOp) and _can_join(norm, like):
+        add = before_reshapes(norm.input).owner
+        terms = list(map(before_reshapes, add.operands)) if isinstance(add, ms.AddOp) else []
+        cores = (y.owner for y in terms if isinstance(y.owner, ms.AttentionOp | ms.FeedForwardOp))
+        skips = [y for core in cores if (y := before_reshapes(core.operands[0])) in terms]
+        if not skips:
+            return True
+        x = skips[0]
+    return False
 
 
 def _is_t5(attentions: Sequence[ms.AttentionOp], norm: ms.NormOp) -> bool:

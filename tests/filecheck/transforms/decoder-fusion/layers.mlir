@@ -60,6 +60,76 @@ func.func @stack_of_upstream_post_layers(
   func.return %y : tensor<2x3x8xf32>
 }
 
+// With a norm at both ends, each layer takes the one before it, as upstream's do.
+// CHECK-LABEL: @upstream_post_layers_with_a_final_norm(
+// CHECK-NEXT:    ms.decoder_layer %x, {{.*}} post_layernorm = true
+// CHECK-SAME:    eps_layernorm1 = 0.1, eps_layernorm2 = 0.2, eps_layernorm3 = 0.3
+// CHECK-NEXT:    ms.decoder_layer {{.*}} post_layernorm = true
+// CHECK-SAME:    eps_layernorm1 = 0.4, eps_layernorm2 = 0.2, eps_layernorm3 = 0.3
+// CHECK-NEXT:    ms.layer_norm
+// CHECK-NEXT:    func.return
+func.func @upstream_post_layers_with_a_final_norm(
+    %x: tensor<2x3x8xf32>, %memory: tensor<2x5x8xf32>, %g: tensor<8xf32>, %b: tensor<8xf32>,
+    %w_qkv: tensor<8x24xf32>, %w_kv: tensor<8x16xf32>, %w: tensor<8x8xf32>, %w_m: tensor<8x12xf32>,
+    %w_p: tensor<12x8xf32>
+) -> tensor<2x3x8xf32> {
+  %n1 = ms.layer_norm %x, %g, %b <epsilon = 0.1>
+  %selfa = ms.attention %n1, %n1, %n1, w_qkv = %w_qkv, w_o = %w <head_num = 2, head_size = 4>
+  %after_selfa = ms.add %n1, %selfa
+  %n2a = ms.layer_norm %after_selfa, %g, %b <epsilon = 0.2>
+  %crossa = ms.attention %n2a, %memory, %memory, w_q = %w, w_kv = %w_kv, w_o = %w
+      <head_num = 2, head_size = 4>
+  %after_crossa = ms.add %n2a, %crossa
+  %n3a = ms.layer_norm %after_crossa, %g, %b <epsilon = 0.3>
+  %ffna = ms.feed_forward %n3a, w_m = %w_m, w_p = %w_p
+  %after_ffna = ms.add %n3a, %ffna
+  %n4a = ms.layer_norm %after_ffna, %g, %b <epsilon = 0.4>
+  %selfb = ms.attention %n4a, %n4a, %n4a, w_qkv = %w_qkv, w_o = %w <head_num = 2, head_size = 4>
+  %after_selfb = ms.add %n4a, %selfb
+  %n2b = ms.layer_norm %after_selfb, %g, %b <epsilon = 0.2>
+  %crossb = ms.attention %n2b, %memory, %memory, w_q = %w, w_kv = %w_kv, w_o = %w
+      <head_num = 2, head_size = 4>
+  %after_crossb = ms.add %n2b, %crossb
+  %n3b = ms.layer_norm %after_crossb, %g, %b <epsilon = 0.3>
+  %ffnb = ms.feed_forward %n3b, w_m = %w_m, w_p = %w_p
+  %after_ffnb = ms.add %n3b, %ffnb
+  %n4b = ms.layer_norm %after_ffnb, %g, %b <epsilon = 0.4>
+  func.return %n4b : tensor<2x3x8xf32>
+}
+
+// Here that would leave the first layer a norm short.
+// CHECK-LABEL: @stack_of_textbook_post_norm_layers(
+// CHECK-NEXT:    ms.decoder_layer %x, {{.*}} norm_after = true
+// CHECK-NEXT:    ms.decoder_layer {{.*}} norm_after = true
+// CHECK-NEXT:    func.return
+func.func @stack_of_textbook_post_norm_layers(
+    %x: tensor<2x3x8xf32>, %memory: tensor<2x5x8xf32>, %g: tensor<8xf32>, %b: tensor<8xf32>,
+    %w_qkv: tensor<8x24xf32>, %w_kv: tensor<8x16xf32>, %w: tensor<8x8xf32>, %w_m: tensor<8x12xf32>,
+    %w_p: tensor<12x8xf32>
+) -> tensor<2x3x8xf32> {
+  %selfa = ms.attention %x, %x, %x, w_qkv = %w_qkv, w_o = %w <head_num = 2, head_size = 4>
+  %after_selfa = ms.add %x, %selfa
+  %n2a = ms.layer_norm %after_selfa, %g, %b <epsilon = 0.2>
+  %crossa = ms.attention %n2a, %memory, %memory, w_q = %w, w_kv = %w_kv, w_o = %w
+      <head_num = 2, head_size = 4>
+  %after_crossa = ms.add %n2a, %crossa
+  %n3a = ms.layer_norm %after_crossa, %g, %b <epsilon = 0.3>
+  %ffna = ms.feed_forward %n3a, w_m = %w_m, w_p = %w_p
+  %after_ffna = ms.add %n3a, %ffna
+  %n4a = ms.layer_norm %after_ffna, %g, %b <epsilon = 0.4>
+  %selfb = ms.attention %n4a, %n4a, %n4a, w_qkv = %w_qkv, w_o = %w <head_num = 2, head_size = 4>
+  %after_selfb = ms.add %n4a, %selfb
+  %n2b = ms.layer_norm %after_selfb, %g, %b <epsilon = 0.2>
+  %crossb = ms.attention %n2b, %memory, %memory, w_q = %w, w_kv = %w_kv, w_o = %w
+      <head_num = 2, head_size = 4>
+  %after_crossb = ms.add %n2b, %crossb
+  %n3b = ms.layer_norm %after_crossb, %g, %b <epsilon = 0.3>
+  %ffnb = ms.feed_forward %n3b, w_m = %w_m, w_p = %w_p
+  %after_ffnb = ms.add %n3b, %ffnb
+  %n4b = ms.layer_norm %after_ffnb, %g, %b <epsilon = 0.4>
+  func.return %n4b : tensor<2x3x8xf32>
+}
+
 // CHECK-LABEL: @missing_gamma_and_beta_are_filled_in(
 // CHECK-NEXT:    %[[ONES:.*]] = ms.constant 1.0 : tensor<8xf32>
 // CHECK-NEXT:    %[[ZEROS:.*]] = ms.constant 0.0 : tensor<8xf32>
