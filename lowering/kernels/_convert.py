@@ -12,7 +12,6 @@ from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
 from ...dialects import kernel, ms
-from ...dialects.diagnostics import MsOptError, describe
 from ...dialects.ms._function import sole_return
 from ...dialects.ms._regions import is_condition
 from ...transforms._rewriting import apply_patterns
@@ -24,6 +23,7 @@ from ._epilogue import WithEpilogue
 from ._in_place import elide_copies
 from ._legalize import LegalizePass
 from ._loops import group_loops
+from ._refusal import refusal
 from ._rules import PRODUCTS, RULES
 from ._sums import ExpandAddN
 
@@ -102,4 +102,4 @@ def _lower_ops(block: Block, s: Lowering) -> None:
         elif isinstance(op, scf.WhileOp):
             lower_while(op, s, _lower_block)
         elif not is_condition(op):  # That is read by the op that tests it.
-            raise MsOptError(f"{describe(op)} has no C kernel; try --backend numpy")
+            raise refusal(op, " has no C kernel")

@@ -24,6 +24,7 @@ from ._absorb import AbsorbProjections
 from ._derived import narrowed
 from ._images import LegalizeImageOp, has_image_kernel
 from ._matmul import head_panels
+from ._refusal import refusal
 
 _U64: ms.DType = np.dtype(np.uint64)
 _INDEX_TYPES = (np.dtype(np.int32), I64)
@@ -172,10 +173,8 @@ def _refuse_data_dependent_shapes(module: ModuleOp) -> None:
         apply_patterns(module, [])  # An unused one does no harm.
     for op in ms.entry_function(module).walk():
         if isinstance(op, ms.NonZeroOp | ms.DynamicOp):
-            raise MsOptError(
-                f"{describe(op)}: the shape of its result depends on the data, "
-                "but C needs static shapes; try --backend numpy"
-            )
+            cause = ": the shape of its result depends on the data, but C needs static shapes"
+            raise refusal(op, cause)
 
 
 def _refuse_varying_values(module: ModuleOp) -> None:
@@ -184,10 +183,8 @@ def _refuse_varying_values(module: ModuleOp) -> None:
         if isinstance(op, scf.IfOp | scf.WhileOp):
             for value in (*op.results, *(op.operands if isinstance(op, scf.WhileOp) else ())):
                 if not ms.is_tensor(value) or not ms.is_static(value):
-                    raise MsOptError(
-                        f"{describe(op)} passes on {value.type}, "
-                        "but C needs tensors of static shape; try --backend numpy"
-                    )
+                    cause = f" passes on {value.type}, but C needs tensors of static shape"
+                    raise refusal(op, cause)
 
 
 @dataclass(frozen=True)

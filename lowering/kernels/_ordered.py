@@ -7,9 +7,9 @@ import numpy as np
 from xdsl.ir import SSAValue
 
 from ...dialects import kernel, ms
-from ...dialects.diagnostics import MsOptError, describe
 from ...dialects.ms._types import F32
 from ._buffers import Buffer, Lowering
+from ._refusal import refusal
 
 
 def lower_cumsum(op: ms.CumSumOp, s: Lowering) -> None:
@@ -22,7 +22,7 @@ def lower_cumsum(op: ms.CumSumOp, s: Lowering) -> None:
 def lower_lstm(op: ms.LstmOp, s: Lowering) -> None:
     """One product applies the weight to every step, which leaves the recurrence to the loop."""
     if ms.dtype_of(op.input) != F32:
-        raise MsOptError(f"{describe(op)} has no C kernel for f64; try --backend numpy")
+        raise refusal(op, " has no C kernel for f64")
     steps, count, batch, hidden = ms.shape_of(op.result)
     rows, width = steps * batch, ms.shape_of(op.input)[2]
     x = s.dense(s[op.input]).reshaped((rows, width)).broadcast((count, rows, width))
