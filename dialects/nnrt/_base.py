@@ -148,10 +148,11 @@ class NnrtOp(ms.InferredOp):
         results = self.expand(b, self._real_operands(b))
         results = results if isinstance(results, Sequence) else [results]
         quants = _one_each("output_quant", self.output_quant, len(results))
-        return [
+        results = [
             q.quantize(b, y, self.channel_axis(None)) if q else y
             for y, q in zip(results, quants, strict=True)
         ]
+        return [_as_declared(b, y, self.results[i : i + 1]) for i, y in enumerate(results)]
 
     def operand_quantizations(self) -> list[Quantization | None]:
         quants = _one_each("input_quant", self.input_quant, len(self.inputs))
@@ -217,6 +218,13 @@ def known_int(value: SSAValue, name: str) -> int:
     numbers = known_ints(value, name)
     require(len(numbers) == 1, f"{name} must be one integer, not {numbers}")
     return numbers[0]
+
+
+def _as_declared(b: ms.GraphBuilder, value: SSAValue, declared: Values) -> SSAValue:
+    """Programs for NNRt mostly give a scalar the shape [1]."""
+    shapes = [ms.shape_of(each) for each in declared if ms.is_tensor(each)]
+    is_vector = (1,) in shapes or (ms.DYNAMIC,) in shapes
+    return b.reshape(value, [1]) if is_vector and not ms.rank_of(value) else value
 
 
 def _one_each(

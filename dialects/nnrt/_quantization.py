@@ -77,9 +77,10 @@ class Quantization:
             count == 1 or (-len(shape) <= axis < len(shape) and shape[axis] in (count, ms.DYNAMIC)),
             f"{count} scales do not fit axis {axis} of {show(shape)}",
         )
+        exact = F32 if self.dtype.itemsize < 4 else self.dtype
         scales, zeros = (
-            b.constant(np.array(values[0] if count == 1 else values, F32))
-            for values in (self.scales, self.zero_points)
+            b.constant(np.array(values[0] if count == 1 else values, dtype))
+            for values, dtype in ((self.scales, F32), (self.zero_points, exact))
         )
         return scales, zeros, axis
 

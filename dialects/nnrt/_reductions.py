@@ -12,7 +12,7 @@ from ._parameters import flag, integer, real
 
 
 class ReduceOp(NnrtOp):
-    """No axes means all. `coeff` multiplies the result only with `reduce_to_end`, and unless 0."""
+    """No axes means all. `coeff` multiplies a result that is a number, unless it is 0."""
 
     keep_dims = flag()
     reduce_to_end = flag()
@@ -23,7 +23,8 @@ class ReduceOp(NnrtOp):
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
         x, axes = args[0], known_ints(args[1], "the axes") or None
-        return spell.reduce(b, self.KIND, x, axes, self.keep_dims, self.reduce_to_end, self.coeff)
+        settings = self.keep_dims, self.reduce_to_end, self.coeff or 1
+        return spell.reduce(b, self.KIND, x, axes, *settings)
 
 
 @define(Op.REDUCE_MEAN)

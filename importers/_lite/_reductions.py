@@ -26,9 +26,11 @@ _MODES: dict[int | str, tuple[spell.Reduction, type[ms.UnaryOp] | None]] = {
 
 @ROWS.row("ReduceFusion")
 def reduce(node: Node) -> SSAValue:
+    """Lite multiplies by `coeff` only with `to_end`, and unless it is next to 0."""
     b, x, (kind, first) = node.b, node.tensor(0), node.choice("mode", _MODES)
     axes = node.integers("axes", (), at=1) or None
-    settings = node.flag("keep_dims"), node.flag("to_end"), node.number("coeff")
+    to_end, coeff = node.flag("to_end"), node.number("coeff")
+    settings = node.flag("keep_dims"), to_end, coeff if to_end and abs(coeff) > 1e-5 else 1
     return spell.reduce(b, kind, x if first is None else b(first(x)), axes, *settings)
 
 

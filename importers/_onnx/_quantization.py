@@ -47,7 +47,7 @@ def _rounded(b: ms.GraphBuilder, steps: SSAValue, zero: SSAValue) -> SSAValue:
 
 def _centred(b: ms.GraphBuilder, x: SSAValue, zero: SSAValue | None, to: ms.DType) -> SSAValue:
     require(ms.dtype_of(x) in INTEGERS, f"{x.type} is not quantised")
-    return b.cast(x, to) if zero is None else b(ms.SubOp(b.cast(x, to), b.cast(zero, to)))
+    return b.cast(x, to) if zero is None else spell.centred(b, x, zero, to)
 
 
 @ROWS.row("QuantizeLinear")

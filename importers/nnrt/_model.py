@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 from numpy.typing import ArrayLike
 from xdsl.dialects.builtin import ModuleOp
 
 from ...dialects import nnrt
+from ...dialects.ms._types import I64
 from ...dialects.nnrt import DataType, OperationType, TensorType
 from ...dialects.nnrt._base import MOST_TENSORS
 from .._errors import require
@@ -66,25 +68,33 @@ class Model:
         index: int,
         scales: Sequence[float],
         zero_points: Sequence[int] | None = None,
-        num_bits: int = 8,
+        num_bits: int | Sequence[int] = 8,
         *,
         axis: int | None = None,
     ) -> None:
-        """Makes each integer q of a tensor stand for (q - zero point) · scale."""
+        """Makes each integer q of a tensor stand for (q - zero point) · scale.
+
+        Those of a float tensor serve only a `QUANT_DTYPE_CAST` that quantises it.
+        """
         self._require_open("quantise a tensor")
         with checking(f"tensor {index}"):
             tensor, factors = self._tensor(index), reals("the scales", scales)
             zeros = [0] * len(factors) if zero_points is None else zero_points
-            bits, along = integers("num_bits and axis", [num_bits, axis or 0])
+            bits, (along,) = _bits(num_bits, len(factors)), integers("axis", [axis or 0])
             if tensor.data_type == DataType.BOOL:
                 return  # NNRt asks for scales on a comparison's result, and ignores them.
-            tensor.quantization = nnrt.Quantization(
-                tensor.data_type.dtype,
+            dtype = tensor.data_type.dtype
+            quantization = nnrt.Quantization(
+                I64 if dtype.kind == "f" else dtype,
                 factors,
                 integers("the zero points", zeros),
                 bits,
                 None if axis is None else along,
             )
+            if dtype.kind == "f":
+                tensor.once_quantized = quantization
+            else:
+                tensor.quantization = quantization
 
     def add_operation(
         self,
@@ -162,6 +172,16 @@ class Model:
         for index in writes:
             require(index not in reads, f"tensor {index} cannot be both an input and an output")
         return reads, writes
+
+
+def _bits(num_bits: int | Sequence[int], channels: int) -> int:
+    """NNRt lists them for each channel."""
+    listed = integers("num_bits", num_bits if np.iterable(num_bits) else [num_bits])
+    require(
+        len(listed) in (1, channels) and len(set(listed)) == 1,
+        f"num_bits must be one number, or the same for all {channels} scales, not {list(listed)}",
+    )
+    return listed[0]
 
 
 def _fill(tensor: Tensor, data: ArrayLike | bytes) -> None:

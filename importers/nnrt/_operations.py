@@ -1,7 +1,7 @@
 """A model's operations, and the checks that NNRt makes as each is added."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 from typing import Any
 
@@ -30,6 +30,11 @@ class Operation:
         for name, indices in (("input_quant", self.inputs), ("output_quant", self.outputs)):
             if any(quants := tuple(tensors[index].quantization for index in indices)):
                 settings[name] = quants
+        if self.op_class.TYPE == nnrt.OperationType.QUANT_DTYPE_CAST:
+            given = tensors[self.inputs[0]].once_quantized
+            dtype = tensors[self.outputs[0]].data_type.dtype
+            if given and dtype.kind in "iu" and "output_quant" not in settings:
+                settings["output_quant"] = (replace(given, dtype=dtype),)
         properties: dict[str, Attribute] = {}
         for name, value in settings.items():
             self.op_class.declared_settings()[name].write(properties, value)

@@ -30,6 +30,8 @@ class Tensor:
     name: str | None
     data: ms.Array | None = None
     quantization: nnrt.Quantization | None = None
+    once_quantized: nnrt.Quantization | None = None
+    """The scales that were set on a float tensor, whatever integer type it comes to have."""
 
     def __post_init__(self) -> None:
         require(self.data_type != nnrt.DataType.UNKNOWN, "the data type must not be UNKNOWN")

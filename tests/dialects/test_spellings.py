@@ -36,10 +36,10 @@ CASES = {
         X.reshape(2, 8, 24) @ W.T,
     ),
     "l2 to the end": (
-        lambda b, x: spell.reduce(b, "l2", x, [-2], to_end=True, coeff=3),
+        lambda b, x: spell.reduce(b, "l2", x, [-2], to_end=True, factor=3),
         3 * np.linalg.norm(X, axis=(2, 3)),
     ),
-    "coeff without to_end": (lambda b, x: spell.reduce(b, "max", x, [1], coeff=3), X.max(1)),
+    "a factor": (lambda b, x: spell.reduce(b, "max", x, [1], factor=3), 3 * X.max(1)),
     "l2 normalisation": (
         lambda b, x: spell.l2_normalize(b, x, [1], 8),
         X / np.sqrt(np.maximum((X * X).sum(1, keepdims=True), 8)),

@@ -139,7 +139,11 @@ def movement():
 def reductions():
     for kind in ("MEAN", "PROD", "MAX", "MIN", "SUM"):
         want = getattr(np, kind.lower())(Y, (0, 2), keepdims=True)
-        yield case(f"REDUCE_{kind}", [Y, const([0, -1])], want, keep_dims=True, coeff=3.0)
+        yield case(f"REDUCE_{kind}", [Y, const([0, -1])], want, keep_dims=True, coeff=0.0)
+        yield case(f"REDUCE_{kind}", [Y, const([0, -1])], 3 * want, keep_dims=True, coeff=3.0)
+    yield case("REDUCE_SUM", [f32([[1, 2], [3, 4]]), const([1])], f32([6, 14]), coeff=2.0)
+    yield case("REDUCE_MAX", [X, const([0, 1, 2])], X.max().reshape(1))
+    yield case("RANK", [X], i32([3]))
     yield case("REDUCE_SUM", [X, const([1])], 3 * X.sum((1, 2)), reduce_to_end=True, coeff=3.0)
     yield case("REDUCE_L2", [X, const([1])], np.linalg.norm(X, axis=1))
     yield case("REDUCE_ALL", [Q, const([0])], Q.all(0))

@@ -85,7 +85,7 @@ def test_a_foreign_parameter_is_refused(case):
 @each_op
 def test_a_wrong_output_shape_is_refused(case):
     first, *others = case.outputs
-    outputs = [replace(first, array=first.array[..., None]), *others]
+    outputs = [replace(first, array=first.array[..., None, None]), *others]
     refused(replace(case, outputs=outputs), "output 0 is declared as tensor<.*but comes out as")
 
 

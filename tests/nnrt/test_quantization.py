@@ -46,6 +46,12 @@ def cases():
     yield case("CONV2D", [a, b, Tensor(bias, True)], requantized(want, 0.371, 4))
     narrow = Tensor(i8([-8, 2, 7]), quant={"scales": [0.5], "num_bits": 4})
     yield case("NEG", [f32([9, -1, -9])], narrow)
+    listed = {"scales": [0.5, 0.25], "zero_points": [1, -1], "num_bits": [8, 8]}
+    types = {"src_t": int(DataType.FLOAT32), "dst_t": int(DataType.INT8)}
+    yield case("QUANT_DTYPE_CAST", [Tensor(f32([2, 3]), quant=listed)], i8([5, 11]), **types)
+    yield case("NEG", [Tensor(f32([2, 3]), quant=listed)], f32([-2, -3]))
+    large = Tensor(i32([2**24 + 1, 2**24 + 4]), quant={"scales": [1], "zero_points": [2**24 + 1]})
+    yield case("NEG", [large], f32([0, -3]))
 
 
 @pytest.mark.parametrize("backend", ["numpy", "c"])
@@ -75,7 +81,8 @@ def test_an_integer_result_needs_scales():
 @pytest.mark.parametrize(
     ("data_type", "arguments", "message"),
     [
-        (DataType.FLOAT32, ([1.0],), "only integers"),
+        (DataType.INT8, ([1.0, 2.0], None, [8, 4]), "the same for all 2 scales"),
+        (DataType.INT8, ([1.0, 2.0], None, [8, 8, 8]), "the same for all 2 scales"),
         (DataType.INT8, ([0.0],), "positive f32, not 0.0"),
         (DataType.INT8, ([np.nan],), "positive f32, not nan"),
         (DataType.INT8, ([1.0], [0, 0]), "as many zero points as scales"),

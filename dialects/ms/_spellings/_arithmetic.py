@@ -9,7 +9,7 @@ from xdsl.ir import SSAValue
 from ... import ms
 from .._base import require
 from .._linear import activate
-from .._types import BOOL, F32, F64, FLOATS, INTEGERS, NARROW_FLOATS
+from .._types import BOOL, F32, F64, FLOATS, I64, INTEGERS, NARROW_FLOATS
 from ._checks import check_constant_shape, distinct_axes, from_start, require_broadcasts_to, static
 from ._shapes import aligned, squeeze
 from ._sizes import expand, numbers
@@ -93,12 +93,12 @@ def reduce(
     axes: Sequence[int] | None,
     keep_dims: bool = False,
     to_end: bool = False,
-    coeff: float = 0,
+    factor: float = 1,
 ) -> SSAValue:
     """Reduces `axes`, or with None all of them.
 
-    `to_end` reduces from the one given axis to the last. Only then does `coeff` multiply the
-    result, unless it is within 1e-5 of zero. The mean of integers truncates.
+    `to_end` reduces from the one given axis to the last. `factor` multiplies a result that is a
+    number. The mean of integers truncates.
     """
     rank, dtype = ms.rank_of(x), ms.dtype_of(x)
     if to_end and axes is not None:
@@ -111,8 +111,8 @@ def reduce(
         y = b(ms.SqrtOp(b(ms.ReduceSumOp(b(ms.SquareOp(_as_float(b, x))), axes, keep_dims))))
     else:
         y = b(_REDUCTIONS[kind](_as_float(b, x) if kind == "mean" else x, axes, keep_dims))
-    if to_end and abs(coeff) > 1e-5 and coeff != 1:
-        y = scaled(b, _as_float(b, b.cast(y, dtype) if dtype in INTEGERS else y), coeff)
+    if factor != 1:
+        y = scaled(b, _as_float(b, b.cast(y, dtype) if dtype in INTEGERS else y), factor)
     return b.cast(y, dtype)
 
 
@@ -157,9 +157,14 @@ def dequantize(
     """(x - zero_point) · step, in the step's float type. The rest is as in `quantize`."""
     require(ms.dtype_of(x) in INTEGERS, f"cannot dequantise {x.type}")
     factor = widened(b, step)
-    x, zero_point = (b.cast(v, ms.dtype_of(factor)) for v in (x, zero_point))
-    y = scale(b, b(ms.SubOp(x, aligned(b, zero_point, x, axis))), factor, None, axis)
-    return b.cast(y, ms.dtype_of(step))
+    steps = centred(b, x, aligned(b, zero_point, x, axis), ms.dtype_of(factor))
+    return b.cast(scale(b, steps, factor, None, axis), ms.dtype_of(step))
+
+
+def centred(b: ms.GraphBuilder, x: SSAValue, zero_point: SSAValue, to: ms.DType) -> SSAValue:
+    """x - zero_point as a float. Integers that f32 cannot hold are subtracted first."""
+    exact = to if ms.dtype_of(x).itemsize < 4 else I64
+    return b.cast(b(ms.SubOp(b.cast(x, exact), b.cast(zero_point, exact))), to)
 
 
 def _as_float(b: ms.GraphBuilder, x: SSAValue) -> SSAValue:
