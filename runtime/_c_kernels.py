@@ -3,11 +3,12 @@
 import ctypes
 import os
 import sys
+import threading
 import warnings
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from ctypes import c_char_p, c_int, c_size_t, c_void_p
+from ctypes import c_char_p, c_int, c_int64, c_size_t, c_void_p
 from pathlib import Path
 from typing import ClassVar
 
@@ -17,6 +18,10 @@ from ._cache import code_version
 from ._lock import ProcessLock
 
 _MOST_PIECES = 5
+_PATIENCE_NS = 100_000_000
+"""How long the main thread stays in C at a time. Python handles signals only outside it."""
+_INTERRUPTED = 1
+"""An `ms_failure` of `csrc/pool.h`."""
 
 
 class Frame(ctypes.Structure):
@@ -25,6 +30,7 @@ class Frame(ctypes.Structure):
     _fields_: ClassVar = [  # pyright: ignore[reportIncompatibleVariableOverride]
         *((name, c_void_p) for name in ("program", "layer", "weights", "inputs", "outputs")),
         *(("arena", c_void_p), ("accounts", c_void_p), ("variant", c_int)),
+        *(("step", c_int), ("patience_ns", c_int64)),
     ]
 
 
@@ -83,7 +89,7 @@ class Team:
         kernels.ms_pool_run.argtypes, kernels.ms_pool_run.restype = [c_void_p] * 3, c_char_p
         kernels.ms_pool_arena.argtypes = [c_void_p, c_size_t]
         kernels.ms_pool_arena.restype = c_void_p
-        kernels.ms_pool_threads.argtypes = [c_void_p]
+        kernels.ms_pool_threads.argtypes = kernels.ms_pool_failure.argtypes = [c_void_p]
         kernels.ms_this_layer.restype = c_void_p
         self.layer: int = kernels.ms_this_layer()
         self.vector_layer = (c_char_p.from_address(self.layer).value or b"").decode()
@@ -108,6 +114,8 @@ class Team:
         frame.arena = arena = self._kernels.ms_pool_arena(self._pool, arena_bytes)
         if not arena:
             raise MemoryError(f"the model's temporaries take {arena_bytes} bytes")
-        error = self._kernels.ms_pool_run(self._pool, self._walk, ctypes.addressof(frame))
-        if error is not None:
-            raise support.MsOptError(error.decode(errors="replace"))
+        is_main = threading.current_thread() is threading.main_thread()
+        frame.step, frame.patience_ns = 0, _PATIENCE_NS if is_main else 0
+        while error := self._kernels.ms_pool_run(self._pool, self._walk, ctypes.addressof(frame)):
+            if self._kernels.ms_pool_failure(self._pool) != _INTERRUPTED:
+                raise support.MsOptError(error.decode(errors="replace"))

@@ -6,6 +6,7 @@ import subprocess
 
 import numpy as np
 import pytest
+from graphs import COUNTING, parse
 
 from ms_opt.dialects import ms
 from ms_opt.dialects.diagnostics import MsOptError, named_location
@@ -150,3 +151,38 @@ def test_two_models_in_one_program_without_threads(g, tmp_path):
 def test_bad_prefix(g, tmp_path, prefix):
     with pytest.raises(MsOptError, match="prefix"):
         write_c(embedding_model(g), tmp_path, prefix)
+
+
+INTERRUPTING = """
+#include <assert.h>
+#include <signal.h>
+#include <sys/time.h>
+#include "model.h"
+
+static model_context *context;
+static void stop(int number) { (void)number; model_interrupt(context); }
+
+int main(void) {
+  int64_t limit = INT64_MAX, count = 0;
+  const void *inputs[] = {&limit};
+  void *outputs[] = {&count};
+  assert(model_create(&context, "model.weights", 3) == MODEL_OK);
+  signal(SIGALRM, stop);
+  setitimer(ITIMER_REAL, &(struct itimerval){{0, 50000}, {0, 50000}}, NULL);
+  assert(model_run(context, inputs, outputs) == MODEL_ERROR_INTERRUPTED);
+  signal(SIGALRM, SIG_IGN);
+  model_interrupt(context); /* No run is under way, so this is forgotten. */
+  limit = 7;
+  assert(model_run(context, inputs, outputs) == MODEL_OK);
+  model_destroy(context);
+  return count;
+}
+"""
+
+
+def test_a_signal_handler_interrupts_a_run(tmp_path):
+    write_c(parse(COUNTING), tmp_path)
+    (tmp_path / "main.c").write_text(INTERRUPTING)
+    build(tmp_path, "-DMS_PLAIN", "-pthread", "main.c", "model.c")
+    done = run(tmp_path, "./a.out")
+    assert done.returncode == 7, done.stderr

@@ -49,6 +49,10 @@ typedef struct {
   void *arena;
   ms_account *accounts; /* NULL, or by step, where each kernel adds its time */
   ms_variant variant;   /* of the loop bodies */
+  /* With `patience_ns`, a run interrupts itself after that long, so that Python can handle its
+   * signals. It leaves in `step` where the next one has to start. */
+  int step;
+  int64_t patience_ns;
 } ms_frame;
 
 /* Runs the program of the ms_frame that is its argument. */

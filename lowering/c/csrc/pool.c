@@ -56,23 +56,49 @@ enum { SPINS = 64, PATIENCE_NS = 500000, MAX_THREADS = 1024 };
 #ifndef MS_CGROUPS
 #define MS_CGROUPS "/sys/fs/cgroup"
 #endif
+#ifndef MS_OWN_CGROUPS
+#define MS_OWN_CGROUPS "/proc/self/cgroup"
+#endif
 
-/* Lowers `cpus` to the quota, rounded up, of the process's cgroup and of those above it. */
-static int pool_within_quota(int cpus) {
-  char line[512], group[512] = "", path[sizeof MS_CGROUPS + sizeof group + 8];
-  FILE *file = fopen("/proc/self/cgroup", "re");
-  while (file && fgets(line, sizeof line, file) && sscanf(line, "0::%511[^\n]", group) != 1) {}
+/* Reads up to two numbers from a file of a cgroup. */
+static void pool_read(const char *mount, const char *group, const char *name, long long *numbers) {
+  char path[sizeof MS_CGROUPS + 600];
+  snprintf(path, sizeof path, MS_CGROUPS "%s%s/%s", mount, group, name);
+  FILE *file = fopen(path, "re");
+  if (file && fscanf(file, "%lld %lld", &numbers[0], &numbers[1]) < 1) numbers[0] = 0;
   if (file) fclose(file);
+}
+
+/* Lowers `cpus` to the quota, rounded up, of a cgroup and of those above it. */
+static int pool_within_group(int cpus, int version, char *group) {
   for (char *end = group + strlen(group); end; end = strrchr(group, '/')) {
     *end = 0;
-    snprintf(path, sizeof path, MS_CGROUPS "%s/cpu.max", group);
-    if (!(file = fopen(path, "re"))) continue;
-    long long quota, period;
-    if (fscanf(file, "%lld %lld", &quota, &period) == 2 && quota > 0 && period > 0 &&
-        quota / period < cpus)
-      cpus = (int)((quota - 1) / period + 1);
-    fclose(file);
+    long long limit[3] = {0}; /* the quota, then the period */
+    if (version == 2) {
+      pool_read("", group, "cpu.max", limit);
+    } else {
+      pool_read("/cpu", group, "cpu.cfs_quota_us", limit);
+      pool_read("/cpu", group, "cpu.cfs_period_us", limit + 1);
+    }
+    if (limit[0] > 0 && limit[1] > 0 && limit[0] / limit[1] < cpus)
+      cpus = (int)((limit[0] - 1) / limit[1] + 1);
   }
+  return cpus;
+}
+
+/* A line is "0::GROUP" for cgroup v2, and "N:CONTROLLERS:GROUP" for v1. */
+static int pool_within_quota(int cpus) {
+  char line[600], controllers[64], group[512];
+  FILE *file = fopen(MS_OWN_CGROUPS, "re");
+  while (file && fgets(line, sizeof line, file)) {
+    if (sscanf(line, "0::%511[^\n]", group) == 1) {
+      cpus = pool_within_group(cpus, 2, group);
+    } else if (sscanf(line, "%*d:%63[^:]:%511[^\n]", controllers, group) == 2) {
+      for (char *rest = controllers, *name; (name = strsep(&rest, ","));)
+        if (!strcmp(name, "cpu")) cpus = pool_within_group(cpus, 1, group);
+    }
+  }
+  if (file) fclose(file);
   return cpus;
 }
 
@@ -232,7 +258,13 @@ MS_API const char *ms_pool_run(ms_pool *pool, ms_job *job, const void *argument)
   pool->failing = 0;
   pool_advance(pool, &pool->runs);
   job(&pool->members[0].thread, argument);
-  return ms_barrier(&pool->members[0].thread) ? pool->message : NULL;
+  if (!ms_barrier(&pool->members[0].thread)) return NULL;
+  return pool->failed == MS_INTERRUPTED ? "the run was interrupted" : pool->message;
+}
+
+MS_API void ms_pool_interrupt(ms_pool *pool) {
+  int running = MS_NO_FAILURE;
+  atomic_compare_exchange_strong(&pool->failing, &running, MS_INTERRUPTED);
 }
 
 MS_API int ms_barrier(ms_thread *t) {
@@ -256,7 +288,7 @@ MS_API int64_t ms_next_task(ms_thread *t) {
 MS_API ms_failure ms_pool_failure(const ms_pool *pool) { return (ms_failure)pool->failed; }
 
 MS_API void ms_fail(ms_thread *t, ms_failure kind, const char *format, ...) {
-  if (atomic_exchange(&t->pool->failing, kind)) return;
+  if (atomic_exchange(&t->pool->failing, kind) > MS_INTERRUPTED) return;
   va_list arguments;
   va_start(arguments, format);
   vsnprintf(t->pool->message, sizeof t->pool->message, format, arguments);

@@ -30,7 +30,11 @@ MS_API int ms_barrier(ms_thread *t);
 /* Hands out 0, 1, 2... across the team, starting again at each barrier. */
 MS_API int64_t ms_next_task(ms_thread *t);
 
-typedef enum { MS_NO_FAILURE, MS_BAD_INDEX, MS_FALSE_ASSERTION } ms_failure;
+/* Ends the run that is under way at its next barrier, unless a kernel fails before that. Any thread
+ * may call it, and so may a signal handler. */
+MS_API void ms_pool_interrupt(ms_pool *pool);
+
+typedef enum { MS_NO_FAILURE, MS_INTERRUPTED, MS_BAD_INDEX, MS_FALSE_ASSERTION } ms_failure;
 MS_API void ms_fail(ms_thread *t, ms_failure kind, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 /* Why the last run failed. */

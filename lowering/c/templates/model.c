@@ -157,12 +157,20 @@ ${prefix}_status ${prefix}_run(${prefix}_context *context, const void *const inp
                     .arena = context->arena,
                     .variant = context->variant};
   context->error = ms_pool_run(context->pool, ms_walk, &frame);
-  if (context->error)
-    return ms_pool_failure(context->pool) == MS_BAD_INDEX ? ${PREFIX}_ERROR_INDEX : ${PREFIX}_ERROR_ASSERT;
+  switch (ms_pool_failure(context->pool)) {
+    case MS_INTERRUPTED: return ${PREFIX}_ERROR_INTERRUPTED;
+    case MS_BAD_INDEX: return ${PREFIX}_ERROR_INDEX;
+    case MS_FALSE_ASSERTION: return ${PREFIX}_ERROR_ASSERT;
+    case MS_NO_FAILURE: break;
+  }
   char *assigned = context->next;
   context->next = context->state;
   context->state = assigned;
   return ${PREFIX}_OK;
+}
+
+void ${prefix}_interrupt(${prefix}_context *context) {
+  if (context) ms_pool_interrupt(context->pool);
 }
 
 const char *${prefix}_last_error(const ${prefix}_context *context) {
@@ -188,6 +196,7 @@ const char *${prefix}_status_text(${prefix}_status status) {
     case ${PREFIX}_ERROR_INDEX: return "an index is out of range";
     case ${PREFIX}_ERROR_ASSERT: return "an assertion of the model failed";
     case ${PREFIX}_ERROR_DAMAGED: return "the weights are damaged";
+    case ${PREFIX}_ERROR_INTERRUPTED: return "the run was interrupted";
   }
   return "unknown status";
 }

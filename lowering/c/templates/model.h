@@ -32,7 +32,8 @@ typedef enum {
   ${PREFIX}_ERROR_WEIGHTS = 4, /* the weights were not written together with this code */
   ${PREFIX}_ERROR_INDEX = 5,   /* an index, such as a token id, is out of range */
   ${PREFIX}_ERROR_ASSERT = 6,  /* a condition that the model asserts is false */
-  ${PREFIX}_ERROR_DAMAGED = 7  /* the weights have changed since they were written */
+  ${PREFIX}_ERROR_DAMAGED = 7, /* the weights have changed since they were written */
+  ${PREFIX}_ERROR_INTERRUPTED = 8
 } ${prefix}_status;
 
 /* A bool is one byte. The 16-bit floats are passed as their bits. */
@@ -84,6 +85,10 @@ ${prefix}_status ${prefix}_verify_weights(const ${prefix}_context *context);
  * unspecified, the parameters are as they were, and the context can be used again. */
 ${prefix}_status ${prefix}_run(${prefix}_context *context, const void *const inputs[],
                        void *const outputs[]);
+
+/* Has the run that is under way end after its current kernel, with ${PREFIX}_ERROR_INTERRUPTED. If
+ * there is none, nothing happens. Another thread may call this, and so may a signal handler. */
+void ${prefix}_interrupt(${prefix}_context *context);
 
 /* Why the last run failed, naming the node, or "" if it did not. Valid until the next run. */
 const char *${prefix}_last_error(const ${prefix}_context *context);
