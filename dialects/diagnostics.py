@@ -18,7 +18,18 @@ from xdsl.utils.hints import isa
 from ..support._errors import MsOptError
 from ._structure import structure_problems
 
-__all__ = ["MsOptError", "describe", "named_location", "source_name", "verify_module"]
+__all__ = [
+    "MsOptError",
+    "MsOptWarning",
+    "describe",
+    "named_location",
+    "source_name",
+    "verify_module",
+]
+
+
+class MsOptWarning(UserWarning):
+    """A file has a flaw that does not keep it from being used."""
 
 
 def named_location(name: str) -> LocationAttr:

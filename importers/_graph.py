@@ -43,12 +43,18 @@ class Declared:
     shape: ms.Shape | None
     dtype: ms.DType
 
+    @staticmethod
+    def of(value: SSAValue) -> "Declared":
+        return Declared(ms.shape_of(value), ms.dtype_of(value))
+
+    def fits(self, value: SSAValue) -> bool:
+        has_shape = self.shape is None or may_equal(self.shape, ms.shape_of(value))
+        return has_shape and self.dtype == ms.dtype_of(value)
+
     def check(self, value: SSAValue) -> None:
         """Refuses a value of another type, which would mean that a node was misunderstood."""
-        fits = self.shape is None or may_equal(self.shape, ms.shape_of(value))
-        if not fits or self.dtype != ms.dtype_of(value):
-            found = Declared(ms.shape_of(value), ms.dtype_of(value))
-            raise MsOptError(f"the result is {found}, but the file records {self}")
+        if not self.fits(value):
+            raise MsOptError(f"the result is {Declared.of(value)}, but the file records {self}")
 
     def __str__(self) -> str:
         return f"{element_type(self.dtype)}{'' if self.shape is None else show(self.shape)}"
@@ -67,6 +73,8 @@ class Input:
 class _Weight:
     name: str
     load: Callable[[], ms.TensorData]
+    position: int | None
+    """Among the model's inputs, if a call may override it."""
     placed: SSAValue | None = None
 
 
@@ -83,6 +91,7 @@ class Graph:
         self._names = [each.name for each in inputs]
         self._values: ChainMap[str, Value | _Weight] = ChainMap()
         self._arrays: dict[SSAValue, ms.Array] = {}
+        self._fixed: list[ms.OptionalInputOp] = []
         self._block = self._current = Block()
         shapes = resolve_input_shapes(self._names, [i.type.shape for i in inputs], input_shapes)
         for index, (each, shape) in enumerate(zip(inputs, shapes, strict=True)):
@@ -135,10 +144,15 @@ class Graph:
             if isinstance(each, SSAValue) and each.name_hint is None:
                 each.name_hint = _name_hint(hint)
 
-    def define_weight(self, key: str, name: str, load: Callable[[], ms.TensorData]) -> None:
-        """Declares a constant, which is loaded and placed at its first use."""
+    def define_weight(
+        self, key: str, name: str, load: Callable[[], ms.TensorData], position: int | None = None
+    ) -> None:
+        """Declares a constant, which is loaded and placed at its first use.
+
+        With a `position` it is the default of an optional input.
+        """
         self._require_new(key)
-        self._values[key] = _Weight(name, load)
+        self._values[key] = _Weight(name, load, position)
 
     def value(self, key: str) -> Value:
         require(key in self._values, f'"{key}" is not defined before its use')
@@ -146,17 +160,27 @@ class Graph:
             return value
         if value.placed is None:
             with place(f'weight "{value.name}"'), self.outermost():
-                value.placed = self.builder(value.name)(ms.ConstantOp(value.load()))
+                b = self.builder(value.name)
+                value.placed = b(ms.ConstantOp(value.load()))
+                if value.position is not None:
+                    value.placed = b(ms.OptionalInputOp(value.placed, value.name, value.position))
             value.placed.name_hint = _name_hint(value.name)
         return value.placed
 
-    def evaluate(self, value: SSAValue) -> ms.Array | None:
-        """The elements of `value`, unless they depend on the model's inputs."""
-        arrays, pending = self._arrays, [value]
+    def evaluate(self, value: SSAValue, *, fixes_defaults: bool = False) -> ms.Array | None:
+        """The elements of `value`, unless they depend on the model's inputs.
+
+        With `fixes_defaults`, the optional inputs that stand in the way become constants.
+        """
+        arrays, pending = ChainMap[SSAValue, ms.Array]({}, self._arrays), [value]
+        optional: list[ms.OptionalInputOp] = []
         while pending:
             if (current := pending.pop()) in arrays:
                 continue
-            if not isinstance(op := current.owner, ms.ConstantOp | ms.PrimitiveOp):
+            if isinstance(op := current.owner, ms.OptionalInputOp) and fixes_defaults:
+                optional.append(op)
+                op = op.default.owner
+            if not isinstance(op, ms.ConstantOp | ms.PrimitiveOp):
                 return None
             require(
                 ms.size_of(current) <= MAX_EVALUATED_ELEMENTS,
@@ -172,12 +196,16 @@ class Graph:
                 except IndexError as error:
                     raise MsOptError(f"{op.name} of constants: {error}") from None
                 arrays.update(zip(op.results, results, strict=True))
+        self._fixed += optional
+        self._arrays.update(arrays.maps[0])
         return arrays[value]
 
     def finish(self, outputs: Iterable[SSAValue]) -> ModuleOp:
         """The module, without what the outputs do not need."""
         block = self._block
         block.add_op(end := ReturnOp(*outputs))
+        for op in self._fixed:
+            op.result.replace_all_uses_with(op.default)
         _erase_unused(block)
         function = FuncOp("main", (block.arg_types, end.operand_types), Region(block))
         ms.set_input_names(function, self._names)

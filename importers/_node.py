@@ -184,7 +184,7 @@ class Node:
 
     def _evaluate(self, value: SSAValue) -> ms.Array | None:
         if not reads_shapes(value):
-            return self.graph.evaluate(value)
+            return self.graph.evaluate(value, fixes_defaults=True)
         if not 0 <= ms.size_of(value) <= INLINE_LIMIT:
             return None
         elements = traced(value)

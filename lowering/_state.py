@@ -10,6 +10,7 @@ from ..dialects.diagnostics import MsOptError, describe
 from ..dialects.ms._function import sole_return
 from ..transforms._rewriting import apply_patterns
 from ..transforms.decompose import Decompose
+from ..transforms.specialize import bind_optional_inputs
 
 _StateOp = (
     ms.ParameterOp | ms.InitialStateOp | ms.LoadOp | ms.AssignOp | ms.UpdateStateOp | ms.DependOp
@@ -21,7 +22,9 @@ def lift_state(module: ModuleOp) -> dict[str, ms.ConstantOp]:
 
     In that order, the function gains an input for the value that each has before a call, and a
     result for the value after it. The caller keeps them, so a call that fails changes none.
+    Optional inputs that are still unbound take their defaults.
     """
+    bind_optional_inputs(module)
     function = ms.entry_function(module)
     ops = [op for op in function.walk() if isinstance(op, _StateOp)]
     if not ops:

@@ -54,6 +54,9 @@ class CBackend:
         threads, layer = self.team.threads, self.team.vector_layer
         return f"backend c, threads {threads}, vectors {layer}, weights {self._format}"
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self._threads, self._format)
+
     def finish_starting(self) -> None:
         _ = self.team
 
@@ -89,15 +92,15 @@ class CBackend:
             "inputs": (c_void_p * record.input_count)(),
             "outputs": (c_void_p * len(results))(),
         }
-        program = ctypes.addressof(c_char.in_dll(load_library(path), "ms_main"))
+        program = ctypes.addressof(c_char.in_dll(library := load_library(path), "ms_main"))
         addresses = {name: ctypes.addressof(table) for name, table in tables.items()}
         frame = Frame(program=program, layer=team.layer, **addresses)
-        frame.keeps = weights, tables  # pyright: ignore[reportAttributeAccessIssue]
+        frame.keeps = library, weights, tables  # pyright: ignore[reportAttributeAccessIssue]
         ins, outs = tables["inputs"], tables["outputs"]
 
         def run(arrays: Sequence[Array]) -> tuple[Array, ...]:
             outputs = [np.empty(shape, dtype) for shape, dtype in results]
-            with team.lock:
+            with team.lock():
                 ins[:], outs[:] = list(map(_address, arrays)), list(map(_address, outputs))
                 if profile is None:
                     team.run(frame, arena_bytes)

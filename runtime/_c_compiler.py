@@ -1,20 +1,25 @@
 """Finding the C compiler, and building shared libraries with it."""
 
+import _ctypes
 import ctypes
+import errno
 import os
 import platform
 import shlex
 import shutil
 import subprocess
+import weakref
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from .. import support
+from ..support._os_errors import NO_DESCRIPTORS, explained
 from ._cache import UnwritableCache, cached, find
 
 _ADVICE = "install one or name it in $CC, or run without one by --backend numpy"
+_RAN_OUT = os.strerror(errno.EMFILE)
 
 
 @dataclass(frozen=True)
@@ -79,19 +84,32 @@ def _run(command: list[str]) -> None:
     try:
         done = subprocess.run(command, capture_output=True, text=True, errors="replace")
     except OSError as error:
-        message = f"cannot run the C compiler {command[0]}: {error}; {_ADVICE}"
+        message = f"cannot run the C compiler {command[0]}: {explained(error, _ADVICE)}"
         raise support.MsOptError(message) from None
     if done.returncode:
+        advice = "name another in $CC, or run without one by --backend numpy"
         raise support.MsOptError(
             f"the C compiler {command[0]} failed with status {done.returncode}; "
-            "name another in $CC, or run without one by --backend numpy",
+            f"{NO_DESCRIPTORS if _RAN_OUT in done.stderr else advice}",
             "\n".join(done.stderr.splitlines()[:20]),
         )
 
 
 def load_library(path: Path) -> ctypes.CDLL:
+    """It is unloaded with the last of its functions, which ctypes would never do."""
     try:
-        return ctypes.CDLL(str(path))
+        library = ctypes.CDLL(str(path))
     except OSError as error:
-        message = f"cannot load built code: {error}; delete {path} to rebuild it"
-        raise support.MsOptError(message) from None
+        advice = _advice_for_loading(path, str(error))
+        raise support.MsOptError(f"cannot load built code: {error}; {advice}") from None
+    weakref.finalize(library, _ctypes.dlclose, library._handle).atexit = False
+    return library
+
+
+def _advice_for_loading(path: Path, error: str) -> str:
+    """`dlopen` gives its cause only as text."""
+    if _RAN_OUT in error:
+        return NO_DESCRIPTORS
+    if path.exists() and os.statvfs(path).f_flag & getattr(os, "ST_NOEXEC", 0):
+        return "the cache is on a noexec mount, so set MS_OPT_CACHE_DIR to a folder elsewhere"
+    return f"delete {path} to rebuild it"

@@ -1,7 +1,6 @@
 """Gives weights their places. Most are written, as kernels read them, into packs in the cache."""
 
 import hashlib
-import os
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import accumulate
@@ -10,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from ..dialects import kernel, ms
+from ..support._mapping import HUGE_PAGE, map_in_huge_pages
 from ._c_record import Place
 from ._c_weights import Weights, mapped
 from ._cache import UnwritableCache, cached, code_version
@@ -102,8 +102,9 @@ def _pack(
                 file.seek(offset)
                 file.write(raw.data)
 
-        path.touch()
-        os.truncate(path, size)
+        with path.open("w+b") as file:
+            file.truncate(size if size < HUGE_PAGE else size + -size % HUGE_PAGE)
+            map_in_huge_pages(file, populate=True)  # The writes then land in those pages.
         pack_all(put)
 
     try:

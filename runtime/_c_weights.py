@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO
 
 import numpy as np
 
 from ..support._arrays import Array
 from ..support._fingerprints import fingerprint
+from ..support._mapping import map_file, map_in_huge_pages
 from ._c_record import Place, Record
 from ._cache import find
 
@@ -41,9 +41,10 @@ def _content(name: str, sources: Mapping[str, Path]) -> Array | None:
         if name not in sources:
             return (pack := find([name], ".packed")) and mapped(pack)
         with sources[name].open("rb") as file:
-            return mapped(file) if fingerprint(file) == name else None
+            return np.frombuffer(map_file(file), np.uint8) if fingerprint(file) == name else None
     return None
 
 
-def mapped(file: Path | BinaryIO) -> Array:
-    return np.asarray(np.memmap(file, np.uint8, "r"))
+def mapped(path: Path) -> Array:
+    with path.open("rb") as file:
+        return np.frombuffer(map_in_huge_pages(file), np.uint8)

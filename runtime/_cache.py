@@ -23,6 +23,8 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from ..support._os_errors import explained
+
 _SCRATCH = ".new-"
 _CHECKSUM_NAME = re.compile(r"[0-9a-f]{40}\.\w+\.sum")
 _IDLE_SECONDS = 24 * 3600
@@ -42,7 +44,11 @@ class UnwritableCache(Exception):
 def cache_folder() -> Path:
     if chosen := os.environ.get("MS_OPT_CACHE_DIR"):
         return Path(chosen).absolute()
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "ms-opt").absolute()
+    try:
+        return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "ms-opt").absolute()
+    except RuntimeError:
+        message = "there is no home folder to keep the cache in; set MS_OPT_CACHE_DIR to a folder"
+        raise UnwritableCache(message) from None
 
 
 @cache
@@ -59,7 +65,10 @@ def code_version(*folders: str) -> str:
 
 def find(key: list[str], suffix: str) -> Path | None:
     """The entry for `key`, if it is there and sound."""
-    path = _entry(key, suffix)
+    try:
+        path = _entry(key, suffix)
+    except UnwritableCache:
+        return None
     with suppress(OSError):
         os.utime(_checksum_file(path))
     return path if _is_sound(path) else None
@@ -83,10 +92,8 @@ def store(key: list[str], suffix: str, write: Callable[[Path], object]) -> Path:
             is_large = new.stat().st_size >= _SEALED_BYTES
             new.replace(path)
     except OSError as error:
-        raise UnwritableCache(
-            f"cannot write to the cache in {path.parent}: {error.strerror or error}; "
-            "set MS_OPT_CACHE_DIR to another folder"
-        ) from None
+        cause = explained(error, "set MS_OPT_CACHE_DIR to another folder")
+        raise UnwritableCache(f"cannot write to the cache in {path.parent}: {cause}") from None
     if is_large:  # By then it has most likely reached the disk, so sealing need not wait for that.
         atexit.register(_is_sound, path)
     return path

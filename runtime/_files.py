@@ -6,13 +6,14 @@ from pathlib import Path
 
 from .. import support
 from ..support._contents import why_unusable
+from ..support._os_errors import explained
 
 
 def read_bytes(path: Path) -> bytes:
     try:
         return usable(path.read_bytes(), path)
     except OSError as error:
-        raise support.MsOptError(f"cannot read {path}: {error.strerror}") from None
+        raise support.MsOptError(f"cannot read {path}: {explained(error)}") from None
 
 
 def usable(content: bytes, name: str | Path) -> bytes:

@@ -4,8 +4,10 @@ from collections.abc import Mapping, Sequence
 from operator import index
 from typing import NamedTuple
 
+from numpy.typing import ArrayLike
+
 from .. import support
-from ..support._arrays import DType, Shape
+from ..support._arrays import Array, DType, Shape, check_inputs
 
 InputShapes = Mapping[str, Sequence[int]]
 """Shapes by the name of an input, or by `input0`, `input1` and so on."""
@@ -17,6 +19,43 @@ class Input(NamedTuple):
     name: str
     shape: tuple[int | None, ...]
     dtype: DType
+
+
+class Signature(NamedTuple):
+    """All the inputs of a model."""
+
+    required: tuple[Input, ...]
+    optional: dict[int, Input]
+    """Those that have a default, by their position among all, in order."""
+
+    def positional(self, count: int) -> list[Input]:
+        """What so many arrays stand for: the required inputs, with the first optional ones."""
+        inputs = list(self.required)
+        for position, spec in list(self.optional.items())[: max(count - len(inputs), 0)]:
+            inputs.insert(position, spec)
+        return inputs
+
+    def bind(self, arrays: Sequence[ArrayLike], named: Mapping[str, ArrayLike]) -> "Call":
+        """Checks a call's arguments. Raises `ValueError` if they do not fit."""
+        if len(arrays) <= len(self.required) and not named:
+            return Call(check_inputs(self.required, arrays), {})
+        inputs = self.positional(len(arrays))
+        checked = dict(zip(inputs, check_inputs(inputs, arrays), strict=True))
+        left = {spec.name: spec for spec in self.optional.values() if spec not in checked}
+        for name, array in named.items():
+            if name not in left:
+                others = ", ".join(left) or "none"
+                raise ValueError(f'"{name}" is not one of the optional inputs left: {others}')
+            (checked[left[name]],) = check_inputs([left[name]], [array])
+        given = (spec for spec in self.optional.values() if spec in checked)
+        return Call([checked[x] for x in self.required], {x.name: checked[x] for x in given})
+
+
+class Call(NamedTuple):
+    """Arrays for the required inputs, and for some of the optional ones."""
+
+    arrays: Sequence[Array]
+    optional: dict[str, Array]
 
 
 def static_shapes(inputs: Sequence[Input]) -> tuple[Shape, ...]:

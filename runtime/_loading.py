@@ -7,11 +7,11 @@ from xdsl.dialects.builtin import ModuleOp
 
 from .. import importers
 from ..dialects import ms
-from ..dialects.diagnostics import MsOptError, verify_module
+from ..dialects.diagnostics import MsOptError, describe, verify_module
 from ..importers._shapes import resolve_input_shapes
 from ..transforms.specialize import specialize
 from ._files import naming, read_bytes
-from ._inputs import Input, InputShapes, checked_shapes
+from ._inputs import Input, InputShapes, Signature, checked_shapes
 from ._pipeline import new_context
 from ._text import decode, parse
 
@@ -38,6 +38,17 @@ def inputs_of(module: ModuleOp) -> tuple[Input, ...]:
             raise MsOptError(f'input "{name}" must be a tensor of numbers, but is {value.type}')
         inputs.append(Input(name, with_none(ms.shape_of(value)), ms.dtype_of(value)))
     return tuple(inputs)
+
+
+def signature_of(module: ModuleOp) -> Signature:
+    optional: dict[int, Input] = {}
+    for op in ms.entry_function(module).walk():
+        if isinstance(op, ms.OptionalInputOp):
+            spec = Input(op.key, ms.shape_of(op.result), ms.dtype_of(op.result))
+            others = [x.name for at, x in optional.items() if at != op.position]
+            if optional.setdefault(op.position, spec) != spec or op.key in others:
+                raise MsOptError(f"{describe(op)}: another input has that name or that position")
+    return Signature(inputs_of(module), dict(sorted(optional.items())))
 
 
 def with_none(shape: ms.Shape) -> tuple[int | None, ...]:

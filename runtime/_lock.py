@@ -10,8 +10,6 @@ class ProcessLock:
     def __init__(self) -> None:
         self._locks: dict[int, threading.Lock] = {}
 
-    def __enter__(self) -> None:
-        self._locks.setdefault(os.getpid(), threading.Lock()).acquire()
-
-    def __exit__(self, *_: object) -> None:
-        self._locks[os.getpid()].release()
+    def __call__(self) -> threading.Lock:
+        """This process's lock. Ctrl-C could cut short an `__exit__` that is written in Python."""
+        return self._locks.setdefault(os.getpid(), threading.Lock())

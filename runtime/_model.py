@@ -1,7 +1,7 @@
 """A model as a Python callable, compiled for each shape that it is called with."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from numbers import Integral
 from pathlib import Path
@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Protocol
 from numpy.typing import ArrayLike
 
 from .. import support
-from ..support._arrays import Array, Shape, check_inputs
+from ..support._arrays import Array, Shape
+from ..support._os_errors import explained
 from ..support._weight_formats import WeightFormat, weight_format
 from ._files import add_name, naming
-from ._inputs import Input, InputShapes, checked_shapes, static_shapes
+from ._inputs import Call, Input, InputShapes, checked_shapes, static_shapes
 from ._lock import ProcessLock
 from ._mapped import MappedFiles
 from ._model_file import Contents, ModelFile
@@ -27,9 +28,12 @@ if TYPE_CHECKING:
 
 BACKENDS = ("c", "numpy")
 
+_Variant = tuple[tuple[Shape, ...], tuple[str, ...]]
+"""What a model is compiled for: the shapes of its inputs, and the optional ones that are given."""
+
 
 class Backend(Protocol):
-    """Holds what the shapes of one model share."""
+    """Holds what the shapes of one model share. A pickled one starts anew."""
 
     def finish_starting(self) -> None:
         """Waits for what it began in the background."""
@@ -56,12 +60,15 @@ def compile_model(
     With `weights="bf16"` the C stores its matrices rounded to half the size, and computes in f32.
     """
     input_shapes = checked_shapes(input_shapes)
-    chosen = new_backend(backend, threads, weights)
-    if not isinstance(model, str | os.PathLike):
-        from ._source import open_source
+    try:
+        chosen = new_backend(backend, threads, weights)
+        if not isinstance(model, str | os.PathLike):
+            from ._source import open_source
 
-        return CompiledModel(open_source(model, input_shapes), chosen, optimize)
-    return CompiledModel(ModelFile(Path(model), input_shapes), chosen, optimize)
+            return CompiledModel(open_source(model, input_shapes), chosen, optimize)
+        return CompiledModel(ModelFile(Path(model), input_shapes), chosen, optimize)
+    except OSError as error:  # Any step may be the one that runs out of descriptors.
+        raise support.MsOptError(f"cannot use {error.filename}: {explained(error)}") from None
 
 
 def check_weights(backend: str, weights: str) -> WeightFormat:
@@ -91,63 +98,74 @@ class CompiledModel:
     """What `compile_model` returns. It may be called from several threads at once.
 
     It owns the parameters that the model assigns. Calls that assign take turns, and one that
-    fails assigns nothing.
+    fails assigns nothing. A pickled model keeps their values, and refers to the model's files.
     """
 
     inputs: tuple[Input, ...]
     """The name, shape and element type of each input, in the order of a call's arguments."""
+    optional_inputs: tuple[Input, ...]
+    """The same for the inputs that have a default."""
 
     def __init__(self, source: "Source", backend: Backend, optimize: bool) -> None:
-        self.inputs = source.inputs
+        self.inputs = source.signature.required
+        self.optional_inputs = tuple(source.signature.optional.values())
         self._source, self._backend, self._optimize = source, backend, optimize
-        self._runners: dict[tuple[Shape, ...], Runner] = {}
+        self._runners: dict[_Variant, Runner] = {}
         self._state, self._files = State(), MappedFiles()
         self._compiling = ProcessLock()
         if all(None not in spec.shape for spec in self.inputs):
             with naming(source.path):
-                self._runner(static_shapes(self.inputs))
+                self._runner((static_shapes(self.inputs), ()))
         backend.finish_starting()
 
-    def __call__(self, *arrays: ArrayLike) -> tuple[Array, ...]:
+    def __call__(self, /, *arrays: ArrayLike, **optional: ArrayLike) -> tuple[Array, ...]:
         """Takes one array for each input, and returns arrays that the caller owns.
 
+        Optional inputs go by name, or else among the others in the model's own order.
         Floats are rounded to the input's type, and integers of any width are accepted if they fit.
         """
         try:  # Not `naming`, which would take a tenth of a small model's time.
-            checked = self._checked(arrays)
+            checked, given = self._checked(arrays, optional)
             self._files.check()
-            return self._runner(tuple([array.shape for array in checked]))(checked)
+            run = self._runner((tuple([array.shape for array in checked]), tuple(given)))
+            return run([*checked, *given.values()])
         except support.MsOptError as error:
             add_name(error, self._source.path)
             raise
 
-    def _checked(self, arrays: Sequence[ArrayLike]) -> list[Array]:
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self._source, self._backend, self._optimize), self._state.saved()
+
+    def __setstate__(self, parameters: dict[str, Array]) -> None:
+        self._state.restore(parameters)
+
+    def _checked(self, arrays: Sequence[ArrayLike], optional: Mapping[str, ArrayLike]) -> Call:
         try:
-            return check_inputs(self.inputs, arrays)
+            return self._source.signature.bind(arrays, optional)
         except ValueError as error:
             raise support.MsOptError(str(error)) from None
 
-    def _runner(self, shapes: tuple[Shape, ...]) -> Runner:
-        if shapes not in self._runners:
-            with self._compiling:
-                if shapes not in self._runners:
-                    self._runners[shapes] = self._compile(shapes)
-        return self._runners[shapes]
+    def _runner(self, variant: _Variant) -> Runner:
+        if variant not in self._runners:
+            with self._compiling():
+                if variant not in self._runners:
+                    self._runners[variant] = self._compile(variant)
+        return self._runners[variant]
 
-    def _compile(self, shapes: tuple[Shape, ...]) -> Runner:
+    def _compile(self, variant: _Variant) -> Runner:
         contents = self._source.contents if isinstance(self._source, ModelFile) else None
         if contents is not None:
-            contents = contents._replace(key=[*contents.key, repr(shapes), repr(self._optimize)])
+            contents = contents._replace(key=[*contents.key, repr(variant), repr(self._optimize)])
         with stage("generating and building the code"):
-            executable = self._backend.prepare(partial(self._module, shapes), contents)
+            executable = self._backend.prepare(partial(self._module, variant), contents)
         self._files.watch(executable.files)
         return self._state.bind(executable)
 
-    def _module(self, shapes: tuple[Shape, ...]) -> "ModuleOp":
+    def _module(self, variant: _Variant) -> "ModuleOp":
         from ..transforms import standard_pipeline
         from ._pipeline import apply_passes
 
-        module = self._source.module(shapes)
+        module = self._source.module(*variant)
         if self._optimize:
             apply_passes(module, standard_pipeline())
         return module

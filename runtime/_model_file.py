@@ -15,7 +15,7 @@ from .. import support
 from ..support._arrays import Shape, dtype_named
 from ..support._fingerprints import KNOWN, Stamp, fingerprint
 from ._cache import UnwritableCache, code_version, find, store
-from ._inputs import Input
+from ._inputs import Input, Signature
 
 if TYPE_CHECKING:
     from xdsl.dialects.builtin import ModuleOp
@@ -43,7 +43,7 @@ class ModelFile:
 
     def __init__(self, path: Path, input_shapes: Mapping[str, Shape]) -> None:
         self.path: Path | None = path
-        self.inputs: tuple[Input, ...]
+        self.signature: Signature
         self.contents: Contents | None = None
         """None if the cache cannot know the model, as when it comes through a pipe."""
         self.files: list[Path] = []
@@ -55,11 +55,11 @@ class ModelFile:
             if self._recall():
                 return
         self._source, fingerprints = self._read(path)
-        self.inputs, self.files = self._source.inputs, list(fingerprints)
+        self.signature, self.files = self._source.signature, list(fingerprints)
         with suppress(OSError, UnwritableCache):
             self._remember(fingerprints)
 
-    def module(self, shapes: Sequence[Shape]) -> "ModuleOp":
+    def module(self, shapes: Sequence[Shape], optional: Sequence[str] = ()) -> "ModuleOp":
         if self._source is None:
             assert self.contents is not None
             is_here = self._given.absolute() == self._absolute
@@ -67,7 +67,11 @@ class ModelFile:
             if not self.contents.has(fingerprints.values()):
                 raise support.MsOptError(f"{self._given} has changed since the model was compiled")
             self._source = source
-        return self._source.module(shapes)
+        return self._source.module(shapes, optional)
+
+    def __getstate__(self) -> dict[str, object]:
+        """Another process finds the model in the cache, or else reads the same files."""
+        return {**vars(self), "_source": None if self.contents else self._source}
 
     def _read(self, path: Path) -> tuple["Source", dict[Path, str | None]]:
         from ._source import open_file
@@ -82,9 +86,9 @@ class ModelFile:
         if (inputs := find(contents.key, ".json")) is None:
             return False
         self.contents, self.files = contents, files
-        self.inputs = tuple(
-            Input(name, tuple(shape), dtype_named(dtype))
-            for name, shape, dtype in json.loads(inputs.read_bytes())
+        required, optional = json.loads(inputs.read_bytes())
+        self.signature = Signature(
+            tuple(map(_from_json, required)), {at: _from_json(x) for at, x in optional}
         )
         return True
 
@@ -95,8 +99,9 @@ class ModelFile:
         if not contents.has(fingerprints.values()):
             return  # A file has just changed, or more are still to be read.
         self.contents = contents
-        inputs = [(name, shape, dtype.name) for name, shape, dtype in self.inputs]
-        store(contents.key, ".json", lambda new: new.write_text(json.dumps(inputs)))
+        required, optional = self.signature
+        inputs = json.dumps([required, list(optional.items())], default=lambda dtype: dtype.name)
+        store(contents.key, ".json", lambda new: new.write_text(inputs))
         store(self._listing_key(), ".json", lambda new: new.write_text(json.dumps(names)))
 
     def _listing_key(self) -> list[str]:
@@ -113,6 +118,11 @@ class ModelFile:
             by_fingerprint[found := _fingerprint(file)] = real = file.resolve()
             key += [found, *(os.path.relpath(real, x) for x in folders if file != self._absolute)]
         return Contents(key, by_fingerprint)
+
+
+def _from_json(fields: tuple[str, list[int | None], str]) -> Input:
+    name, shape, dtype = fields
+    return Input(name, tuple(shape), dtype_named(dtype))
 
 
 def _fingerprint(path: Path) -> str:

@@ -22,6 +22,9 @@ class NumpyBackend:
     def __str__(self) -> str:
         return "backend numpy"
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), ()
+
     def finish_starting(self) -> None:
         pass
 

@@ -4,11 +4,13 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from io import StringIO
 from pathlib import Path
 from typing import Protocol
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.printer import Printer
 
 from ..dialects import ms
 from ..dialects.diagnostics import MsOptError, verify_module
@@ -17,18 +19,29 @@ from ..importers._files import files_read
 from ..importers._readers import declared_inputs
 from ..importers._shapes import resolve_input_shapes
 from ..transforms.convert_nnrt_to_ms import ConvertNnrtToMsPass
-from ..transforms.specialize import specialize
+from ..transforms.specialize import bind_optional_inputs, specialize
 from ._files import naming
-from ._inputs import Input, InputShapes
-from ._loading import inputs_of, is_text, load_module, require_weights, set_input_shapes, with_none
+from ._inputs import Input, InputShapes, Signature
+from ._loading import (
+    is_text,
+    load_module,
+    require_weights,
+    set_input_shapes,
+    signature_of,
+    with_none,
+)
+from ._pipeline import new_context
+from ._text import parse
 
 
 class Source(Protocol):
-    inputs: tuple[Input, ...]
+    """It can be pickled, which copies no weights that lie in files."""
+
+    signature: Signature
     path: Path | None
 
-    def module(self, shapes: Sequence[ms.Shape]) -> ModuleOp:
-        """A new module, free of `nnrt` ops, whose inputs have these shapes."""
+    def module(self, shapes: Sequence[ms.Shape], optional: Sequence[str] = ()) -> ModuleOp:
+        """A new module, free of `nnrt` ops. It takes inputs of these shapes, then the optional."""
         ...
 
 
@@ -38,7 +51,7 @@ def open_source(
     if isinstance(model, ModuleOp):
         verify_module(model)
         set_input_shapes(module := model.clone(), input_shapes)
-        return Loaded(inputs_of(module), None, module)
+        return Loaded(signature_of(module), None, module)
     path = Path(model)
     try:
         module = load_module(path, input_shapes)
@@ -46,7 +59,7 @@ def open_source(
         return _ImportedPerShape(path, input_shapes)
     with naming(path):
         require_weights(module)
-        return Loaded(inputs_of(module), path, module)
+        return Loaded(signature_of(module), path, module)
 
 
 def open_file(path: Path, input_shapes: InputShapes) -> tuple[Source, dict[Path, str | None]]:
@@ -65,17 +78,31 @@ def open_file(path: Path, input_shapes: InputShapes) -> tuple[Source, dict[Path,
 
 @dataclass
 class Loaded:
-    inputs: tuple[Input, ...]
+    signature: Signature
     path: Path | None
     template: ModuleOp
 
-    def module(self, shapes: Sequence[ms.Shape]) -> ModuleOp:
+    def module(self, shapes: Sequence[ms.Shape], optional: Sequence[str] = ()) -> ModuleOp:
         module = self.template.clone()
-        specialize(module, shapes)
-        if list(shapes) != [spec.shape for spec in self.inputs]:
+        bind_optional_inputs(module, optional)
+        specialize(
+            module, [*shapes, *map(ms.shape_of, ms.entry_function(module).args[len(shapes) :])]
+        )
+        if list(shapes) != [spec.shape for spec in self.signature.required]:
             verify_module(module)
         ConvertNnrtToMsPass().apply(Context(), module)
         return module
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """As text, since pickling would recurse along the ops."""
+        pinned = [file.pinned() for file in ms.weights_files(self.template)]
+        ms.set_weights_files(module := self.template.clone(), pinned)
+        Printer(text := StringIO(), print_debuginfo=True).print_op(module)
+        return _parsed, (self.signature, self.path, text.getvalue())
+
+
+def _parsed(signature: Signature, path: Path | None, text: str) -> Loaded:
+    return Loaded(signature, path, parse(new_context(), text, "<pickle>"))
 
 
 class _ImportedPerShape:
@@ -86,19 +113,21 @@ class _ImportedPerShape:
         names, shapes = [each.name for each in declared], [each.type.shape for each in declared]
         with naming(path):
             shapes = resolve_input_shapes(names, shapes, input_shapes)
-        self.inputs = tuple(
+        required = tuple(
             Input(each.name, with_none(shape), each.type.dtype)
             for each, shape in zip(declared, shapes, strict=True)
         )
+        self.signature = Signature(required, {})
         self.path: Path | None = path
         self._file = ms.WeightsFile.at(path)
         self._files = {self._file}
 
-    def module(self, shapes: Sequence[ms.Shape]) -> ModuleOp:
+    def module(self, shapes: Sequence[ms.Shape], optional: Sequence[str] = ()) -> ModuleOp:
         for file in self._files:
             if ms.WeightsFile.at(file.path) != file:
                 raise MsOptError(f"{file.path} has changed since the model was compiled")
-        by_name = {spec.name: shape for spec, shape in zip(self.inputs, shapes, strict=True)}
-        module = load_module(self._file.path, by_name)
+        names = (spec.name for spec in self.signature.required)
+        module = load_module(self._file.path, dict(zip(names, shapes, strict=True)))
+        bind_optional_inputs(module, optional)
         self._files.update(ms.weights_files(module))
         return module

@@ -29,16 +29,24 @@ class State:
         self._arrays: dict[str, Array] = {}
         self._lock = ProcessLock()
 
+    def saved(self) -> dict[str, Array]:
+        with self._lock():
+            return dict(self._arrays)
+
+    def restore(self, arrays: Mapping[str, Array]) -> None:
+        with self._lock():
+            self._arrays.update(arrays)
+
     def bind(self, executable: Executable) -> Runner:
         """Runs it on these parameters."""
         pure, initial, _ = executable
-        with self._lock:
+        with self._lock():
             for key in initial.keys() - self._arrays.keys():
                 self._arrays[key] = np.require(initial[key], requirements=["C", "A"])
         keys = list(initial)
 
         def run(arrays: Sequence[Array]) -> tuple[Array, ...]:
-            with self._lock:
+            with self._lock():
                 results = pure([*arrays, *(self._arrays[key] for key in keys)])
                 self._arrays.update(zip(keys, results[-len(keys) :], strict=True))
             return results[: -len(keys)]

@@ -16,11 +16,12 @@ from ..dialects import ms
 from ..dialects.diagnostics import MsOptError
 from ..dialects.ms._types import BOOL, FLOATS
 from ..runtime import compile_model, save_module
+from ..runtime._inputs import Signature
 from ..runtime._loading import inputs_of
 from ..runtime._random_inputs import random_inputs
 from ..runtime._source import open_source
 from ..transforms._rewriting import Numerics
-from ._npz import read_inputs, write_arrays
+from ._array_files import read_inputs, write_arrays
 from ._tolerance import Tolerance
 
 _DYNAMIC_SIZE = 2
@@ -45,7 +46,7 @@ class _Trial:
 class PassChecker:
     """Runs `@main`, or else every public function, on the NumPy back end."""
 
-    def __init__(self, module: ModuleOp, inputs: Path | None) -> None:
+    def __init__(self, module: ModuleOp, inputs: Sequence[Path] | None) -> None:
         self._before = module.clone()
         self._trials: dict[str, _Trial] = {}
         for name, model in _models(module):
@@ -104,10 +105,10 @@ def _models(module: ModuleOp) -> Iterator[tuple[str, ModuleOp]]:
                 yield op.sym_name.data, ModuleOp([op.clone()], dict(module.attributes))
 
 
-def _first_trial(model: ModuleOp, inputs: Path | None) -> _Trial:
+def _first_trial(model: ModuleOp, inputs: Sequence[Path] | None) -> _Trial:
     """NaN shows no change, so random inputs are varied until they give the least of it."""
     if inputs is not None:
-        arrays = read_inputs(inputs, inputs_of(model))
+        arrays = read_inputs(inputs, Signature(inputs_of(model), {})).arrays
         return _Trial(model, arrays, _run(model, arrays))
     trials: list[_Trial] = []
     drawn = _random(model)

@@ -4,6 +4,7 @@ import argparse
 import os
 import re
 import sys
+import warnings
 from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from io import TextIOWrapper
@@ -18,9 +19,14 @@ _CLOSED_PIPE, _INTERRUPTED = 141, 130
 
 def exit_status(tool: str, action: Callable[[], None]) -> int:
     """Runs `action`, and turns a user's mistake into one message on standard error."""
+
+    def show_warning(message: object, *_: object) -> None:
+        print(f"{tool}: warning: {message}", file=sys.stderr)
+
     try:
         _use_utf8(sys.stdout)
-        with shown_on(sys.stderr):
+        with shown_on(sys.stderr), warnings.catch_warnings():
+            warnings.showwarning = show_warning
             action()
         sys.stdout.flush()
     except BrokenPipeError:

@@ -13,14 +13,14 @@ from ..dialects.ms import Array
 from ..lowering.c._standalone import C_FILES, check_prefix, write_c
 from ..lowering.numpy._standalone import NUMPY_FILES, write_numpy
 from ..runtime._files import naming
-from ..runtime._inputs import static_shapes
+from ..runtime._inputs import Signature, static_shapes
 from ..runtime._model import check_weights, compile_model
 from ..runtime._pipeline import apply_passes
 from ..runtime._progress import stage
 from ..runtime._random_inputs import random_inputs
+from ._array_files import read_inputs
 from ._cli import exit_status
 from ._model_arguments import model_parser, open_model
-from ._npz import read_inputs
 from ._tolerance import narrowing_report
 
 _TARGETS = (
@@ -51,9 +51,10 @@ def _compile(args: argparse.Namespace) -> None:
     check_prefix(prefix := "model" if args.prefix is None else args.prefix)
     names = C_FILES if args.backend == "c" else NUMPY_FILES
     source = open_model(args, *(args.output / name for name in names))
-    arrays = None if args.inputs is None else read_inputs(args.inputs, source.inputs)
+    signature = Signature(source.signature.required, {})  # The code has the defaults built in.
+    arrays = None if args.inputs is None else read_inputs(args.inputs, signature).arrays
     with naming(source.path):
-        module = source.module(static_shapes(source.inputs))
+        module = source.module(static_shapes(signature.required))
         if args.optimize:
             apply_passes(module, transforms.standard_pipeline())
         with stage("writing the code"):

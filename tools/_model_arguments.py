@@ -31,8 +31,10 @@ def model_parser(tool: str, usage: str, description: str | None) -> argparse.Arg
     parser.add_argument(
         "--inputs",
         type=Path,
+        action="append",
         metavar="IN.npz",
-        help="arrays named like the inputs, or input0, input1...; default: seeded random ones",
+        help="arrays named like the inputs, or input0, input1...; also a .npy or .pb file, or a "
+        "folder of ONNX test data; may be repeated; default: seeded random ones",
     )
     add_input_shape_argument(parser)
     return parser

@@ -88,6 +88,7 @@ class MsOptMain(xDSLOptMain):
         group.add_argument(
             "--inputs",
             type=Path,
+            action="append",
             metavar="IN.npz",
             help="the arrays for --check-each; default: seeded random ones",
         )

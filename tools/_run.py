@@ -2,24 +2,23 @@
 
 import argparse
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from .. import support
 from ..runtime._files import naming
-from ..runtime._inputs import static_shapes
+from ..runtime._inputs import Call, static_shapes
 from ..runtime._model import Backend, CompiledModel, new_backend
 from ..runtime._model_file import ModelFile
 from ..runtime._progress import stage
 from ..support._arrays import Array
-from ..support._contents import MODEL_EXTENSIONS
 from ..support._outputs import is_stream
+from ._array_files import check_array_name, read_inputs, without_bf16, write_arrays
 from ._cli import exit_status
 from ._latency import latency_report, time_runs
 from ._model_arguments import model_parser, open_model
-from ._npz import read_inputs, without_bf16, write_arrays
 
 _USAGE = "MODEL [--backend c|numpy] [-O0] [--threads N] [--inputs IN.npz] [--output OUT.npz]"
 
@@ -32,7 +31,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         "--output",
         type=Path,
         metavar="OUT.npz",
-        help="where to save output0, output1...; default: print a summary of each",
+        help="where to save output0, output1..., or as .npy the only one; "
+        "default: print a summary of each",
     )
     parser.add_argument("--benchmark", action="store_true", help="print percentiles of the latency")
     parser.add_argument(
@@ -50,30 +50,29 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(args: argparse.Namespace) -> None:
-    if args.output and args.output.suffix.lower() in (".mlir", ".safetensors", *MODEL_EXTENSIONS):
-        raise support.MsOptError(
-            f"cannot write {args.output}: the outputs are arrays, so name it NAME.npz"
-        )
+    if args.output:
+        check_array_name(args.output)
     backend = new_backend(args.backend, args.threads, args.weights)
     source = open_model(args, *filter(None, [args.output]))
     with naming(source.path):
         if args.inputs is None:
             from ..runtime._random_inputs import random_inputs
 
-            arrays = random_inputs(source.module(static_shapes(source.inputs)))
+            call = Call(random_inputs(source.module(static_shapes(source.signature.required))), {})
         else:
-            arrays = read_inputs(args.inputs, source.inputs)
+            call = read_inputs(args.inputs, source.signature)
         model = CompiledModel(source, backend, args.optimize)
         with stage("running"):
-            outputs = model(*arrays)
+            outputs = _bound(model, call)()
         if args.weights != "f32":
             from ._tolerance import narrowing_report
 
             with stage("running with f32 weights"):
-                wide = CompiledModel(source, new_backend("c", args.threads), args.optimize)(*arrays)
-            print(narrowing_report(outputs, wide), file=sys.stderr)
-        reports = [_benchmark(args, model, backend, arrays)] if args.benchmark else []
-        reports += [_profile(args, source, backend, arrays)] if args.profile else []
+                wide = CompiledModel(source, new_backend("c", args.threads), args.optimize)
+                report = narrowing_report(outputs, _bound(wide, call)())
+            print(report, file=sys.stderr)
+        reports = [_benchmark(args, model, backend, call)] if args.benchmark else []
+        reports += [_profile(args, source, backend, call)] if args.profile else []
     if args.output is not None:
         write_arrays(args.output, "output", outputs)
     else:
@@ -85,23 +84,23 @@ def _run(args: argparse.Namespace) -> None:
         print(report, file=stream)
 
 
-def _benchmark(
-    args: argparse.Namespace, model: CompiledModel, backend: Backend, arrays: Sequence[Array]
-) -> str:
-    seconds = time_runs(lambda: model(*arrays), args.runs)
+def _bound(model: CompiledModel, call: Call) -> Callable[[], Sequence[Array]]:
+    return partial(model, *call.arrays, **call.optional)
+
+
+def _benchmark(args: argparse.Namespace, model: CompiledModel, backend: Backend, call: Call) -> str:
+    seconds = time_runs(_bound(model, call), args.runs)
     return f"runs {len(seconds)}, {backend}\n{latency_report(seconds)}"
 
 
-def _profile(
-    args: argparse.Namespace, source: ModelFile, backend: Backend, arrays: Sequence[Array]
-) -> str:
+def _profile(args: argparse.Namespace, source: ModelFile, backend: Backend, call: Call) -> str:
     from ..runtime._c_backend import CBackend, Profile
     from ._profile import profile_report
 
     assert isinstance(backend, CBackend)
     backend.profile = profile = Profile()
     model = CompiledModel(source, backend, args.optimize)
-    runs = len(time_runs(lambda: model(*arrays), args.runs))
+    runs = len(time_runs(_bound(model, call), args.runs))
     return f"runs {runs}, {backend}\n{profile_report(profile, runs)}"
 
 

@@ -16,7 +16,7 @@ from ..dialects.diagnostics import MsOptError, describe
 from ._control_flow import FoldConstantAssert, retype, specialize_control_flow
 from ._rewriting import apply_patterns
 
-__all__ = ["resolve_sizes", "specialize"]
+__all__ = ["bind_optional_inputs", "resolve_sizes", "specialize"]
 
 
 def specialize(module: ModuleOp, shapes: Sequence[ms.Shape]) -> None:
@@ -33,6 +33,20 @@ def specialize(module: ModuleOp, shapes: Sequence[ms.Shape]) -> None:
     retype(function.args, [ms.tensor(shape, ms.dtype_of(x)) for x, shape in inputs])
     if _Specializer().function(function):
         apply_patterns(module, [])
+
+
+def bind_optional_inputs(module: ModuleOp, given: Sequence[str] = ()) -> None:
+    """Appends the `given` ones to the entry function's inputs. The others take their defaults."""
+    function = ms.entry_function(module)
+    if not (ops := [op for op in function.walk() if isinstance(op, ms.OptionalInputOp)]):
+        return
+    names, types = ms.input_names(function), {op.key: op.result.type for op in ops}
+    inputs = {key: function.body.block.insert_arg(types[key], len(function.args)) for key in given}
+    for op in ops:
+        Rewriter.replace_op(op, (), (inputs.get(op.key, op.default),))
+    ms.set_input_names(function, [*names, *given])
+    _Specializer().function(function)
+    apply_patterns(module, [])
 
 
 def resolve_sizes(module: ModuleOp) -> bool:

@@ -53,6 +53,7 @@ from ._linear import Activation, FeedForwardOp, LinearOp, MatMulOp
 from ._marks import DUMP, GRADIENT_SCOPE, SCOPE, is_gradient
 from ._movement import BroadcastOp, ConcatOp, ReshapeOp, SliceOp, TransposeOp, ViewOp
 from ._norm import LayerNormOp, NormOp, RmsNormOp
+from ._optional import OptionalInputOp
 from ._recurrent import LstmOp
 from ._reduce import (
     CumSumOp,
@@ -239,6 +240,7 @@ __all__ = [
     "NonZeroOp",
     "NormOp",
     "NotEqualOp",
+    "OptionalInputOp",
     "PadOp",
     "ParameterOp",
     "PoolOp",

@@ -113,7 +113,8 @@ class WindowOp(ImageOp):
     def window_shape(self) -> Shape:
         raise NotImplementedError
 
-    def rounds_up(self) -> bool:
+    def rounds_up(self, room: int) -> bool:
+        """Whether a window that overhangs counts. The first leaves `room` cells to move into."""
         return False
 
     def windows(self) -> tuple[Window, Window]:
@@ -142,7 +143,7 @@ class WindowOp(ImageOp):
             high = total - low
         room = low + size + high - span
         steps = room // stride + 1
-        if self.rounds_up() and room % stride and steps * stride < low + size:
+        if self.rounds_up(room) and room % stride and steps * stride < low + size:
             steps += 1
         require(
             min(size, taps, steps) > 0,
@@ -251,6 +252,7 @@ class PoolOp(WindowOp):
     """Reduces each channel over a window of `kernel` taps.
 
     With `ceil`, a last window that overhangs the padding counts, unless it starts past the image.
+    So does, even without it, a first window that overhangs by less than a stride.
     """
 
     input = operand_def()
@@ -266,8 +268,8 @@ class PoolOp(WindowOp):
     def window_shape(self) -> Shape:
         return self.kernel
 
-    def rounds_up(self) -> bool:
-        return self.ceil
+    def rounds_up(self, room: int) -> bool:
+        return self.ceil or room < 0
 
     def infer(self) -> Attribute:
         _require_pair("kernel", self.kernel)

@@ -27,7 +27,12 @@ from ._types import (
 
 ResizeMode = Literal["nearest", "linear", "cubic"]
 Coordinates = Literal[
-    "asymmetric", "align_corners", "half_pixel", "pytorch_half_pixel", "half_pixel_symmetric"
+    "asymmetric",
+    "align_corners",
+    "half_pixel",
+    "pytorch_half_pixel",
+    "half_pixel_symmetric",
+    "tf_half_pixel_for_nn",
 ]
 Rounding = Literal["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"]
 
@@ -42,8 +47,9 @@ class ResizeOp(CompositeOp):
     weighs two, and `cubic` four, by Keys' kernel with the coefficient `cubic_a`. A cell beyond the
     edge repeats it, or with `exclude_outside` leaves its share to the others.
 
-    `half_pixel_symmetric` keeps the centre in place when in · scale is not whole. `antialias`
-    widens the weights by 1 / scale along an axis that shrinks.
+    `half_pixel_symmetric` keeps the centre in place when in · scale is not whole, and
+    `tf_half_pixel_for_nn` is (i + ½) / scale. `antialias` widens the weights by 1 / scale along an
+    axis that shrinks.
     """
 
     name = "ms.resize"
@@ -107,7 +113,7 @@ class ResizeOp(CompositeOp):
             return i
         if self.coordinates == "half_pixel_symmetric":
             return ((2 * i + 1 - count) * old + (size - 1) * new) / (2 * new)
-        return (i + 0.5) * old / new - 0.5
+        return (i + 0.5) * old / new - (0.5 if self.coordinates != "tf_half_pixel_for_nn" else 0)
 
     def _resampled(
         self, b: GraphBuilder, x: SSAValue, axis: int, places: Array, spread: float

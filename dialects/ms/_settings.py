@@ -23,7 +23,7 @@ from xdsl.parser import AttrParser
 from xdsl.utils.exceptions import VerifyException
 from xdsl.utils.hints import isa
 
-from ._literals import format_float, parse_number
+from ._literals import format_float, parse_bytes, parse_number
 from ._types import DType, element_type, numpy_dtype
 
 T = TypeVar("T")
@@ -87,6 +87,13 @@ INT = Kind[int](
     _decode_int,
     str,
     _parse_int,
+)
+TEXT = Kind[str](
+    "a string",
+    StringAttr,
+    text_of,
+    lambda text: str(StringAttr(text)),
+    lambda parser: parse_bytes(parser).decode(errors="replace"),
 )
 INTS = Kind[tuple[int, ...]](
     "a list of integers",

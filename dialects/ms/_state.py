@@ -6,7 +6,6 @@ no pass drops an assignment or merges loads across one, whatever becomes of the 
 
 from collections.abc import Sequence
 
-from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import Attribute, ParametrizedAttribute, SSAValue, TypeAttribute
 from xdsl.irdl import (
     IRDLOperation,
@@ -22,8 +21,7 @@ from xdsl.utils.exceptions import VerifyException
 
 from ._base import InferredOp, require
 from ._constant import ConstantOp
-from ._literals import parse_bytes
-from ._settings import Kind, setting, text_of
+from ._settings import TEXT, setting
 
 
 @irdl_attr_definition
@@ -39,15 +37,6 @@ class RefType(ParametrizedAttribute, TypeAttribute):
 
     name = "ms.ref"
     content: Attribute
-
-
-_TEXT = Kind[str](
-    "a string",
-    StringAttr,
-    text_of,
-    lambda text: str(StringAttr(text)),
-    lambda parser: parse_bytes(parser).decode(errors="replace"),
-)
 
 
 def _content(parameter: SSAValue) -> Attribute:
@@ -69,7 +58,7 @@ class ParameterOp(InferredOp):
 
     name = "ms.parameter"
     initial = operand_def()
-    key = setting(_TEXT, positional=True)
+    key = setting(TEXT, positional=True)
     traits = traits_def(Pure())
 
     def __init__(self, initial: SSAValue, key: str) -> None:

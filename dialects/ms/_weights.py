@@ -6,11 +6,12 @@ import os
 import stat
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from math import prod
 from operator import index
 from pathlib import Path
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 from xdsl.dialects.builtin import ArrayAttr, ModuleOp
@@ -22,6 +23,8 @@ from xdsl.utils.hints import isa
 
 from ...support._contents import why_unusable
 from ...support._fingerprints import Stamp, fingerprint
+from ...support._mapping import map_file
+from ...support._os_errors import explained
 from ..diagnostics import MsOptError
 from ._literals import parse_bytes
 from ._types import BF16, BOOL, Array, DType, Shape, show
@@ -40,9 +43,7 @@ class _Mapping:
 
     def __init__(self, path: Path) -> None:
         with path.open("rb") as file:
-            empty = os.fstat(file.fileno()).st_size == 0
-            self.bytes = b"" if empty else mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-            self.fingerprint = fingerprint(file)
+            self.bytes, self.fingerprint = map_file(file), fingerprint(file)
 
     @cached_property
     def entries(self) -> dict[str, tuple[str, Shape, range]] | None:
@@ -63,9 +64,8 @@ class _Mapping:
             return None
 
 
-@lru_cache(maxsize=256)
-def _map_version(path: Path, version: Stamp) -> _Mapping:
-    return _Mapping(path)
+_MAPPINGS = WeakValueDictionary[Stamp, _Mapping]()
+"""Each lives as long as a `WeightsFile` that has been read through it."""
 
 
 def _map(path: Path) -> _Mapping:
@@ -75,9 +75,10 @@ def _map(path: Path) -> _Mapping:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
             raise MsOptError(f"cannot read the weights in {path}: this is not a regular file")
-        return _map_version(path, Stamp.of(status))
+        version = Stamp.of(status)
+        return _MAPPINGS.get(version) or _MAPPINGS.setdefault(version, _Mapping(path))
     except OSError as error:
-        raise MsOptError(f"cannot read the weights in {path}: {error.strerror}") from error
+        raise MsOptError(f"cannot read the weights in {path}: {explained(error)}") from error
 
 
 @dataclass(frozen=True)
@@ -91,8 +92,12 @@ class WeightsFile:
     @staticmethod
     def at(path: Path) -> "WeightsFile":
         """The file as it is now."""
-        path = path.absolute()
-        return WeightsFile(path, _map(path).fingerprint)
+        mapping = _map(path := path.absolute())
+        vars(file := WeightsFile(path, mapping.fingerprint))["_held"] = mapping
+        return file
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return WeightsFile, (self.path, self.fingerprint)
 
     def pinned(self) -> "WeightsFile":
         """With a fingerprint: the file's as it is now, if this has none."""
@@ -111,7 +116,7 @@ class WeightsFile:
         return np.frombuffer(content, dtype, count, offset).reshape(shape)
 
     def _mapping(self) -> _Mapping:
-        mapping = _map(self.path)
+        mapping = vars(self)["_held"] = _map(self.path)
         if self.fingerprint != mapping.fingerprint and (why := why_unusable(mapping.bytes)):
             raise MsOptError(f"cannot read the weights in {self.path}: {why}")
         if self.fingerprint not in (None, mapping.fingerprint):

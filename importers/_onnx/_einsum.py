@@ -84,7 +84,15 @@ def _summed(b: ms.GraphBuilder, term: _Term, kept: set[str]) -> _Term:
     return _Term(value, [label for label in term.labels if label in kept])
 
 
+def _without_stretched(b: ms.GraphBuilder, term: _Term, other: _Term, kept: set[str]) -> _Term:
+    """An axis of size 1 that broadcasts along a sum is a factor outside that sum."""
+    summed = set(term.labels).intersection(other.labels) - kept
+    stretched = {x for x in summed if term.sizes([x]) == [1] != other.sizes([x])}
+    return _summed(b, term, set(term.labels) - stretched)
+
+
 def _contracted(b: ms.GraphBuilder, x: _Term, y: _Term, kept: set[str]) -> _Term:
+    x, y = _without_stretched(b, x, y, kept), _without_stretched(b, y, x, kept)
     x, y = _summed(b, x, kept | set(y.labels)), _summed(b, y, kept | set(x.labels))
     shared = [label for label in x.labels if label in y.labels]
     batch = [label for label in shared if label in kept]

@@ -6,6 +6,7 @@ from copy import deepcopy
 import onnx
 
 from .._errors import require
+from ._order import Schedule, graph_schedule, schedule, subgraphs
 
 Functions = Mapping[tuple[str, str, str], onnx.FunctionProto]
 """By domain, name and overload."""
@@ -19,24 +20,24 @@ def called(node: onnx.NodeProto, functions: Functions) -> onnx.FunctionProto | N
     return functions.get((node.domain, node.op_type, node.overload))
 
 
-def reachable_nodes(
-    nodes: Iterable[onnx.NodeProto], functions: Functions
-) -> Iterator[onnx.NodeProto]:
-    """All the nodes but calls, with those of subgraphs and called functions. Refuses recursion."""
+def needed_nodes(graph: onnx.GraphProto, functions: Functions) -> Iterator[onnx.NodeProto]:
+    """All those but calls, with those of subgraphs and called functions. Refuses recursion."""
     is_done: dict[int, bool] = {}
 
-    def visit(nodes: Iterable[onnx.NodeProto]) -> Iterator[onnx.NodeProto]:
-        for node in _nested(nodes):
+    def visit(needed: Schedule) -> Iterator[onnx.NodeProto]:
+        for node in needed.nodes:
+            for subgraph in subgraphs(node):
+                yield from visit(graph_schedule(subgraph))
             if (function := called(node, functions)) is None:
                 yield node
                 continue
             if id(function) not in is_done:
                 is_done[id(function)] = False
-                yield from visit(function.node)
+                yield from visit(schedule(function.node, function.output))
                 is_done[id(function)] = True
             require(is_done[id(function)], f'the function "{function.name}" calls itself')
 
-    return visit(nodes)
+    return visit(graph_schedule(graph))
 
 
 def body_for(

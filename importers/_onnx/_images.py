@@ -7,6 +7,7 @@ from xdsl.ir import SSAValue
 
 from ...dialects import ms
 from ...dialects.ms import _spellings as spell
+from ...dialects.ms._base import require_shape
 from ...dialects.ms._layout import PadMode
 from ...dialects.ms._types import F64
 from .._errors import require
@@ -16,6 +17,7 @@ ROWS = Table()
 
 _PADDINGS: dict[int | str, str] = {
     "NOTSET": "explicit",
+    "": "explicit",
     "VALID": "explicit",
     "SAME_UPPER": "same_upper",
     "SAME_LOWER": "same_lower",
@@ -54,8 +56,8 @@ def _window(node: Node) -> dict[str, Any]:
     pads = node.integers("pads", [0] * 2 * rank)
     require(len(pads) == 2 * rank, f"pads must have {2 * rank} values, but is {pads}")
     padding = node.choice("auto_pad", _PADDINGS, "NOTSET")
-    is_automatic = node.setting("auto_pad") not in (None, "NOTSET")
-    require(not is_automatic or not any(pads), "pads cannot be combined with auto_pad")
+    if node.setting("auto_pad") not in (None, "", "NOTSET"):
+        pads = [0] * 2 * rank  # Some converters write the pads that it implies beside it.
     return {
         "format": "nchw",
         "strides": _pair(node, "strides"),
@@ -115,7 +117,7 @@ def _pool(node: Node, op: type[ms.PoolOp], **settings: Any) -> SSAValue:
 
 @ROWS.row("MaxPool")
 def max_pool(node: Node) -> SSAValue:
-    node.ignore("storage_order")  # It bears on the indices, which are refused as a result.
+    node.ignore("storage_order")  # It bears on the indices, which no node may read.
     return _pool(node, ms.MaxPool2dOp)
 
 
@@ -166,11 +168,18 @@ ROWS["GlobalMaxPool"] = global_pool(ms.ReduceMaxOp)
 
 @ROWS.row("BatchNormalization")
 def batch_normalization(node: Node) -> SSAValue:
-    require(not node.flag("training_mode"), "training mode is not supported")
-    node.expect("spatial", 1)
+    """Before opset 14, it is further results that ask for training mode."""
+    is_training = node.flag("training_mode") or (node.version < 14 and node.result_count > 1)
+    require(not is_training, "training mode is not supported")
     node.ignore("momentum")
-    x, *parameters = map(node.tensor, range(5))
-    return spell.batch_norm(node.b, x, parameters, 1, node.number("epsilon", 1e-5))
+    b, (x, *parameters), epsilon = node.b, map(node.tensor, range(5)), node.number("epsilon", 1e-5)
+    if node.flag("spatial", True) or ms.rank_of(parameters[0]) < 2:
+        return spell.batch_norm(b, x, parameters, 1, epsilon)
+    for index, value in enumerate(parameters, 1):
+        require_shape(f"operand {index}", value, ms.shape_of(x)[1:])
+    flat = [b.reshape(value, [ms.size_of(value)]) for value in parameters]
+    y = spell.batch_norm(b, spell.flatten(b, x, 1), flat, 1, epsilon)
+    return spell.reshape(b, y, spell.dimensions(b, x))
 
 
 @ROWS.row("Pad")

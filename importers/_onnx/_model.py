@@ -1,19 +1,22 @@
 """Walks an ONNX graph, and hands each node to its row."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+import warnings
+from collections.abc import Container, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import zip_longest
+from math import prod
 from pathlib import Path
 
 import onnx
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import SSAValue
 
-from ...dialects.diagnostics import MsOptError
+from ...dialects.diagnostics import MsOptError, MsOptWarning
+from ...dialects.ms._data import INLINE_LIMIT
 from .._errors import place, require
 from .._files import ModelFiles
-from .._graph import Graph, Input, Value
+from .._graph import Declared, Graph, Input, Value
 from .._node import Node, require_supported
 from .._protobuf import parse_skeleton
 from . import (
@@ -35,7 +38,8 @@ from . import (
     _resampling,
 )
 from ._control_flow import Subgraph
-from ._functions import Functions, body_for, called, local_functions, reachable_nodes
+from ._functions import Functions, body_for, called, local_functions, needed_nodes
+from ._order import Schedule, graph_schedule, schedule
 from ._values import attribute_value, declared_type, tensor_data
 
 ROWS = {
@@ -69,12 +73,14 @@ def read_model(path: Path, input_shapes: Mapping[str, Sequence[int]] | None) -> 
     source = model.graph
     require(bool(source.output), "the file has no ONNX graph with outputs")
     functions = local_functions(model)
-    nodes = reachable_nodes(source.node, functions)
-    require_supported(ROWS, ((_op(node), _name(node)) for node in nodes))
-    opset = _opset(model)
-
-    graph = Graph(files, _inputs(source), input_shapes)
-    return graph.finish(_Walker(graph, functions, opset).outputs(source))
+    require_supported(ROWS, ((_op(node), _name(node)) for node in needed_nodes(source, functions)))
+    walker = _Walker(Graph(files, _inputs(source), input_shapes), functions, _opset(model))
+    module = walker.graph.finish(walker.outputs(source, _optional_inputs(model)))
+    if stale := list(walker.stale.values()):
+        more = f" (and {len(stale) - 1} more)" if stale[1:] else ""
+        message = f"{path}: {stale[0]}{more}; using the inferred shape"
+        warnings.warn(message, MsOptWarning, stacklevel=1)
+    return module
 
 
 def declared_inputs(files: ModelFiles) -> list[Input]:
@@ -92,46 +98,63 @@ class _Walker:
     graph: Graph
     functions: Functions
     opset: int
+    stale: dict[str, str] = field(default_factory=dict[str, str])
+    """What is wrong with each shape that the file records wrongly."""
 
-    def outputs(self, source: onnx.GraphProto) -> tuple[SSAValue, ...]:
-        """Imports a graph whose inputs are defined."""
+    def outputs(
+        self, source: onnx.GraphProto, optional: Mapping[str, int] | None = None
+    ) -> tuple[SSAValue, ...]:
+        """Imports a graph whose inputs are defined, but for the `optional` ones."""
         graph = self.graph
         require(not source.sparse_initializer, "sparse weights are not supported")
         for weight in source.initializer:
-            graph.define_weight(weight.name, weight.name, partial(tensor_data, graph.files, weight))
-        self._convert_all(source.node, source.value_info)
+            load = partial(tensor_data, graph.files, weight)
+            graph.define_weight(weight.name, weight.name, load, (optional or {}).get(weight.name))
+        self._convert_all(graph_schedule(source), source.value_info)
         outputs: list[SSAValue] = []
         for info in source.output:
             with place(f'output "{info.name}"'):
-                outputs.append(_checked(graph, info.name, info.type))
+                outputs.append(self._checked(info.name, info.type))
         return tuple(outputs)
 
-    def _convert_all(
-        self, nodes: Iterable[onnx.NodeProto], types: Iterable[onnx.ValueInfoProto] = ()
-    ) -> None:
+    def _convert_all(self, needed: Schedule, types: Iterable[onnx.ValueInfoProto] = ()) -> None:
         recorded = {info.name: info.type for info in types}
-        for node in nodes:
+        for node in needed.nodes:
             with place(f'{node.op_type} (node "{_name(node)}")'):
-                self._convert(node)
+                self._convert(node, needed.read)
                 for key in node.output:
-                    if key in recorded:
-                        _checked(self.graph, key, recorded[key])
+                    if key in recorded and key in needed.read:
+                        self._checked(key, recorded[key])
 
-    def _convert(self, source: onnx.NodeProto) -> None:
+    def _convert(self, source: onnx.NodeProto, read: Container[str]) -> None:
         graph, name = self.graph, _name(source)
         operands = [graph.value(key) if key else None for key in source.input]
         if (function := called(source, self.functions)) is not None:
             result = self._call(function, source, operands)
         else:
             attributes = {each.name: self._attribute(each, name) for each in source.attribute}
-            node = Node(graph, name, operands, attributes, self.opset, len(source.output))
+            count = max(index for index, key in enumerate(source.output, 1) if key)
+            node = Node(graph, name, operands, attributes, self.opset, count)
             result = node.convert(ROWS[source.op_type])
         results = result if isinstance(result, tuple) else (result,)
         for index, key in enumerate(source.output):
-            if key:
+            if key in read:
                 require(index < len(results), f"result {index} is not supported")
                 # Of a path such as /block.0/q/MatMul_output_0, the layer says the most.
                 graph.define(key, results[index], key.split("/")[-2:][0] or source.op_type.lower())
+
+    def _checked(self, key: str, recorded: onnx.TypeProto) -> SSAValue:
+        """Tools that edit a model often leave stale shapes, which runtimes pass over."""
+        value = self.graph.value(key)
+        if not isinstance(value, SSAValue):
+            raise MsOptError(f'"{key}" is an input that is left out')
+        if (declared := declared_type(recorded)) is not None:
+            replace(declared, shape=None).check(value)
+            if not declared.fits(value):
+                self.stale[key] = (
+                    f'"{key}" is {Declared.of(value)}, but the file records {declared}'
+                )
+        return value
 
     def _attribute(self, attribute: onnx.AttributeProto, node_name: str) -> Value:
         if attribute.type == onnx.AttributeProto.GRAPH:
@@ -155,7 +178,9 @@ class _Walker:
         with self.graph.scope():
             for key, value in zip_longest(function.input, operands):
                 self.graph.define(key, value)
-            walker._convert_all(body_for(function, caller, _name(caller)))
+            walker._convert_all(
+                schedule(body_for(function, caller, _name(caller)), function.output)
+            )
             return tuple(map(self.graph.value, function.output))
 
 
@@ -171,14 +196,14 @@ def _opset(model: onnx.ModelProto | onnx.FunctionProto) -> int:
     versions = [each.version for each in model.opset_import if each.domain in _STANDARD_DOMAINS]
     require(bool(versions), "the file is truncated, or does not say which opset it uses")
     require(
-        versions[0] in OPSETS,
-        f"opset {versions[0]} is not supported; use one from {OPSETS[0]} to {OPSETS[-1]}",
+        (version := max(versions)) in OPSETS,
+        f"opset {version} is not supported; use one from {OPSETS[0]} to {OPSETS[-1]}",
     )
-    return versions[0]
+    return version
 
 
 def _inputs(source: onnx.GraphProto) -> list[Input]:
-    """Older exporters list the weights as inputs too."""
+    """Those without a default."""
     weights = {weight.name for weight in source.initializer}
     inputs: list[Input] = []
     for info in source.input:
@@ -190,10 +215,15 @@ def _inputs(source: onnx.GraphProto) -> list[Input]:
     return inputs
 
 
-def _checked(graph: Graph, key: str, recorded: onnx.TypeProto) -> SSAValue:
-    value = graph.value(key)
-    if not isinstance(value, SSAValue):
-        raise MsOptError(f'"{key}" is an input that is left out')
-    if (declared := declared_type(recorded)) is not None:
-        declared.check(value)
-    return value
+def _optional_inputs(model: onnx.ModelProto) -> dict[str, int]:
+    """The position of each input whose initializer is only a default.
+
+    Before IR version 4 every weight had to be listed as an input. Some exporters still list them
+    all, and a model's large weights must stay constant to be folded and packed.
+    """
+    sizes = {weight.name: prod(weight.dims) for weight in model.graph.initializer}
+    names = [info.name for info in model.graph.input]
+    lists_weights = len(sizes) > 1 and sizes.keys() <= set(names)
+    if model.ir_version < 4 or (lists_weights and max(sizes.values()) > INLINE_LIMIT):
+        return {}
+    return {name: position for position, name in enumerate(names) if name in sizes}

@@ -53,14 +53,18 @@ class _Layer:
         require_shape("R", node.tensor(2), (self.count, width, self.hidden))
         require_shape("B", node.optional_tensor(3), (self.count, 2 * width))
         self.x = self._swapped(node.tensor(0))
-        given = (node.optional_tensor(5 + index) for index in range(self.state_count))
-        self.initial = [None if state is None else self._swapped(state) for state in given]
+        states = (node.optional_tensor(5 + index) for index in range(self.state_count))
+        self.initial = [None if state is None else self._swapped(state) for state in states]
         for state in self.initial:
             require_shape("a state", state, (self.count, ms.shape_of(self.x)[1], self.hidden))
         names = node.setting("activations") or tuple(self.default_activations) * self.count
-        self.activations = [str(name).lower() for name in names] if isinstance(names, tuple) else []
+        given = [str(name).lower() for name in names] if isinstance(names, tuple) else []
+        # ONNX's default lists both directions, also for a layer that has one.
+        each = len(self.default_activations)
+        self.activations = given[: each * self.count]
+        node.ignore("activation_alpha", "activation_beta")  # None of `_ACTIVATIONS` has any.
         require(
-            len(self.activations) == len(self.default_activations) * self.count
+            len(given) in (each * self.count, each * 2)
             and set(self.activations) <= set(_ACTIVATIONS),
             f"the activations {names} are not supported",
         )

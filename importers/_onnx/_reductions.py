@@ -6,6 +6,7 @@ from xdsl.ir import SSAValue
 
 from ...dialects import ms
 from ...dialects.ms import _spellings as spell
+from ...dialects.ms._types import F64, INTEGERS
 from .._node import Node, Row, Table
 
 
@@ -14,16 +15,22 @@ def _axes(node: Node) -> Sequence[int]:
     return axes if node.flag("noop_with_empty_axes") or axes else range(ms.rank_of(node.tensor(0)))
 
 
+def _real(b: ms.GraphBuilder, x: SSAValue) -> SSAValue:
+    return b.cast(x, F64) if ms.dtype_of(x) in INTEGERS else x
+
+
 def reduction(
     op: type[ms.ReduceOp],
     before: type[ms.UnaryOp] | None = None,
     after: type[ms.UnaryOp] | None = None,
 ) -> Row:
-    """after(op(before(x)))."""
+    """after(op(before(x))). A mean, a root or a logarithm of integers is truncated."""
+    needs_floats = op is ms.ReduceMeanOp or after is not None
 
     def row(node: Node) -> SSAValue:
         b, x, axes = node.b, node.tensor(0), _axes(node)
-        y = spell.widened(b, x) if before or after else x
+        y = _real(b, x) if needs_floats else x
+        y = spell.widened(b, y) if before or after else y
         y = y if before is None else b(before(y))
         y = b(op(y, axes, node.flag("keepdims", True)))
         return b.cast(y if after is None else b(after(y)), ms.dtype_of(x))
@@ -32,7 +39,9 @@ def reduction(
 
 
 def log_sum_exp(node: Node) -> SSAValue:
-    return spell.log_sum_exp(node.b, node.tensor(0), _axes(node), node.flag("keepdims", True))
+    b, x = node.b, node.tensor(0)
+    y = spell.log_sum_exp(b, _real(b, x), _axes(node), node.flag("keepdims", True))
+    return b.cast(y, ms.dtype_of(x))
 
 
 def cumsum(node: Node) -> SSAValue:

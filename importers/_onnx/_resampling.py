@@ -1,5 +1,6 @@
 """ONNX ops that change the resolution of an image."""
 
+from functools import partial
 from math import floor, isfinite
 from typing import Any, get_args
 
@@ -11,6 +12,7 @@ from ...dialects._limits import MAX_EVALUATED_ELEMENTS
 from ...dialects.ms import _spellings as spell
 from ...dialects.ms._resize import Coordinates, ResizeMode, Rounding
 from ...dialects.ms._spellings._tracing import axis_origin, size_origin
+from ...dialects.ms._types import F32, F64, INTEGERS
 from .._errors import require
 from .._graph import Value
 from .._node import Node, Table
@@ -41,33 +43,51 @@ def _sizes(node: Node, axes: list[int]) -> list[int]:
     return [ms.DYNAMIC if isinstance(size, SSAValue) else size for size in sizes]
 
 
-def _by_scales(node: Node, axes: list[int], scales: list[float], **settings: Any) -> SSAValue:
+def _by_scales(
+    node: Node, x: SSAValue, axes: list[int], scales: list[float], **settings: Any
+) -> SSAValue:
     require(len(scales) == len(axes), f"scales must have {len(axes)} values, but is {scales}")
-    x, changed = node.tensor(0), {a: s for a, s in zip(axes, scales, strict=True) if s != 1}
+    changed = {a: s for a, s in zip(axes, scales, strict=True) if s != 1}
     # The product is an f32, so that a scale of 0.7 makes 7 out of 10.
     sizes = [int(np.float32(min(spell.size_along(x, a) * s, 2**62))) for a, s in changed.items()]
-    return _resized(node, list(changed), sizes, scales=list(changed.values()), **settings)
+    return _resized(node, x, list(changed), sizes, scales=list(changed.values()), **settings)
 
 
-def _resized(node: Node, axes: list[int], sizes: list[int], **settings: Any) -> SSAValue:
+def _resized(
+    node: Node, x: SSAValue, axes: list[int], sizes: list[int], **settings: Any
+) -> SSAValue:
+    """Integers are interpolated as floats, and then rounded and saturated."""
     require(max(sizes, default=0) <= MAX_EVALUATED_ELEMENTS, f"the sizes {sizes} are too large")
-    x = node.tensor(0)
-    return node.b(ms.ResizeOp(x, axes, sizes, **settings)) if axes else x
+    b, dtype = node.b, ms.dtype_of(x)
+    if not axes:
+        return x
+    if dtype not in INTEGERS or settings["mode"] == "nearest":
+        return b(ms.ResizeOp(x, axes, sizes, **settings))
+    y = b(ms.ResizeOp(b.cast(x, F32 if dtype.itemsize < 4 else F64), axes, sizes, **settings))
+    return b.cast(b(ms.RoundOp(y)), dtype)
 
 
 @ROWS.row("Upsample")
 def upsample(node: Node) -> SSAValue:
-    """Also Resize before opset 11."""
-    axes, scales = list(range(ms.rank_of(node.tensor(0)))), _scales(node, 1)
+    require(min(scales := _scales(node, 1), default=1) >= 1, f"{scales} must be at least 1")
+    return _first_resize(node)
+
+
+def _first_resize(node: Node) -> SSAValue:
+    """Before opset 11, `nearest` rounds down along an axis that grows, and up along another."""
+    x, scales = node.tensor(0), _scales(node, 1)
     mode = node.choice("mode", {"nearest": "nearest", "linear": "linear"}, "nearest")
-    require(min(scales, default=1) >= 1, "shrinking is not defined before opset 11")
-    return _by_scales(node, axes, scales, mode=mode, coordinates="asymmetric", rounding="floor")
+    resized = partial(_by_scales, node, axes=list(range(ms.rank_of(x))), coordinates="asymmetric")
+    if mode == "nearest":
+        x = resized(x, scales=[min(each, 1) for each in scales], mode=mode, rounding="ceil")
+        scales = [max(each, 1) for each in scales]
+    return resized(x, scales=scales, mode=mode, rounding="floor")
 
 
 @ROWS.row("Resize")
 def resize(node: Node) -> Value:
     if node.version < 11:
-        return upsample(node)
+        return _first_resize(node)
     node.ignore(1, "extrapolation_value")  # They bear on tf_crop_and_resize, which is refused.
     x = node.tensor(0)
     axes = spell.distinct_axes(node.integers("axes", range(ms.rank_of(x))), ms.rank_of(x))
@@ -84,15 +104,15 @@ def resize(node: Node) -> Value:
     scales, sizes = _scales(node, 2), _sizes(node, axes)
     require(bool(scales) != bool(sizes), "there must be either scales or sizes")
     if scales:
-        return _by_scales(node, axes, scales, **settings)
+        return _by_scales(node, x, axes, scales, **settings)
     if pick is None:
         changed = {a: n for a, n in zip(axes, sizes, strict=True) if n != ms.shape_of(x)[a]}
-        return _resized(node, list(changed), list(changed.values()), **settings)
+        return _resized(node, x, list(changed), list(changed.values()), **settings)
     before = [spell.size_along(x, axis) for axis in axes]
     require(0 not in before, f"{x.type} is empty")
     scale = pick(new / old for new, old in zip(sizes, before, strict=True))
     sizes = [floor(scale * old + 0.5) for old in before]
-    return _resized(node, axes, sizes, scales=[scale] * len(axes), **settings)
+    return _resized(node, x, axes, sizes, scales=[scale] * len(axes), **settings)
 
 
 def _is_column_first(node: Node) -> bool:

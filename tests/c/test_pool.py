@@ -29,22 +29,40 @@ def build(folder, *arguments):
 @pytest.mark.skipif(sys.platform != "linux", reason="needs affinity masks and /proc")
 def test_forks_crowding_and_the_default_size(tmp_path):
     library, source = Path(c.__file__).parent / "csrc", Path(__file__).with_name("pool_check.c")
-    build(tmp_path, "-O2", f"-I{library}", '-DMS_CGROUPS="."', source)
+    places = '-DMS_CGROUPS="."', '-DMS_OWN_CGROUPS="own"'
+    build(tmp_path, "-O2", f"-I{library}", *places, source)
     cpus = len(os.sched_getaffinity(0))
-    quotas = {None: cpus, "max 100": cpus, "50 100": 1, "100 100": 1, "101 100": 2, "9999 1": cpus}
-    for quota, expected in quotas.items():
-        if quota:
-            (tmp_path / "cpu.max").write_text(f"{quota}\n")
+
+    def check(expected):
         done = run(tmp_path, "./a.out")
         assert (done.returncode, done.stdout) == (0, f"{min(expected, cpus)} 1"), done.stderr
+
+    check(cpus)
+    (tmp_path / "own").write_text("0::/outer/inner\n")
+    quotas = {"max 100": cpus, "50 100": 1, "100 100": 1, "101 100": 2, "9999 1": cpus}
+    for quota, expected in quotas.items():
+        (tmp_path / "cpu.max").write_text(f"{quota}\n")
+        check(expected)
+
+    (group := tmp_path / "cpu/outer").mkdir(parents=True)
+    (group / "cpu.cfs_period_us").write_text("100\n")
+    for controllers, quota, expected in [
+        ("cpu,cpuacct", 100, 1),
+        ("cpuacct,cpu", 101, 2),
+        ("cpu", -1, cpus),
+        ("cpuset", 100, cpus),
+    ]:
+        (tmp_path / "own").write_text(f"5:memory:/other\n4:{controllers}:/outer/inner\n0::/\n")
+        (group / "cpu.cfs_quota_us").write_text(f"{quota}\n")
+        check(expected)
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_a_lock_that_is_held_at_a_fork():
-    with (lock := ProcessLock()):
+    with (lock := ProcessLock())():
         if not (child := os.fork()):
             signal.alarm(60)
-            with lock:
+            with lock():
                 os._exit(0)
         assert os.waitpid(child, 0) == (child, 0)
 

@@ -193,8 +193,9 @@ def test_opset_out_of_range(opset, tmp_path):
 
 
 def test_undefined_and_redefined_values(tmp_path):
-    for operand, result, message in [("z", "y", '"z" is not defined'), ("x", "x", "defined twice")]:
-        model = onnx_model([make_node("Relu", [operand], [result])], [onnx_input("x", [2])])
+    for operand, result, message in [("z", "y", '"z" is not defined'), ("x", "x", "from itself")]:
+        node = make_node("Relu", [operand], [result])
+        model = onnx_model([node], [onnx_input("x", [2])], [result])
         refused(save(model, tmp_path, f"{operand}.onnx"), message)
 
 
@@ -204,13 +205,10 @@ def test_onnx_input_that_is_no_tensor(tmp_path):
 
 
 @pytest.mark.parametrize("field", ["value_info", "output"])
-@pytest.mark.parametrize(
-    ("shape", "dtype", "shown"), [([5, 13], "float32", "f32[5, 13]"), (None, "int32", "i32")]
-)
-def test_onnx_type_that_differs_from_the_recorded_one(field, shape, dtype, shown, tmp_path):
+def test_onnx_type_that_differs_from_the_recorded_one(field, tmp_path):
     model, _ = onnx_op("Relu", W)
-    getattr(model.graph, field).append(onnx_input("y0", shape, dtype))
-    refused(save(model, tmp_path), f"the result is f32[13, 5], but the file records {shown}")
+    getattr(model.graph, field).append(onnx_input("y0", None, "int32"))
+    refused(save(model, tmp_path), "the result is f32[13, 5], but the file records i32")
 
 
 def test_mindir_type_that_differs_from_the_recorded_one(tmp_path):

@@ -290,7 +290,7 @@ def refusal(message, op, *operands, **settings):
         refusal("input_forget must be 0", "LSTM", *recurrent(4), input_forget=1),
         refusal("W must", "GRU", *recurrent(4)),
         refusal("has an invalid result", "Einsum", X, equation="ijk->ii"),
-        refusal("differ in size", "Einsum", floats(1, 2), floats(2, 1), equation="ij,ij"),
+        refusal("differ in size", "Einsum", floats(3, 2), floats(2, 2), equation="ij,ij"),
         refusal("make no 3 groups", "GroupNormalization", IMAGE, X, X, num_groups=3),
         refusal("does not fit blocks of 2", "QuantizeLinear", X, X, block_size=2),
         refusal("operand 1 is not supported", "Relu", X, X),
@@ -312,7 +312,6 @@ def refusal(message, op, *operands, **settings):
         refusal("only 1-D and 2-D images", "Conv", IMAGE[None], IMAGE[None]),
         refusal("kernel_shape does not agree", "Conv", IMAGE, IMAGE, kernel_shape=[3, 3]),
         refusal("strides must have 2 values", "Conv", IMAGE, IMAGE, strides=[1]),
-        refusal("cannot be combined", "Conv", X, X, pads=[1, 1], auto_pad="VALID"),
         refusal("result 1 is not supported", "MaxPool", X, kernel_shape=[2], results=2),
         refusal("training mode", "BatchNormalization", IMAGE, *STATISTICS, training_mode=1),
         refusal("one value for each channel", "BatchNormalization", X, *STATISTICS),
@@ -338,3 +337,37 @@ def test_refusal(message, op, operands, settings, tmp_path):
         import_model(path)
     assert str(error.value).startswith(f'{path}: {op} (node "it"): ')
     assert message in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("op", "expected"),
+    [("ReduceMean", [2, -2]), ("ReduceL2", [4, 4]), ("ReduceLogSumExp", [4, 0])],
+)
+def test_reductions_of_integers_truncate(op, expected, tmp_path):
+    x = np.int32([[1, 4], [-1, -4]])
+    model, _ = onnx_op(op, x, [1], keepdims=0)
+    assert_same(run(save(model, tmp_path), x), [np.int32(expected)])
+
+
+@pytest.mark.parametrize(
+    ("equation", "shapes"),
+    [
+        ("ij,jk->ik", [(2, 1), (3, 4)]),
+        ("ij,jk->ik", [(2, 3), (1, 4)]),
+        ("bij,bjk->bik", [(1, 3, 1), (3, 3, 3)]),
+        ("ij,ij,ij->i", [(2, 1), (1, 3), (2, 3)]),
+        ("...j,...j->", [(2, 1, 4), (3, 1)]),
+    ],
+)
+def test_einsum_broadcasts_axes_of_size_1(equation, shapes, tmp_path):
+    arrays = [floats(*shape) for shape in shapes]
+    model, _ = onnx_op("Einsum", *arrays, equation=equation)
+    assert_same(run(save(model, tmp_path), *arrays), [np.einsum(equation, *arrays, optimize=True)])
+
+
+def test_an_rnn_with_its_default_activations_written_out(tmp_path):
+    operands = floats(4, 3, 2), *map(Const, recurrent(1)[1:])
+    plain, feeds = onnx_op("RNN", *operands, hidden_size=5)
+    model, _ = onnx_op("RNN", *operands, hidden_size=5, activations=["Tanh", "Tanh"])
+    expected = ReferenceEvaluator(plain).run(None, feeds)
+    assert_same(run(save(model, tmp_path), *feeds.values()), expected)

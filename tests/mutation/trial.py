@@ -18,13 +18,13 @@ import numpy as np
 from xdsl.dialects import scf
 
 from ms_opt.dialects import ms
-from ms_opt.dialects.diagnostics import MsOptError
+from ms_opt.dialects.diagnostics import MsOptError, MsOptWarning
 from ms_opt.runtime import compile_model
 from ms_opt.runtime._pipeline import apply_passes
 from ms_opt.runtime._random_inputs import random_inputs
 from ms_opt.runtime._source import open_source
 from ms_opt.runtime._text import module_text
-from ms_opt.tools._npz import read_inputs
+from ms_opt.tools._array_files import read_inputs
 from ms_opt.transforms import standard_pipeline
 from ms_opt.transforms.decompose import DecomposePass
 
@@ -57,9 +57,13 @@ def exercise(path, uses_inputs):
     """The verdict on a model that is accepted. Its inputs are random, or in `inputs.npz`."""
     source = open_source(path, None)
     arrays, recorded = None, path.with_name("inputs.npz")
-    shapes = [tuple(3 if n is None else n for n in spec.shape) for spec in source.inputs]
-    if uses_inputs or (recorded.exists() and shapes != [spec.shape for spec in source.inputs]):
-        arrays = read_inputs(recorded, source.inputs)
+    shapes = [
+        tuple(3 if n is None else n for n in spec.shape) for spec in source.signature.required
+    ]
+    if uses_inputs or (
+        recorded.exists() and shapes != [spec.shape for spec in source.signature.required]
+    ):
+        arrays = read_inputs([recorded], source.signature).arrays
         shapes = [array.shape for array in arrays]
     module = source.module(shapes)
     apply_passes(module, standard_pipeline())
@@ -88,10 +92,11 @@ def _is_large(module):
 
 
 def judge(action, *arguments):
-    """Anything but a verdict or a refusal of one line is a failure. So is a warning."""
+    """Anything but a verdict or a refusal of one line is a failure. So is a stray warning."""
     faulthandler.dump_traceback_later(STUCK_SECONDS, exit=True, file=sys.__stderr__)
     try:
         with _time_limit(CPU_SECONDS), warnings.catch_warnings(action="error"):
+            warnings.simplefilter("ignore", MsOptWarning)
             return Outcome(action(*arguments))
     except (Exception, OutOfTime) as error:
         if isinstance(error, MsOptError) and len(str(error).splitlines()) == 1:

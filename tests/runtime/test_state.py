@@ -1,6 +1,7 @@
 """Models that assign parameters: in process, saved, and as standalone code."""
 
 import os
+import pickle
 import runpy
 import shlex
 import subprocess
@@ -130,3 +131,13 @@ def test_a_token_cannot_be_returned():
     text = "func.func @main() -> !ms.state { %u = ms.initial_state func.return %u : !ms.state }"
     with pytest.raises(MsOptError, match=r"func\.return takes !ms\.state"):
         compile_model(parse(text), "numpy")
+
+
+@each_backend
+@pytest.mark.parametrize("text", [MODEL, STATIC], ids=["dynamic", "static"])
+def test_a_pickled_model_goes_on_from_the_state_that_it_had(backend, text):
+    model = compile_model(parse(text), backend)
+    model([3])
+    copy = pickle.loads(pickle.dumps(model))
+    check(copy([0]), 3, 2)
+    check(model([0]), 3, 2)

@@ -173,7 +173,7 @@ def test_a_wrong_input_name_or_shape(refused, way):
 @each_way
 def test_use_before_definition(refused, way):
     model = onnx.load("m.onnx", load_external_data=False)
-    model.graph.node.reverse()
+    del model.graph.node[0]
     onnx.save(model, "m.onnx")
     refused(way, "m.onnx", r'm.onnx: Add \(node "y"\): "rows" is not defined before its use')
     for use, message in [
