@@ -1,5 +1,6 @@
 """Lite's primitives on images, which are NHWC whatever their format slot says."""
 
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from xdsl.ir import SSAValue
@@ -7,7 +8,6 @@ from xdsl.ir import SSAValue
 from ...dialects import ms
 from ...dialects.ms import _spellings as spell
 from ...dialects.ms._layout import Format
-from ...dialects.ms._types import F32, FLOATS
 from .._errors import require
 from .._node import Node, Row, Table
 from ._activations import activated
@@ -21,8 +21,8 @@ _NO_PADS = [0, 0, 0, 0]
 _DETECTION_COUNTS = ("classes", "classes_per_detection", "detections_per_class", "max_detections")
 
 
-def _window(node: Node, pads_if_valid: bool) -> dict[str, Any]:
-    """The settings that convolutions and pools share."""
+def _window(node: Node, pads_if_valid: bool = True) -> dict[str, Any]:
+    """The settings that convolutions and pools share. Valid mode does not rule out pads."""
     mode, pads = node.choice("pad_mode", _PAD_MODES), node.integers("pads") or _NO_PADS
     return {
         "format": "nhwc",
@@ -36,7 +36,7 @@ def _convolve(node: Node, op: type[ms.Conv2dOp | ms.Conv2dTransposeOp], **more: 
     x = node.tensor(0)
     groups = spell.size_along(x, -1) if node.flag("depthwise") else node.integer("group") or 1
     dilations = node.integers("dilations") or (1, 1)
-    settings = _window(node, pads_if_valid=False) | more
+    settings = _window(node, pads_if_valid=op is ms.Conv2dOp) | more
     y = op(
         x, node.tensor(1), node.optional_tensor(2), groups=groups, dilations=dilations, **settings
     )
@@ -51,17 +51,29 @@ def convolution(node: Node) -> SSAValue:
 @ROWS.row("Conv2dTransposeFusion")
 def transposed_convolution(node: Node) -> SSAValue:
     extra, mode = node.integers("output_paddings") or (0, 0), node.choice("pad_mode", _PAD_MODES)
-    require(mode != "same" or not any(extra), "same padding with output_paddings is not supported")
-    require(
-        mode != "valid" or not any(node.integers("pads")),
-        "valid padding with pads is not supported",
-    )
+    if mode == "same" and any(extra):
+        return _convolve(node, ms.Conv2dTransposeOp, **_extended_same_padding(node, extra))
     return _convolve(node, ms.Conv2dTransposeOp, output_padding=extra)
+
+
+def _extended_same_padding(node: Node, extra: Sequence[int]) -> dict[str, Any]:
+    """The explicit padding that gives size · stride + extra results, the odd cut at the end."""
+    strides, dilations = node.integers("strides"), node.integers("dilations") or (1, 1)
+    require(
+        len(strides) == len(dilations) == len(extra) == 2 and min(extra) >= 0,
+        "strides, dilations and output_paddings must be 2 amounts each, none negative",
+    )
+    surpluses = [
+        (spell.size_along(node.tensor(1), 1 + i) - 1) * dilations[i] + 1 - strides[i] - extra[i]
+        for i in range(2)
+    ]
+    pads = [max(cut, 0) for surplus in surpluses for cut in (surplus // 2, (surplus + 1) // 2)]
+    return {"padding": "explicit", "pads": pads, "output_padding": [max(-n, 0) for n in surpluses]}
 
 
 def pool(op: type[ms.PoolOp], reduction: type[ms.ReduceOp]) -> Row:
     def row(node: Node) -> SSAValue:
-        x, settings = node.tensor(0), _window(node, pads_if_valid=True)
+        x, settings = node.tensor(0), _window(node)
         kernel, ceil = node.integers("kernel"), node.choice("round_mode", {0: False, 1: True})
         if not node.flag("global"):
             ceil = ceil and settings["padding"] == "explicit"
@@ -75,38 +87,6 @@ def pool(op: type[ms.PoolOp], reduction: type[ms.ReduceOp]) -> Row:
 
 ROWS["AvgPoolFusion"] = pool(ms.AvgPool2dOp, ms.ReduceMeanOp)
 ROWS["MaxPoolFusion"] = pool(ms.MaxPool2dOp, ms.ReduceMaxOp)
-
-
-@ROWS.row("Resize")
-def resize(node: Node) -> SSAValue:
-    x = node.tensor(0)
-    require(ms.rank_of(x) == 4, f"the input must have 4 axes, but is {x.type}")
-    mode = node.choice("method", {0: "linear", 1: "nearest"})
-    coordinates = node.choice("coordinates", {0: "asymmetric", 1: "align_corners", 2: "half_pixel"})
-    rounding = "round_prefer_ceil" if coordinates == "align_corners" else "floor"
-    sizes = _new_sizes(node, x)
-    return node.b(
-        ms.ResizeOp(x, (1, 2), sizes, mode=mode, coordinates=coordinates, rounding=rounding)
-    )
-
-
-def _new_sizes(node: Node, x: SSAValue) -> list[int]:
-    """An operand overrides the slots. It has sizes or factors, for two axes or for all four."""
-    in_slots = [node.integer("height"), node.integer("width")]
-    if (operand := node.optional_tensor(1)) is None:
-        return in_slots
-    values = node.elements("size", 1, "iuf", "numbers")
-    are_factors = ms.dtype_of(operand) in FLOATS
-    if len(values) == 4:
-        kept = (1, 1) if are_factors else (spell.size_along(x, 0), spell.size_along(x, 3))
-        require((values[0], values[3]) == kept, "only the height and the width can be resized")
-        values = values[1:3]
-    require(len(values) == 2, f"size must have 2 or 4 elements, but has {len(values)}")
-    if not are_factors:
-        return values.tolist()
-    require(all(0 < each < 2**31 for each in values), f"cannot resize by {values.tolist()}")
-    sizes = [spell.size_along(x, axis) for axis in (1, 2)]
-    return [int(F32.type(size * factor)) for size, factor in zip(sizes, values, strict=True)]
 
 
 @ROWS.row("DepthToSpace")

@@ -13,7 +13,7 @@ from .._errors import place, require
 from .._files import ModelFiles
 from .._graph import Graph, Input, Value
 from .._node import Node
-from . import _elementwise, _images, _indexing, _layers, _movement, _reductions
+from . import _elementwise, _images, _indexing, _layers, _movement, _reductions, _resampling
 from ._file import LiteFile, Step
 from ._tensors import Tensor, as_f32
 
@@ -24,6 +24,7 @@ ROWS = {
     **_layers.ROWS,
     **_movement.ROWS,
     **_reductions.ROWS,
+    **_resampling.ROWS,
 }
 
 _QUANTISED_ARITHMETIC = (

@@ -102,7 +102,7 @@ LAYOUTS = {
     "Range": "~dtype start limit delta=1",
     "ReduceFusion": "keep_dims:bool mode:i8 to_end:bool coeff:f32",
     "Resize": """~format method:i8 height width keep_aspect_ratio:bool coordinates:i8
-        ~cubic_coefficient ~exclude_outside ~extrapolation_value ~nearest_mode""",
+        cubic_coefficient:f32 ~exclude_outside ~extrapolation_value ~nearest_mode""",
     "ScaleFusion": "axis activation:i8",
     "ScatterElements": "axis",
     "SpaceToDepth": "block ~format",
