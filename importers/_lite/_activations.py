@@ -9,6 +9,7 @@ from ...dialects import ms
 from ...dialects.ms import _spellings as spell
 from .._node import Node
 from .._rows import softsign
+from ._operands import computed_scalar
 
 _Activation = Callable[[Node, SSAValue], SSAValue]
 
@@ -18,12 +19,18 @@ def _plain(op: Callable[[SSAValue], Operation]) -> _Activation:
 
 
 def clip(node: Node, x: SSAValue) -> SSAValue:
+    node.ignore("min", "max")  # The operands win.
+    return spell.clip(node.b, x, _bound(node, "min", 1, x), _bound(node, "max", 2, x))
+
+
+def _bound(node: Node, name: str, at: int, x: SSAValue) -> SSAValue:
     """An integer is left alone by a bound beyond its type, as exporters write for no bound."""
-    low, high = node.number("min", at=1), node.number("max", at=2)
-    node.ignore("min", "max")
+    if (computed := computed_scalar(node, at, x)) is not None:
+        return computed
+    bound = node.number(name, at=at)
     if (dtype := ms.dtype_of(x)).kind in "iu":
-        low, high = max(low, np.iinfo(dtype).min), min(high, np.iinfo(dtype).max)
-    return spell.clip(node.b, x, spell.scalar(node.b, low, x), spell.scalar(node.b, high, x))
+        bound = min(max(bound, np.iinfo(dtype).min), np.iinfo(dtype).max)
+    return spell.scalar(node.b, bound, x)
 
 
 KINDS: dict[int | str, _Activation] = {

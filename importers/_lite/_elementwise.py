@@ -155,11 +155,11 @@ def select(node: Node) -> SSAValue:
 
 @ROWS.row("Where")
 def where(node: Node) -> SSAValue:
-    """A condition of one element picks a whole operand, and flattens it."""
+    """A condition of shape [1] picks a whole operand, and flattens it."""
     if len(node.operands) == 1:
         return coordinates(node)
     y = node.b(ms.SelectOp(node.tensor(0), node.tensor(1), node.tensor(2)))
-    is_flattened = ms.size_of(node.tensor(0)) == 1 and ms.size_of(y) != 1
+    is_flattened = ms.shape_of(node.tensor(0)) == (1,) and ms.size_of(y) != 1
     return node.b.reshape(y, [-1]) if is_flattened else y
 
 

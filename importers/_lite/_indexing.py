@@ -7,7 +7,8 @@ from ...dialects import ms
 from ...dialects.ms import _spellings as spell
 from ...dialects.ms._dynamic import static_range
 from ...dialects.ms._scatter import ScatterReduction
-from ...dialects.ms._types import F32
+from ...dialects.ms._types import F32, I64
+from .._errors import require
 from .._node import Node, Row, Table
 from .._rows import binary
 from .._type_ids import dtype_with_id
@@ -58,10 +59,19 @@ def sparse_to_dense(node: Node) -> SSAValue:
 
 @ROWS.row("OneHot")
 def one_hot(node: Node) -> SSAValue:
-    indices, depth = node.tensor(0), node.integer("depth", at=1)
-    return spell.one_hot(
-        node.b, indices, depth, node.tensor(2), node.tensor(3), node.integer("axis")
-    )
+    """With three operands it is ONNX's: the last is (off, on), and negative indices wrap."""
+    b, indices, depth = node.b, node.tensor(0), node.integer("depth", at=1)
+    if len(node.operands) != 3:
+        return spell.one_hot(
+            b, indices, depth, node.tensor(2), node.tensor(3), node.integer("axis")
+        )
+    values = node.tensor(2)
+    require(ms.size_of(values) == 2, f"operand 2 must be (off, on), but is {values.type}")
+    off, on = spell.unstack(b, b.reshape(values, [2]), 0)
+    indices = b.cast(indices, I64)
+    is_negative = b(ms.LessOp(indices, b.scalar(0, indices)))
+    indices = b(ms.SelectOp(is_negative, b(ms.AddOp(indices, b.scalar(depth, indices))), indices))
+    return spell.one_hot(b, indices, depth, on, off, node.integer("axis"))
 
 
 def coordinates(node: Node) -> SSAValue:

@@ -43,13 +43,16 @@ def scale(node: Node) -> SSAValue:
 
 @ROWS.row("PReLUFusion")
 def prelu(node: Node) -> SSAValue:
+    """The slopes of a matrix or an image lie along its last axis, whatever their own shape."""
     node.ignore("slope")  # Version 0 repeats the operand.
-    b, slope = node.b, node.tensor(1)
+    b, x, slope = node.b, node.tensor(0), node.tensor(1)
     require(
         not node.flag("channel_shared") or ms.size_of(slope) == 1,
         f"a shared slope must have one element, but is {slope.type}",
     )
-    return spell.prelu(b, node.tensor(0), b.reshape(slope, [ms.size_of(slope)]), -1)
+    if ms.rank_of(x) not in (2, 4) and 1 < ms.rank_of(slope) <= ms.rank_of(x):
+        return spell.prelu(b, x, slope)
+    return spell.prelu(b, x, b.reshape(slope, [ms.size_of(slope)]), -1)
 
 
 @ROWS.row("FusedBatchNorm")
@@ -78,8 +81,10 @@ def instance_norm(node: Node) -> SSAValue:
 def layer_norm(node: Node) -> SSAValue:
     b, x = node.b, node.tensor(0)
     shape = ms.shape_of(x)[spell.from_start(node.integer("begin_params_axis"), ms.rank_of(x)) :]
+    # ONNX's parameters may span only the last of these axes.
     gamma, beta = (
-        None if v is None else b.reshape(v, shape) for v in map(node.optional_tensor, (1, 2))
+        v if v is None or ms.shape_of(v) == shape[-ms.rank_of(v) :] else b.reshape(v, shape)
+        for v in map(node.optional_tensor, (1, 2))
     )
     axis, epsilon = node.integer("begin_norm_axis"), node.number("epsilon")
     return spell.norm(b, ms.LayerNormOp, x, gamma, beta, axis, epsilon)
@@ -113,7 +118,13 @@ def log_softmax(node: Node) -> SSAValue:
 
 @ROWS.row("LSTM")
 def lstm(node: Node) -> tuple[SSAValue, ...]:
+    """A bias or an initial state that is left out is zero."""
     require(node.integer("layers") in (0, 1), "an LSTM of several layers is not supported")
-    x, weight, recurrence, bias, h, c = map(node.tensor, range(6))
+    x, weight, recurrence = map(node.tensor, range(3))
+    bias, *states = map(node.optional_tensor, range(3, 6))
+    # The states of one direction may lack its axis.
+    h, c = (
+        s if s is None or ms.rank_of(s) != 2 else spell.unsqueeze(node.b, s, [0]) for s in states
+    )
     direction = "bidirectional" if node.flag("bidirectional") else "forward"
     return tuple(node.b.results(ms.LstmOp(x, weight, recurrence, bias, h, c, direction)))

@@ -9,6 +9,7 @@ from ...dialects.ms._types import broadcast_shapes
 from .._errors import require
 from .._node import Node, Table
 from .._rows import expand_dims, transpose
+from ._operands import computed_scalar
 
 ROWS = Table(ExpandDims=expand_dims, Transpose=transpose)
 
@@ -86,7 +87,8 @@ def split(node: Node) -> tuple[SSAValue, ...]:
         count > 0 and node.integer("count") in (0, count), f"count does not fit {count} results"
     )
     total = spell.size_along(x, axis)
-    sizes = node.integers("sizes") or [total // count] * count
+    sizes = node.integers("sizes", at=1) or [total // count] * count
+    node.ignore("sizes")  # The operand wins.
     require(len(sizes) == count, f"there are {len(sizes)} sizes for {count} results")
     return spell.split(node.b, x, axis, [total - sum(sizes) - 1 if n == -1 else n for n in sizes])
 
@@ -132,7 +134,10 @@ def crop(node: Node) -> SSAValue:
 @ROWS.row("PadFusion")
 def pad(node: Node) -> SSAValue:
     b, x, mode = node.b, node.tensor(0), node.choice("mode", _PAD_MODES)
-    amounts, constant = node.integers("paddings", at=1), node.number("value", at=2)
-    node.ignore("paddings", "value")  # The operands win.
-    value = spell.scalar(b, constant, x) if mode == "constant" and constant else None
+    amounts = node.integers("paddings", at=1)
+    node.ignore("paddings", "value", 2)  # The operands win, and only one mode has a value.
+    value = None
+    if mode == "constant" and (value := computed_scalar(node, 2, x)) is None:
+        constant = node.number("value", at=2)
+        value = spell.scalar(b, constant, x) if constant else None
     return b(ms.PadOp(x, amounts[::2], amounts[1::2], mode, value))

@@ -107,6 +107,7 @@ CASES = {
     "add_n broadcasts": (8, X, [Y[0], Y], {}, [X + Y[0] + Y]),
     "select picks an operand": (170, np.array([False]), [X, Y], {}, [Y]),
     "where flattens it": (168, np.array([True]), [X, Y], {}, [X.ravel()]),
+    "where keeps the shape for a scalar": (168, np.array(False), [X, Y], {}, [Y]),
     "where lists": (168, X > 0, [], {}, [i32(np.argwhere(X > 0))]),
     "non_zero": (173, X > 0, [], {}, [i32(np.nonzero(X > 0))]),
     "assert": (13, np.array([True]), [X], {0: i64(3)}, [[True]]),
@@ -133,6 +134,29 @@ CASES = {
     "scatter_elements": (217, ROW, [i32([[3]]), f32([[0]])], {0: i64(1)}, [f32([[1, 9, 3, 0, 7]])]),
     "reshape copies a size": (119, X, [i32([0, -1])], {}, [X.reshape(2, 12)]),
     "split takes the rest": (145, X, [], {1: longs(1, -1), 2: i64(2)}, [X[..., :1], X[..., 1:]]),
+    "split by an operand": (145, X, [i32([1, 2])], {0: i64(2), 2: i64(1)}, [X[:, :1], X[:, 1:]]),
+    "split prefers the operand": (
+        145,
+        X,
+        [i32([1, 3])],
+        {1: longs(2, 2), 2: i64(2)},
+        [X[..., :1], X[..., 1:]],
+    ),
+    "one_hot of off and on wraps": (
+        105,
+        i32([1, -1, 3, -4]),
+        [i32(3), f32([2, 5])],
+        {0: i64(-1)},
+        [f32([[2, 5, 2], [2, 2, 5], [2, 2, 2], [2, 2, 2]])],
+    ),
+    "prelu of a sequence": (112, X, [Y[0, :, :1]], {}, [np.where(X > 0, X, X * Y[0, :, :1])]),
+    "layer_norm with short parameters": (
+        75,
+        X,
+        [Y[0, 0], Y[0, 1]],
+        {0: i64(1), 1: f32(0), 3: i64(1)},
+        [(X - X.mean((1, 2), keepdims=True)) / X.std((1, 2), keepdims=True) * Y[0, 0] + Y[0, 1]],
+    ),
     "slice of some axes": (135, X, [i32([1, 0]), i32([-1, 1])], {0: longs(2, 0)}, [X[:1, :, 1:]]),
     "slice by axes": (151, X, [i32([-1]), i32([-9]), i32([2]), i32([-2])], {}, [X[..., ::-2]]),
     "reverse": (122, X, [], {0: longs(0, -1)}, [X[::-1, :, ::-1]]),
@@ -177,7 +201,9 @@ def test_primitive(name, tmp_path):
         ((1, X, [], {}, 2), "result 1 is not supported"),
         ((19, X, [Y[0, 0], Y[0, 0]], {2: YES}), 'attribute "is_training" is not supported'),
         ((120, IMAGE, [i32([2, 2])], {4: YES}), 'attribute "keep_aspect_ratio" is not supported'),
-        ((120, IMAGE, [i32([2, 2])], {1: i8(2)}), "method must be 0 or 1, but is 2"),
+        ((120, IMAGE, [i32([2, 2])], {1: i8(3)}), "method must be 0 or 1 or 2, but is 3"),
+        ((120, IMAGE, [f32([0.1, 1])], {}), "to a height and a width of [0, 6]"),
+        ((105, CELLS, [i32(3), f32([0, 1, 2])], {}), "operand 2 must be (off, on)"),
         ((120, IMAGE, [f32([1, 1, 2, 2])], {}), "only the height and the width"),
         ((170, X[0] > 0, [X, Y], {}), "must have the same shape"),
         ((115, i32([0]), [], {2: i64(2**40)}), "elements are too many"),
@@ -188,6 +214,45 @@ def test_primitive(name, tmp_path):
 def test_refusal(node, message, tmp_path):
     with pytest.raises(MsOptError, match=rf'\(node "n0"\): .*{re.escape(message)}'):
         import_model(one_node(*node).save(tmp_path))
+
+
+def test_clip_by_inputs(tmp_path):
+    model = Lite()
+    model.op(30, [model.input(x) for x in (ROW, np.array(2, f32), f32([7.5]))])
+    assert_same(run(model.save(tmp_path), *model.arrays), [f32([[2, 7.5, 3, 7.5, 7]])])
+
+
+def test_pad_with_an_input(tmp_path):
+    model = Lite()
+    model.op(107, [model.input(ROW), i32([0, 0, 1, 0]), model.input(f32([4]))])
+    assert_same(run(model.save(tmp_path), *model.arrays), [f32([[4, 1, 9, 3, 8, 7]])])
+
+
+def test_bound_of_several_elements_is_refused(tmp_path):
+    model = Lite()
+    model.op(30, [model.input(X), model.input(Y)])
+    with pytest.raises(MsOptError, match="operand 1 must have one element"):
+        import_model(model.save(tmp_path))
+
+
+def lstm(folder, operands, bidirectional):
+    return run(one_node(87, X, operands, {0: np.bool_(bidirectional)}, 3).save(folder), X)
+
+
+@pytest.mark.parametrize("directions", [1, 2])
+@pytest.mark.parametrize("given", [2, 3, 4])
+def test_lstm_takes_missing_operands_for_zeros(given, directions, tmp_path):
+    shapes = [(8, 4), (8, 2), (16,), (3, 2), (3, 2)]
+    operands = [floats(directions, *shape) for shape in shapes[:given]]
+    zeros = [np.zeros((directions, *shape), f32) for shape in shapes[given:]]
+    expected = lstm(tmp_path, operands + zeros, directions == 2)
+    assert_same(lstm(tmp_path, operands, directions == 2), expected)
+
+
+def test_lstm_states_may_lack_the_axis_of_directions(tmp_path):
+    weights, h, c = [floats(1, 8, 4), floats(1, 8, 2), floats(1, 16)], floats(3, 2), floats(3, 2)
+    expected = lstm(tmp_path, [*weights, h[None], c[None]], False)
+    assert_same(lstm(tmp_path, [*weights, h, c], False), expected)
 
 
 def words(slots):
