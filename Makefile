@@ -17,7 +17,7 @@ lint: $(READY)
 
 # The tests start hundreds of processes. Under PYTHONDONTWRITEBYTECODE each would compile us again.
 bytecode: $(READY)
-	$(BIN)/python -m compileall -q dialects importers lowering runtime support tools transforms
+	$(BIN)/python -m compileall -q dialects exporters importers lowering runtime support tools transforms
 
 types: $(READY)
 	$(BIN)/pyright

@@ -10,17 +10,16 @@ from dataclasses import asdict
 from functools import cache
 from pathlib import Path
 
+from benchmarks import chart, tables
+from benchmarks.cases import BUILD, DEEP, DYNAMIC, MAIN, RECIPES, STEP, UNTUNED, folder_of
+from benchmarks.compile_time import measure_compilation, measure_starts
+from benchmarks.contenders import LOADERS, OURS, OURS_BF16
+from benchmarks.machine import measure_limits
+from benchmarks.processes import Failure
+from benchmarks.speed import Race, race
+from benchmarks.standalone import Footprint, measure_footprint
+from benchmarks.work import Work, work_of
 from ms_opt.dialects.diagnostics import MsOptError
-
-from . import chart, tables
-from .cases import BUILD, DEEP, DYNAMIC, MAIN, RECIPES, STEP, UNTUNED, folder_of
-from .compile_time import measure_compilation, measure_starts
-from .contenders import LOADERS, OURS, OURS_BF16
-from .machine import measure_limits
-from .processes import Failure
-from .speed import Race, race
-from .standalone import Footprint, measure_footprint
-from .work import Work, work_of
 
 PARTS = ("speed", "untuned", "memory", "compile", "chart")
 CHART = Path(__file__).parents[1] / "docs" / "speed.svg"

@@ -142,7 +142,7 @@ def main() -> int:
     print("|---" * 5 + "|")
     ratios: list[float] = []
     with TemporaryDirectory() as scratch:
-        from ms_opt.runtime._c_backend import CBackend
+        from ms_opt.runtime.backends.c.backend import CBackend
 
         os.environ["MS_OPT_CACHE_DIR"] = str(Path(scratch, "library"))
         CBackend(1).finish_starting()

@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 from xml.sax.saxutils import escape
 
-from .contenders import OURS, OURS_BF16, PEERS
-from .speed import Race
+from benchmarks.contenders import OURS, OURS_BF16, PEERS
+from benchmarks.speed import Race
 
 _INK = "#768390"
 _COLOURS = ("#2f81f7", "#d9730d", "#2da44e", "#a371f7")

@@ -13,11 +13,10 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from benchmarks.cases import read_inputs
+from benchmarks.contenders import OURS, REFERENCE
+from benchmarks.processes import SPAWN, memory_of, run
 from ms_opt.runtime import compile_model
-
-from .cases import read_inputs
-from .contenders import OURS, REFERENCE
-from .processes import SPAWN, memory_of, run
 
 NEW_LENGTH = 37
 

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from .cases import input_shapes, read_inputs
+from benchmarks.cases import input_shapes, read_inputs
 
 Inference = Callable[[], Sequence[np.ndarray]]
 Loader = Callable[[Path, int], Inference]

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 import transformers
 
-from .cases import RECIPES, Recipe, folder_of
+from benchmarks.cases import RECIPES, Recipe, folder_of
 
 
 class Positional(torch.nn.Module):

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from subprocess import PIPE, run
 
-from ms_opt.lowering.c._library import standalone_library
+from ms_opt.lowering.c.library import standalone_library
 
 LEAST_SHARE = 0.9
 """Of the rate that the FMA ports allow."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from .processes import run
+from benchmarks.processes import run
 
 _BUFFER_BYTES = 1 << 30
 
@@ -28,7 +28,7 @@ class Limits:
 
 def build_c(program: Path, *arguments: object) -> Path:
     """Builds with the compiler and the flags that `compile_model` uses."""
-    from ms_opt.runtime._c_kernels import native_compiler
+    from ms_opt.runtime.backends.c.kernels import native_compiler
 
     run(*native_compiler().command(), *arguments, "-lm", "-o", program)
     return program

@@ -17,7 +17,7 @@ from xdsl.rewriter import InsertPoint
 
 from ms_opt import lowering, transforms
 from ms_opt.dialects import ms
-from ms_opt.dialects.ms._layout import TO_NCHW, TO_NHWC
+from ms_opt.dialects.ms.ops.layout import TO_NCHW, TO_NHWC
 
 SMALL, LARGE = 2_000, 20_000
 LIMIT = 25

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from .contenders import Loader
+from benchmarks.contenders import Loader
 
 TURN_SECONDS = 0.15
 

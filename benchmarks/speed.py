@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from .cases import is_transformer
-from .contenders import OURS, OURS_BF16, PEERS, REFERENCE, Loader
-from .processes import Contender, Failure
+from benchmarks.cases import is_transformer
+from benchmarks.contenders import OURS, OURS_BF16, PEERS, REFERENCE, Loader
+from benchmarks.processes import Contender, Failure
 
 TOLERANCE = 2e-4
 """The most that `error_of` may give in f32."""

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from .cases import read_inputs
-from .machine import build_c
-from .processes import memory_of, run
+from benchmarks.cases import read_inputs
+from benchmarks.machine import build_c
+from benchmarks.processes import memory_of, run
 
 
 @dataclass(frozen=True)

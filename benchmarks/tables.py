@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from .compile_time import Cost
-from .contenders import OURS, OURS_BF16, PEERS
-from .machine import Limits
-from .speed import Race, transformer_mean
-from .standalone import Footprint
-from .work import Work
+from benchmarks.compile_time import Cost
+from benchmarks.contenders import OURS, OURS_BF16, PEERS
+from benchmarks.machine import Limits
+from benchmarks.speed import Race, transformer_mean
+from benchmarks.standalone import Footprint
+from benchmarks.work import Work
 
 _F32 = (OURS, *PEERS)
 

@@ -7,16 +7,15 @@ from pathlib import Path
 
 from xdsl.dialects.builtin import ModuleOp
 
+from benchmarks.cases import input_shapes
 from ms_opt import transforms
 from ms_opt.dialects import kernel, ms
 from ms_opt.lowering.kernels import lower
-from ms_opt.lowering.kernels._cost import bytes_read, flops
-from ms_opt.lowering.kernels._plan_memory import lifetimes_in
+from ms_opt.lowering.kernels.cost import bytes_read, flops
+from ms_opt.lowering.kernels.plan_memory import lifetimes_in
 from ms_opt.runtime import load_module
-from ms_opt.runtime._pipeline import apply_passes
-from ms_opt.support._weight_formats import WeightFormat
-
-from .cases import input_shapes
+from ms_opt.runtime.pipeline import apply_passes
+from ms_opt.support.weight_formats import WeightFormat
 
 
 @dataclass(frozen=True)

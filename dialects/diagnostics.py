@@ -15,8 +15,8 @@ from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.utils.exceptions import VerifyException
 from xdsl.utils.hints import isa
 
-from ..support._errors import MsOptError
-from ._structure import structure_problems
+from ..support.errors import MsOptError
+from .structure import structure_problems
 
 __all__ = [
     "MsOptError",

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from xdsl.dialects.builtin import ModuleOp
 
-from ._readers import READERS, reading
+from .readers import READERS, reading
 
 __all__ = ["EXTENSIONS", "import_model"]
 

@@ -7,10 +7,10 @@ when it is raised or caught.
 
 from typing import TYPE_CHECKING
 
-from ._lazy import lazy_names
+from .lazy import lazy_names
 
 if TYPE_CHECKING:
-    from ._errors import DiagnosticException as DiagnosticException
-    from ._errors import MsOptError as MsOptError
+    from .errors import DiagnosticException as DiagnosticException
+    from .errors import MsOptError as MsOptError
 else:
-    __getattr__ = lazy_names(__name__, DiagnosticException="._errors", MsOptError="._errors")
+    __getattr__ = lazy_names(__name__, DiagnosticException=".errors", MsOptError=".errors")

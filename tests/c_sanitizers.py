@@ -12,10 +12,10 @@ from xdsl.dialects.builtin import IntegerAttr, i64
 from ms_opt.dialects import kernel
 from ms_opt.dialects.diagnostics import MsOptError
 from ms_opt.lowering import c
-from ms_opt.lowering.c._library import library_pieces
-from ms_opt.lowering.c._program import print_program
+from ms_opt.lowering.c.library import library_pieces
+from ms_opt.lowering.c.program import print_program
 from ms_opt.lowering.kernels import lower
-from ms_opt.runtime._cache import cached
+from ms_opt.support.cache import cached
 
 MEMORY, RACES = "address,undefined,float-cast-overflow", "thread"
 
@@ -68,7 +68,7 @@ class SanitizedBackend:
                 op.at = IntegerAttr(start, i64)
         temporaries = [(op.offset, size) for op, size in zip(allocs, sizes, strict=True)]
         program = print_program(module)
-        source = f'#include "kernels.h"\n#include "scalar.h"\n{program.source}'
+        source = f'#include "runtime/kernels.h"\n#include "runtime/scalar.h"\n{program.source}'
         source += f"void tamper(ms_thread *t, ms_frame *frame) {{ {tampering} }}"
         built = self._build(source, ".out", self._library, "-lm")
         weights = [op.array() for op in program.weights]

@@ -15,8 +15,8 @@ import pytest
 
 from ms_opt.dialects import ms
 from ms_opt.lowering.c import write_c
-from ms_opt.lowering.c._library import _joined, library_pieces, standalone_library
-from ms_opt.runtime._cache import cached
+from ms_opt.lowering.c.library import _joined, library_pieces, standalone_library
+from ms_opt.support.cache import cached
 
 LAYERS = ["avx512", "avx2", "neon", "neon32", "plain"]
 STRICT = ["-Wall", "-Wextra", "-Werror"]

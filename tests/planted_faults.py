@@ -14,7 +14,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 ROOT = Path(__file__).parents[1]
-PACKAGES = ["dialects", "importers", "lowering", "runtime", "support", "tools", "transforms"]
+PACKAGES = [
+    "dialects",
+    "exporters",
+    "importers",
+    "lowering",
+    "runtime",
+    "support",
+    "tools",
+    "transforms",
+]
 
 
 class Fault(NamedTuple):
@@ -37,10 +46,10 @@ FAULTS = [
     Fault("norm-scaled-after-its-shift", "transforms/norm_fusion.py",
           " or norm.beta or ", " or ",
           PASSES + "norm-fusion.mlir"),
-    Fault("attention-softmax-on-any-axis", "transforms/_attention_core.py",
+    Fault("attention-softmax-on-any-axis", "transforms/attention_fusion/core.py",
           "scores, check=_on_last_axis)", "scores)",
           PASSES + "attention-fusion.mlir"),
-    Fault("attention-fill-not-scaled", "transforms/_attention_core.py",
+    Fault("attention-fill-not-scaled", "transforms/attention_fusion/core.py",
           'found.numbers["fill"] * late', 'found.numbers["fill"]',
           PASSES + "attention-fusion.mlir"),
     Fault("conv-folds-through-activation", "transforms/conv_fusion.py",
@@ -58,11 +67,11 @@ FAULTS = [
     Fault("bf16-widens-convolutions", "transforms/convert_bfloat16.py",
           "ms.Conv2dOp, ", "",
           PASSES + "convert-bfloat16"),
-    Fault("transpose-axis-by-inverse", "transforms/_crossing.py",
+    Fault("transpose-axis-by-inverse", "transforms/eliminate_transpose/crossing.py",
           '(op), lambda perm, _: {"axis": perm.index(op.axis)}',
           '(op), lambda perm, _: {"axis": perm[op.axis]}',
           PASSES + "eliminate-transpose/crossing.mlir"),
-    Fault("transpose-leaves-high-pads", "transforms/_crossing.py",
+    Fault("transpose-leaves-high-pads", "transforms/eliminate_transpose/crossing.py",
           "permuted(op.high, perm)", "op.high",
           PASSES + "eliminate-transpose/crossing.mlir"),
     Fault("lowering-pads-from-below", KERNELS + "_images.py",
@@ -110,7 +119,7 @@ FAULTS = [
 _PROBE = """
 import sys
 from ms_opt import transforms
-from ms_opt.runtime._c_backend import CBackend
+from ms_opt.runtime.backends.c.backend import CBackend
 from ms_opt.tools import _opt
 
 for load in transforms.get_all_passes().values():

@@ -8,7 +8,7 @@ import pytest
 from graphs import op_counts
 
 from ms_opt.runtime import compile_model, load_module
-from ms_opt.tools import _opt
+from ms_opt.tools import opt
 
 TRAPS = sorted((Path(__file__).parent / "models/traps").iterdir())
 
@@ -21,7 +21,7 @@ def arrays(path):
 @pytest.mark.parametrize("trap", TRAPS, ids=lambda trap: trap.name)
 def test_results_survive_the_passes_saving_and_both_back_ends(trap, tmp_path):
     info, saved = json.loads((trap / "info.json").read_text()), tmp_path / "saved.mlir"
-    assert _opt.main([str(trap / "model.onnx"), "-O", "-o", str(saved)]) == 0
+    assert opt.main([str(trap / "model.onnx"), "-O", "-o", str(saved)]) == 0
     counts = op_counts(load_module(saved))
     assert {name: counts[name] for name in info.get("ops", {})} == info.get("ops", {})
     for backend in ("numpy", "c"):

@@ -11,9 +11,9 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 
 from ..dialects import ms
-from ._fusion import Fusion, FusionPass, need, need_f32, need_same_type
-from ._match import Capture, Miss, Op, Pattern, Scalar, match
-from ._rewriting import MsPass, apply_patterns, builder_at, replace, sole_user
+from .rewrite.driver import MsPass, apply_patterns, builder_at, replace, sole_user
+from .rewrite.fusion import Fusion, FusionPass, need, need_f32, need_same_type
+from .rewrite.matcher import Capture, Miss, Op, Pattern, Scalar, match
 from .simplify import SimplifyPass
 
 __all__ = ["ActivationFusionPass", "FuseActivation", "FuseLeakyRelu"]

@@ -13,7 +13,7 @@ from xdsl.pattern_rewriter import (
 )
 
 from ..dialects import ms
-from ._rewriting import MsPass
+from .rewrite.driver import MsPass
 
 __all__ = ["AddNCheckDump", "AddNCheckDumpPass"]
 

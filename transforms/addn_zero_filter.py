@@ -8,7 +8,7 @@ from xdsl.ir import SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ..dialects import ms
-from ._rewriting import MsPass, apply_patterns, replace
+from .rewrite.driver import MsPass, apply_patterns, replace
 
 __all__ = ["AddNZeroFilter", "AddNZeroFilterPass"]
 

@@ -17,8 +17,8 @@ from xdsl.pattern_rewriter import (
 )
 
 from ..dialects import ms
-from ..dialects.ms._types import BF16, F32
-from ._rewriting import MsPass, builder_at
+from ..dialects.ms.core.types import BF16, F32
+from .rewrite.driver import MsPass, builder_at
 
 __all__ = ["ConvertBfloat16Pass", "WidenKernel"]
 

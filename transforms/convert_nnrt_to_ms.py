@@ -8,7 +8,7 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 
 from ..dialects import nnrt
 from ..dialects.diagnostics import MsOptError, describe
-from ._rewriting import MsPass, apply_patterns, builder_at
+from .rewrite.driver import MsPass, apply_patterns, builder_at
 
 __all__ = ["ConvertNnrtOp", "ConvertNnrtToMsPass"]
 

@@ -10,7 +10,7 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 from xdsl.rewriter import InsertPoint
 
 from ..dialects import ms
-from ._rewriting import MsPass, apply_patterns, builder_at
+from .rewrite.driver import MsPass, apply_patterns, builder_at
 
 __all__ = ["Decompose", "DecomposePass"]
 

@@ -8,13 +8,13 @@ from xdsl.ir import SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 
 from ..dialects import ms
-from ..dialects.ms._linear import activation_of
-from ._fusion import Fusion, FusionPass, need, need_static
-from ._match import Match, Op, Pattern, Reshaped, before_reshapes, match
-from ._rewriting import MsPass, apply_patterns, builder_at, replace
-from ._weight_folding import FoldOutputScale
+from ..dialects.ms.ops.linear import activation_of
 from .activation_fusion import ActivationFusionPass
 from .attention_fusion import AttentionFusionPass
+from .rewrite.driver import MsPass, apply_patterns, builder_at, replace
+from .rewrite.fusion import Fusion, FusionPass, need, need_static
+from .rewrite.matcher import Match, Op, Pattern, Reshaped, before_reshapes, match
+from .rewrite.weight_folding import FoldOutputScale
 from .simplify import simplify
 
 __all__ = ["FeedForwardFusionPass", "FoldOutputScale", "FuseFeedForward"]

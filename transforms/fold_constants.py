@@ -7,7 +7,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ..dialects import ms
-from ._rewriting import MsPass, apply_patterns, builder_at, replace
+from .rewrite.driver import MsPass, apply_patterns, builder_at, replace
 from .specialize import resolve_sizes
 
 __all__ = ["FoldConstants", "FoldConstantsPass", "FoldZerosLike"]

@@ -9,8 +9,8 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 
 from ..dialects import ms
 from ..dialects.diagnostics import MsOptError
-from ._folding_builder import FoldingBuilder
-from ._rewriting import MsPass, apply_patterns
+from .rewrite.driver import MsPass, apply_patterns
+from .rewrite.folding_builder import FoldingBuilder
 
 __all__ = ["InsertTransposePass", "MoveToFormat"]
 

@@ -21,8 +21,8 @@ from xdsl.utils.hints import isa
 
 from ..dialects import ms
 from ..dialects.diagnostics import describe
-from ..dialects.ms._types import NARROW_FLOATS
-from ._rewriting import MsPass, apply_patterns
+from ..dialects.ms.core.types import NARROW_FLOATS
+from .rewrite.driver import MsPass, apply_patterns
 
 __all__ = ["MergeAddN", "MergeAddNPass"]
 

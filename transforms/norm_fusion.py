@@ -12,9 +12,9 @@ from xdsl.ir import SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 
 from ..dialects import ms
-from ._fusion import Fusion, FusionPass, channel_vector, need, need_f32, need_same_type
-from ._match import Capture, Match, Miss, Op, Pattern, Scalar, match
-from ._rewriting import MsPass, apply_patterns, builder_at, replace
+from .rewrite.driver import MsPass, apply_patterns, builder_at, replace
+from .rewrite.fusion import Fusion, FusionPass, channel_vector, need, need_f32, need_same_type
+from .rewrite.matcher import Capture, Match, Miss, Op, Pattern, Scalar, match
 from .simplify import SimplifyPass, simplify
 
 __all__ = [

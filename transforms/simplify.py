@@ -15,13 +15,13 @@ from xdsl.traits import Commutative
 from xdsl.transforms.common_subexpression_elimination import cse
 
 from ..dialects import ms
-from ._control_flow import FoldConstantAssert, InlineConstantBranch
-from ._fusion import channel_vector
-from ._match import before_reshapes, keeps_last_axes
-from ._rewriting import MsPass, applied_patterns, builder_at, replace, until_stable
-from ._view_chains import Rearrangement, chain_to, view_through
+from ..dialects.ms.views.chains import Rearrangement, chain_to, view_through
 from .fold_constants import FoldConstants, FoldZerosLike
+from .rewrite.driver import MsPass, applied_patterns, builder_at, replace, until_stable
+from .rewrite.fusion import channel_vector
+from .rewrite.matcher import before_reshapes, keeps_last_axes
 from .specialize import resolve_sizes
+from .specialize.control_flow import FoldConstantAssert, InlineConstantBranch
 
 __all__ = [
     "AbsorbBias",

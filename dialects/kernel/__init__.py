@@ -5,8 +5,8 @@ A lowered function takes a buffer for each input and then for each output, and r
 
 from xdsl.ir import Dialect
 
-from ._base import KernelOp
-from ._buffers import (
+from .base import KernelOp
+from .buffers import (
     ALIGNMENT,
     PANEL,
     AllocOp,
@@ -17,8 +17,8 @@ from ._buffers import (
     packed_shape,
     root_of,
 )
-from ._dense import MAX_HEAD_SIZE, Activation, AttentionOp, MatMulOp, NormOp, PackOp, SoftmaxOp
-from ._image import (
+from .dense import MAX_HEAD_SIZE, Activation, AttentionOp, MatMulOp, NormOp, PackOp, SoftmaxOp
+from .image import (
     MAX_DEPTHWISE_TAPS,
     AvgPool2dOp,
     Conv2dOp,
@@ -26,7 +26,7 @@ from ._image import (
     MaxPool2dOp,
     WinogradConv2dOp,
 )
-from ._loops import (
+from .loops import (
     MAX_LOOP_INPUTS,
     MAX_LOOP_OUTPUTS,
     CopyOp,
@@ -38,8 +38,8 @@ from ._loops import (
     ReduceOp,
     YieldOp,
 )
-from ._ordered import DETECTION_FIELDS, AssertOp, CumSumOp, DetectOp, LstmOp, ScatterOp
-from ._search import TopKOp
+from .ordered import DETECTION_FIELDS, AssertOp, CumSumOp, DetectOp, LstmOp, ScatterOp
+from .search import TopKOp
 
 __all__ = [
     "ALIGNMENT",

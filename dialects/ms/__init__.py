@@ -2,11 +2,31 @@
 
 from xdsl.ir import Dialect, Operation
 
-from ._activations import EluOp, HardSigmoidOp, HardSwishOp, LeakyReluOp, SoftplusOp
-from ._assert import AssertOp
-from ._attention import AttentionOp, MaskType
-from ._base import InferredOp, PrimitiveOp, TensorOp
-from ._binary import (
+from .constants.data import Derived, Inline, Stored, TensorData
+from .constants.folding import fold
+from .constants.op import ConstantOp, DataAttr, constant_array, splat_value
+from .constants.weights import WeightsAttr, WeightsFile, set_weights_files, weights_files
+from .core.base import InferredOp, PrimitiveOp, TensorOp
+from .core.builder import CompositeOp, GraphBuilder
+from .core.function import entry_function, input_names, set_input_names
+from .core.marks import DUMP, GRADIENT_SCOPE, SCOPE, is_gradient
+from .core.types import (
+    DYNAMIC,
+    Array,
+    DType,
+    Shape,
+    dtype_of,
+    is_static,
+    is_tensor,
+    rank_of,
+    shape_of,
+    size_of,
+    tensor,
+)
+from .ops.activations import EluOp, HardSigmoidOp, HardSwishOp, LeakyReluOp, SoftplusOp
+from .ops.assertion import AssertOp
+from .ops.attention import AttentionOp, MaskType
+from .ops.binary import (
     AddOp,
     DivOp,
     EqualOp,
@@ -26,13 +46,10 @@ from ._binary import (
     PowOp,
     SubOp,
 )
-from ._bitwise import BitwiseAndOp, BitwiseOrOp, BitwiseXorOp, ShiftLeftOp, ShiftRightOp
-from ._builder import CompositeOp, GraphBuilder
-from ._constant import ConstantOp, DataAttr, constant_array, splat_value
-from ._conv_transpose import Conv2dTransposeOp
-from ._data import Derived, Inline, Stored, TensorData
-from ._detection import DetectionPostProcessOp
-from ._dynamic import (
+from .ops.bitwise import BitwiseAndOp, BitwiseOrOp, BitwiseXorOp, ShiftLeftOp, ShiftRightOp
+from .ops.conv_transpose import Conv2dTransposeOp
+from .ops.detection import DetectionPostProcessOp
+from .ops.dynamic import (
     DynamicBroadcastOp,
     DynamicOp,
     DynamicReshapeOp,
@@ -41,21 +58,18 @@ from ._dynamic import (
     ShapeOp,
     Size,
 )
-from ._elementwise import BinaryOp, CastOp, ComparisonOp, ElementwiseOp, SelectOp, UnaryOp
-from ._folding import fold
-from ._function import entry_function, input_names, set_input_names
-from ._graph_kernel import GraphKernelOp, YieldOp
-from ._image import AvgPool2dOp, Conv2dOp, ImageFormat, ImageOp, MaxPool2dOp, PoolOp, WindowOp
-from ._indexing import GatherElementsOp, GatherNdOp, GatherOp, IndexingOp
-from ._layers import DecoderLayerOp, EncoderLayerOp, LayerOp
-from ._layout import CropOp, FormatTransposeOp, PadOp
-from ._linear import Activation, FeedForwardOp, LinearOp, MatMulOp
-from ._marks import DUMP, GRADIENT_SCOPE, SCOPE, is_gradient
-from ._movement import BroadcastOp, ConcatOp, ReshapeOp, SliceOp, TransposeOp, ViewOp
-from ._norm import LayerNormOp, NormOp, RmsNormOp
-from ._optional import OptionalInputOp
-from ._recurrent import LstmOp
-from ._reduce import (
+from .ops.elementwise import BinaryOp, CastOp, ComparisonOp, ElementwiseOp, SelectOp, UnaryOp
+from .ops.graph_kernel import GraphKernelOp, YieldOp
+from .ops.image import AvgPool2dOp, Conv2dOp, ImageFormat, ImageOp, MaxPool2dOp, PoolOp, WindowOp
+from .ops.indexing import GatherElementsOp, GatherNdOp, GatherOp, IndexingOp
+from .ops.layers import DecoderLayerOp, EncoderLayerOp, LayerOp
+from .ops.layout import CropOp, FormatTransposeOp, PadOp
+from .ops.linear import Activation, FeedForwardOp, LinearOp, MatMulOp
+from .ops.movement import BroadcastOp, ConcatOp, ReshapeOp, SliceOp, TransposeOp, ViewOp
+from .ops.norm import LayerNormOp, NormOp, RmsNormOp
+from .ops.optional import OptionalInputOp
+from .ops.recurrent import LstmOp
+from .ops.reduce import (
     CumSumOp,
     LogSoftmaxOp,
     ReduceMaxOp,
@@ -66,10 +80,10 @@ from ._reduce import (
     ReduceSumOp,
     SoftmaxOp,
 )
-from ._resize import ResizeOp
-from ._scatter import ScatterElementsOp, ScatterNdOp, ScatterOp
-from ._search import ArgMaxOp, ArgMinOp, ArgReduceOp, NonZeroOp, TopKOp
-from ._state import (
+from .ops.resize import ResizeOp
+from .ops.scatter import ScatterElementsOp, ScatterNdOp, ScatterOp
+from .ops.search import ArgMaxOp, ArgMinOp, ArgReduceOp, NonZeroOp, TopKOp
+from .ops.state import (
     AssignOp,
     DependOp,
     InitialStateOp,
@@ -79,8 +93,8 @@ from ._state import (
     StateType,
     UpdateStateOp,
 )
-from ._sums import AddNOp, ZerosLikeOp
-from ._transcendental import (
+from .ops.sums import AddNOp, ZerosLikeOp
+from .ops.transcendental import (
     AcoshOp,
     AcosOp,
     AsinhOp,
@@ -93,20 +107,7 @@ from ._transcendental import (
     SinhOp,
     TanOp,
 )
-from ._types import (
-    DYNAMIC,
-    Array,
-    DType,
-    Shape,
-    dtype_of,
-    is_static,
-    is_tensor,
-    rank_of,
-    shape_of,
-    size_of,
-    tensor,
-)
-from ._unary import (
+from .ops.unary import (
     AbsOp,
     CeilOp,
     CosOp,
@@ -132,7 +133,6 @@ from ._unary import (
     SquareOp,
     TanhOp,
 )
-from ._weights import WeightsAttr, WeightsFile, set_weights_files, weights_files
 
 __all__ = [
     "DUMP",

@@ -7,10 +7,10 @@ from importlib import import_module
 
 from xdsl.ir import Dialect
 
-from ._base import OPS, NnrtOp, UnknownSizes
-from ._enums import DataType, FuseType, OperationType, TensorType
-from ._parameters import Parameter
-from ._quantization import QuantAttr, Quantization
+from .base import OPS, NnrtOp, UnknownSizes
+from .enums import DataType, FuseType, OperationType, TensorType
+from .parameters import Parameter
+from .quantization import QuantAttr, Quantization
 
 __all__ = [
     "OPS",
@@ -26,7 +26,7 @@ __all__ = [
     "UnknownSizes",
 ]
 
-for _family in ("_creation", "_elementwise", "_images", "_layers", "_movement", "_reductions"):
+for _family in ("creation", "elementwise", "images", "layers", "movement", "reductions"):
     import_module(f".{_family}", __name__)
 
 Nnrt = Dialect("nnrt", [OPS[op_type] for op_type in OperationType], [QuantAttr])

@@ -1,8 +1,8 @@
 """Builds a model through calls like those of OpenHarmony's Neural Network Runtime."""
 
 from ...dialects.nnrt import DataType, FuseType, OperationType, TensorType
-from ._errors import NnrtError, ReturnCode
-from ._model import Model
+from .errors import NnrtError, ReturnCode
+from .model import Model
 
 __all__ = [
     "DataType",

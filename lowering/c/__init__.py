@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING
 
-from ...support._lazy import lazy_names
+from ...support.lazy import lazy_names
 
 __all__ = ["write_c"]
 
 if TYPE_CHECKING:
-    from ._standalone import write_c
+    from .standalone import write_c
 else:
-    __getattr__ = lazy_names(__name__, write_c="._standalone")
+    __getattr__ = lazy_names(__name__, write_c=".standalone")

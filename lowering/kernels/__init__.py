@@ -3,11 +3,11 @@
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
-from ...support._weight_formats import WeightFormat
-from ._convert import ConvertMsToKernelPass
-from ._legalize import LegalizePass
-from ._pack_weights import PackWeightsPass
-from ._plan_memory import PlanMemoryPass
+from ...support.weight_formats import WeightFormat
+from .convert import ConvertMsToKernelPass
+from .legalize import LegalizePass
+from .pack_weights import PackWeightsPass
+from .plan_memory import PlanMemoryPass
 
 __all__ = ["ConvertMsToKernelPass", "LegalizePass", "PackWeightsPass", "PlanMemoryPass", "lower"]
 

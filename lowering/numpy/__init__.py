@@ -1,5 +1,5 @@
 """Lowering to a Python module that needs only NumPy."""
 
-from ._standalone import write_numpy
+from .standalone import write_numpy
 
 __all__ = ["write_numpy"]

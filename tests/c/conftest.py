@@ -14,8 +14,8 @@ from xdsl.rewriter import InsertPoint
 
 from ms_opt.dialects import ms
 from ms_opt.dialects.diagnostics import verify_module
-from ms_opt.runtime._c_backend import CBackend
-from ms_opt.runtime._numpy_backend import NumpyBackend
+from ms_opt.runtime.backends.c.backend import CBackend
+from ms_opt.runtime.backends.numpy import NumpyBackend
 
 # Relative and absolute, for results of about 1. Narrow floats may round the other way.
 TOLERANCES = {"float64": 1e-12, "float32": 2e-5, "float16": 2e-3, "bfloat16": 1.6e-2}

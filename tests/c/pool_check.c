@@ -1,5 +1,5 @@
 /* Checks the pool on its own. Prints the default number of threads, then that on one CPU. */
-#include "pool.c"
+#include "runtime/pool.c"
 
 #include <assert.h>
 #include <sys/wait.h>

@@ -4,7 +4,7 @@
  *
  * The buffers are the weights, the inputs, the outputs, and then those in the arena. The program also
  * defines `tamper`, where a test may plant a fault that each thread then commits. */
-#include "kernels.h"
+#include "runtime/kernels.h"
 
 #include <assert.h>
 #include <sanitizer/asan_interface.h>

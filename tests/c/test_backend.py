@@ -10,8 +10,8 @@ from safetensors.numpy import save_file
 
 from ms_opt.dialects.diagnostics import MsOptError
 from ms_opt.runtime import compile_model
-from ms_opt.runtime._c_backend import CBackend
-from ms_opt.runtime._cache import UnwritableCache, cache_folder, cached
+from ms_opt.runtime.backends.c.backend import CBackend
+from ms_opt.support.cache import UnwritableCache, cache_folder, cached
 
 MODEL = """
 builtin.module attributes {ms.weights = [#ms.weights<"w.safetensors">]} {

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from ms_opt.lowering.kernels._occupancy import Occupancy
+from ms_opt.lowering.kernels.occupancy import Occupancy
 
 
 def lowest_gap(placed, lifetime, size):

@@ -8,9 +8,9 @@ import pytest
 
 from ms_opt.dialects import ms
 from ms_opt.dialects.diagnostics import MsOptError, named_location
-from ms_opt.lowering.c._program import print_program
+from ms_opt.lowering.c.program import print_program
 from ms_opt.lowering.kernels import lower
-from ms_opt.runtime._numpy_backend import NumpyBackend
+from ms_opt.runtime.backends.numpy import NumpyBackend
 
 TYPES = [np.float32, np.float64, ml_dtypes.bfloat16, np.int8, np.int64, np.uint64]
 

@@ -12,7 +12,7 @@ import pytest
 
 from ms_opt.dialects import ms
 from ms_opt.lowering import c
-from ms_opt.runtime._lock import ProcessLock
+from ms_opt.support.lock import ProcessLock
 
 CC = [*shlex.split(os.environ.get("CC", "cc")), "-Wall", "-Wextra", "-Werror", "-pthread"]
 

@@ -1,6 +1,6 @@
 /* Checks each function of a vector layer, lane by lane, against its meaning on scalars.
  * Prints the layer's name, and then each check that failed. */
-#include "vec.h"
+#include "simd/vec.h"
 
 #include <float.h>
 #include <stdio.h>

@@ -12,10 +12,10 @@ from xdsl.rewriter import InsertPoint
 
 from ms_opt.dialects import ms
 from ms_opt.dialects.diagnostics import verify_module
-from ms_opt.dialects.ms._regions import as_condition
+from ms_opt.dialects.ms.core.regions import as_condition
 from ms_opt.runtime import compile_model, load_module, save_module
-from ms_opt.runtime._pipeline import apply_passes
-from ms_opt.runtime._random_inputs import random_inputs
+from ms_opt.runtime.pipeline import apply_passes
+from ms_opt.runtime.random_inputs import random_inputs
 from ms_opt.transforms import standard_pipeline
 
 DECODER = Path(__file__).parents[1] / "models/mindir/decoder_pre_relu/model.mindir"

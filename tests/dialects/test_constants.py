@@ -7,7 +7,7 @@ from safetensors.numpy import save_file
 
 from ms_opt.dialects import ms
 from ms_opt.dialects.diagnostics import MsOptError
-from ms_opt.dialects.ms._types import ALL_DTYPES, BF16, BOOL, F16
+from ms_opt.dialects.ms.core.types import ALL_DTYPES, BF16, BOOL, F16
 
 
 def constants(module):

@@ -10,7 +10,7 @@ from references import onnx_reference, random
 from ms_opt.dialects import ms
 from ms_opt.dialects.diagnostics import MsOptError
 from ms_opt.runtime import compile_model
-from ms_opt.runtime._random_inputs import random_inputs
+from ms_opt.runtime.random_inputs import random_inputs
 
 
 def computed(make, *arrays):

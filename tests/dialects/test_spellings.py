@@ -6,7 +6,7 @@ from graphs import assert_close, build, run
 from references import onnx_reference, random
 from xdsl.utils.exceptions import DiagnosticException
 
-from ms_opt.dialects.ms import _spellings as spell
+from ms_opt.dialects.ms import builders as spell
 
 X, V, W = random(2, 8, 4, 6), random(8), random(5, 24)
 COLUMN, I8 = V[:, None, None], np.dtype(np.int8)

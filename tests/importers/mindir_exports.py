@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ms_opt.importers._mindir._schema import model_class
+from ms_opt.importers.mindir.schema import model_class
 
 ARCHIVE = Path(__file__).parents[1] / "models/mindir_layers/exports.tar.xz"
 

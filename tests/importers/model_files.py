@@ -8,7 +8,7 @@ from onnx import helper, numpy_helper
 
 from ms_opt.dialects import ms
 from ms_opt.importers import import_model
-from ms_opt.importers._mindir._schema import model_class
+from ms_opt.importers.mindir.schema import model_class
 from ms_opt.runtime import compile_model
 
 

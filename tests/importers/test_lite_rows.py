@@ -13,8 +13,9 @@ from importers.model_files import assert_same, floats, ops_of, run
 from ms_opt.dialects import ms
 from ms_opt.dialects.diagnostics import MsOptError
 from ms_opt.importers import import_model
-from ms_opt.importers._lite import _schema, _version0
-from ms_opt.importers._lite._model import ROWS
+from ms_opt.importers.lite import schema
+from ms_opt.importers.lite import version0 as _version0
+from ms_opt.importers.lite.model import ROWS
 from ms_opt.runtime import compile_model
 
 ROOT = Path(__file__).parents[2]
@@ -368,7 +369,7 @@ def test_every_version0_primitive_has_a_case():
 
 
 def test_tables_name_the_same_primitives():
-    assert set(_schema.LAYOUTS) - {"Custom"} <= set(ROWS) <= set(_schema.NAMES.values())
+    assert set(schema.LAYOUTS) - {"Custom"} <= set(ROWS) <= set(schema.NAMES.values())
     assert set(_version0.SUCCESSORS) <= set(_version0.NAMES.values())
     assert {successor.name for successor in _version0.SUCCESSORS.values()} <= set(ROWS)
 

@@ -9,7 +9,7 @@ from ms_opt.dialects import ms
 from ms_opt.dialects.diagnostics import MsOptError
 from ms_opt.importers import import_model
 from ms_opt.runtime import compile_model
-from ms_opt.runtime._pipeline import apply_passes
+from ms_opt.runtime.pipeline import apply_passes
 from ms_opt.transforms import standard_pipeline
 
 X, A, V = floats(2, 4, 5, 6), floats(3, 6), floats(6)

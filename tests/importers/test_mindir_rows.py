@@ -10,8 +10,8 @@ from importers.test_mindir_layers import CASES as LAYER_CASES
 
 from ms_opt.dialects.diagnostics import MsOptError
 from ms_opt.importers import import_model
-from ms_opt.importers._mindir import _gradients, _scalars, _state
-from ms_opt.importers._mindir._model import ROWS
+from ms_opt.importers.mindir import gradients, scalars, state
+from ms_opt.importers.mindir.model import ROWS
 
 X, Y, CUBE, ONES = floats(2, 3, 4), floats(3, 1), floats(3, 3, 3), floats(1, 3, 1)
 A, B, V3, V4, G = floats(3, 3), floats(3, 3), floats(3), floats(4), floats(3, 4)
@@ -181,9 +181,9 @@ CASES = [
 
 def test_every_row_has_a_case():
     tested_below = {"Constant", "LayerNorm", "Load", "Shape", "UpdateState"}
-    tested_below |= {*_gradients.ROWS, *_state.ROWS}  # In test_mindir_training.py.
+    tested_below |= {*gradients.ROWS, *state.ROWS}  # In test_mindir_training.py.
     tested_below |= {"AvgPool", "BatchNorm", "Conv2D", "MaxPool"}  # In test_mindir_images.py.
-    tested_below |= set(_scalars.ROWS)  # In test_mindir_scalars.py.
+    tested_below |= set(scalars.ROWS)  # In test_mindir_scalars.py.
     tested_below |= {"Partial", "Switch"}  # In tests/control_flow.
     tested_below |= exported_ops() | {each.id for each in LAYER_CASES}
     assert {each.id for each in CASES} | tested_below == set(ROWS)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from importers.model_files import Mindir, floats, run, save
 
-from ms_opt.importers._mindir import _scalars
+from ms_opt.importers.mindir import scalars
 
 INT64, FLOAT32 = 35, 43
 
@@ -42,7 +42,7 @@ def model(build, tmp_path, shape):
 
 
 def test_every_row_has_a_case():
-    assert CASES.keys() | ON_SHAPES == set(_scalars.ROWS)
+    assert CASES.keys() | ON_SHAPES == set(scalars.ROWS)
 
 
 @pytest.mark.parametrize("known", [True, False])

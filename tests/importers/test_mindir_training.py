@@ -7,7 +7,7 @@ from importers.model_files import Const, Mindir, assert_same, floats, ops_of, ru
 from ms_opt.dialects import ms
 from ms_opt.dialects.diagnostics import MsOptError
 from ms_opt.importers import import_model
-from ms_opt.importers._mindir import _gradients
+from ms_opt.importers.mindir import gradients
 from ms_opt.runtime import compile_model
 
 X, DY, W = floats(2, 3, 4), floats(2, 3, 4), floats(2, 3, 4)
@@ -32,7 +32,7 @@ GRADIENTS = {
 
 
 def test_every_gradient_has_a_case():
-    assert {*GRADIENTS, "BiasAddGrad"} == set(_gradients.ROWS)
+    assert {*GRADIENTS, "BiasAddGrad"} == set(gradients.ROWS)
 
 
 @pytest.mark.parametrize("op", GRADIENTS)

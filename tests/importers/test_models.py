@@ -22,8 +22,8 @@ from onnx.helper import make_node
 from ms_opt.dialects import ms
 from ms_opt.dialects.diagnostics import MsOptError, source_name, verify_module
 from ms_opt.importers import EXTENSIONS, import_model
-from ms_opt.importers._mindir._model import ROWS as MINDIR_ROWS
-from ms_opt.importers._onnx._model import ROWS as ONNX_ROWS
+from ms_opt.importers.mindir.model import ROWS as MINDIR_ROWS
+from ms_opt.importers.onnx.model import ROWS as ONNX_ROWS
 
 MODELS = Path(__file__).parents[1] / "models"
 FILES = sorted(path for path in MODELS.glob("*/*/model.*") if path.suffix in EXTENSIONS)

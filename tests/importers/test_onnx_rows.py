@@ -13,7 +13,7 @@ from onnx.reference import ReferenceEvaluator
 
 from ms_opt.dialects.diagnostics import MsOptError
 from ms_opt.importers import import_model
-from ms_opt.importers._onnx._model import ROWS
+from ms_opt.importers.onnx.model import ROWS
 
 X, Y, CUBE = floats(2, 3, 4), floats(3, 1), floats(3, 3, 3)
 WHOLE, P, Q = np.round(X), X > 0, Y > 0

@@ -11,7 +11,7 @@ import onnx
 from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.message import Message
 
-from ms_opt.importers._mindir._schema import model_class
+from ms_opt.importers.mindir.schema import model_class
 
 EXTREMES = [2**n + d for n in (7, 15, 20, 24, 28, 31, 32, 40, 62, 63) for d in (-1, 0)]
 FLOATS = [0.0, -0.0, -1.0, 0.5, 1e-30, 1e9, 3e38, -3e38, np.inf, -np.inf, np.nan]

@@ -16,8 +16,8 @@ from mutation.edits import edited
 from xdsl.printer import Printer
 
 from ms_opt.dialects.diagnostics import MsOptError
+from ms_opt.exporters.text.saving import save_modules
 from ms_opt.runtime import load_module
-from ms_opt.runtime._saving import save_modules
 
 SUFFIXES = (".mindir", ".mlir", ".ms", ".onnx")
 LARGEST_MODEL = 200_000

@@ -19,12 +19,12 @@ from xdsl.dialects import scf
 
 from ms_opt.dialects import ms
 from ms_opt.dialects.diagnostics import MsOptError, MsOptWarning
+from ms_opt.importers.text.reading import module_text
 from ms_opt.runtime import compile_model
-from ms_opt.runtime._pipeline import apply_passes
-from ms_opt.runtime._random_inputs import random_inputs
-from ms_opt.runtime._source import open_source
-from ms_opt.runtime._text import module_text
-from ms_opt.tools._array_files import read_inputs
+from ms_opt.runtime.pipeline import apply_passes
+from ms_opt.runtime.random_inputs import random_inputs
+from ms_opt.runtime.source import open_source
+from ms_opt.tools.array_files import read_inputs
 from ms_opt.transforms import standard_pipeline
 from ms_opt.transforms.decompose import DecomposePass
 

@@ -11,7 +11,8 @@ from ms_opt.dialects.diagnostics import MsOptError
 from ms_opt.importers.nnrt import DataType, Model, ReturnCode, TensorType
 from ms_opt.importers.nnrt import OperationType as Op
 from ms_opt.runtime import compile_model, save_module
-from ms_opt.tools import _compile, _opt, _run
+from ms_opt.tools import compile, opt
+from ms_opt.tools import run as _run
 
 from .cases import FIRST
 from .operations import f32, module_of, normal, refused
@@ -128,14 +129,14 @@ def test_shapes_may_be_computed_from_dynamic_ones():
 def test_the_tools(tmp_path, capsys):
     path, sized = str(tmp_path / "model.mlir"), ["--input-shape", "x=2x3"]
     save_module(reshaped_like_the_input(), path)
-    assert _opt.main([path, "-O"]) == 1
+    assert opt.main([path, "-O"]) == 1
     assert "--input-shape" in capsys.readouterr().err
-    assert _opt.main([path, "-O", "--check-each", *sized]) == 0
+    assert opt.main([path, "-O", "--check-each", *sized]) == 0
     assert "nnrt." not in capsys.readouterr().out
     for level in ("-O", "-O0"):
         assert _run.main([path, level, "--backend", "numpy", *sized]) == 0
         assert "output0: float32[2, 3]" in capsys.readouterr().out
-        assert _compile.main([path, level, "-o", str(tmp_path / level), *sized]) == 0
+        assert compile.main([path, level, "-o", str(tmp_path / level), *sized]) == 0
         assert (tmp_path / level / "model.c").exists()
 
 

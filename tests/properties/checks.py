@@ -15,7 +15,7 @@ from xdsl.printer import Printer
 from ms_opt import transforms
 from ms_opt.dialects import ms
 from ms_opt.dialects.diagnostics import verify_module
-from ms_opt.tools._tolerance import Tolerance
+from ms_opt.tools.check.tolerance import Tolerance
 
 from .rounding import is_reproducible, with_other_roundings
 

@@ -7,7 +7,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from xdsl.utils.exceptions import VerifyException
 
 from ms_opt.dialects import ms
-from ms_opt.dialects.ms._types import BF16, F16, FLOATS
+from ms_opt.dialects.ms.core.types import BF16, F16, FLOATS
 
 _NEIGHBOURS = {
     ms.AddOp: ms.SubOp,

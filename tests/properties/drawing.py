@@ -14,7 +14,7 @@ from xdsl.rewriter import InsertPoint
 
 from ms_opt.dialects import ms
 from ms_opt.dialects.diagnostics import MsOptError
-from ms_opt.dialects.ms._types import BOOL, F32
+from ms_opt.dialects.ms.core.types import BOOL, F32
 from ms_opt.transforms.specialize import specialize
 
 

@@ -4,8 +4,8 @@ import numpy as np
 from hypothesis import strategies as st
 
 from ms_opt.dialects import ms
-from ms_opt.dialects.ms._layout import TO_NCHW, TO_NHWC
-from ms_opt.dialects.ms._types import BF16, F16, F32
+from ms_opt.dialects.ms.core.types import BF16, F16, F32
+from ms_opt.dialects.ms.ops.layout import TO_NCHW, TO_NHWC
 
 from .details import with_a_detail_changed
 from .drawing import Drawing

@@ -7,9 +7,9 @@ from xdsl.ir import Block
 
 from ms_opt.dialects import kernel, ms
 from ms_opt.dialects.diagnostics import verify_module
-from ms_opt.dialects.ms._types import F32
-from ms_opt.lowering.kernels._absorb import _pays
-from ms_opt.runtime._c_backend import CBackend
+from ms_opt.dialects.ms.core.types import F32
+from ms_opt.lowering.kernels.absorb import _pays
+from ms_opt.runtime.backends.c.backend import CBackend
 from ms_opt.transforms.specialize import specialize
 
 from .checks import applied, compare, passes_of

@@ -6,7 +6,7 @@ import numpy as np
 from hypothesis import strategies as st
 
 from ms_opt.dialects import ms
-from ms_opt.dialects.ms._types import BF16, BOOL, F16, F32
+from ms_opt.dialects.ms.core.types import BF16, BOOL, F16, F32
 
 from .details import with_a_detail_changed
 from .drawing import Drawing

@@ -8,8 +8,8 @@ from xdsl.dialects.builtin import StringAttr, UnitAttr
 from xdsl.utils.exceptions import VerifyException
 
 from ms_opt.dialects import ms, nnrt
-from ms_opt.dialects.ms._layout import TO_NCHW, TO_NHWC
-from ms_opt.dialects.ms._types import BF16, BOOL, F16, F32, F64, FLOATS, I64
+from ms_opt.dialects.ms.core.types import BF16, BOOL, F16, F32, F64, FLOATS, I64
+from ms_opt.dialects.ms.ops.layout import TO_NCHW, TO_NHWC
 
 from . import formulas, images
 from .drawing import Drawing

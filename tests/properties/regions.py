@@ -14,8 +14,8 @@ from xdsl.rewriter import InsertPoint
 from xdsl.utils.exceptions import VerifyException
 
 from ms_opt.dialects import ms
-from ms_opt.dialects.ms._regions import as_condition, common_type, widened
-from ms_opt.dialects.ms._types import BOOL, F32, I64
+from ms_opt.dialects.ms.core.regions import as_condition, common_type, widened
+from ms_opt.dialects.ms.core.types import BOOL, F32, I64
 
 from .mixtures import MAKERS, Mixture
 

@@ -8,7 +8,7 @@ from xdsl.ir import Block
 from xdsl.rewriter import InsertPoint
 
 from ms_opt.dialects import ms
-from ms_opt.dialects.ms._types import BF16, FLOATS
+from ms_opt.dialects.ms.core.types import BF16, FLOATS
 from ms_opt.transforms.specialize import specialize
 
 _ONLY_MOVE = (

@@ -8,7 +8,7 @@ from xdsl.rewriter import Rewriter
 
 from ms_opt import transforms
 from ms_opt.dialects import ms
-from ms_opt.transforms._rewriting import MsPass
+from ms_opt.transforms.rewrite.driver import MsPass
 from properties import checks
 from properties.drawing import Drawing
 from properties.families import FAMILIES

@@ -3,9 +3,9 @@ import shutil
 import pytest
 
 from ms_opt.runtime import load_module
-from ms_opt.runtime._c_compiler import Compiler
-from ms_opt.runtime._c_kernels import KernelLibrary, native_compiler
-from ms_opt.runtime._cache import code_version
+from ms_opt.runtime.backends.c.kernels import KernelLibrary, native_compiler
+from ms_opt.runtime.toolchain import Compiler
+from ms_opt.support.cache import code_version
 
 
 @pytest.fixture

@@ -12,8 +12,10 @@ import onnx
 import pytest
 
 from ms_opt.dialects.diagnostics import MsOptError
-from ms_opt.runtime import _c_backend, _c_packs, _cache, compile_model
-from ms_opt.runtime._cache import cached, find
+from ms_opt.runtime import compile_model
+from ms_opt.runtime.backends.c import backend, packs
+from ms_opt.support import cache as _cache
+from ms_opt.support.cache import cached, find
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 
@@ -150,8 +152,8 @@ def test_only_built_code_needs_room_in_the_cache(cache, check, monkeypatch):
 
 def test_weights_that_other_code_packed_are_not_used(cache, check, monkeypatch):
     check()
-    monkeypatch.setattr(_c_backend, "code_version", lambda: "later")
-    monkeypatch.setattr(_c_packs, "code_version", lambda _: "later")
+    monkeypatch.setattr(backend, "code_version", lambda: "later")
+    monkeypatch.setattr(packs, "code_version", lambda _: "later")
     check()
     assert len(list(cache.glob("*.packed"))) == 2
 

@@ -7,7 +7,7 @@ import pytest
 
 from ms_opt.dialects.diagnostics import MsOptError
 from ms_opt.runtime import Input, compile_model
-from ms_opt.runtime._numpy_backend import NumpyBackend
+from ms_opt.runtime.backends.numpy import NumpyBackend
 
 LOOKUP = """
 func.func @main(%table: tensor<3x2xf32>, %ids: tensor<2xi32>) -> tensor<2x2xf32> {

@@ -9,12 +9,12 @@ import pytest
 from importers.model_files import Mindir, onnx_input, onnx_model, ops_of, save
 from onnx.helper import make_function, make_node, make_opsetid
 
-from ms_opt.dialects import _limits as limits
 from ms_opt.dialects import ms
 from ms_opt.dialects.diagnostics import MsOptError
-from ms_opt.dialects.ms import _spellings as spell
-from ms_opt.runtime import _random_inputs, compile_model, load_module
-from ms_opt.runtime._pipeline import apply_passes
+from ms_opt.dialects.ms import builders as spell
+from ms_opt.runtime import compile_model, load_module, random_inputs
+from ms_opt.runtime.pipeline import apply_passes
+from ms_opt.support import limits
 from ms_opt.transforms.fold_constants import FoldConstantsPass
 
 
@@ -68,9 +68,9 @@ def test_inferred_size(parse):
 
 def test_random_inputs(parse, monkeypatch):
     with pytest.raises(MsOptError, match=r'input "x" has the shape .*--inputs'):
-        _random_inputs.random_inputs(parse(negation([limits.MAX_RANDOM_ELEMENTS + 1])))
-    monkeypatch.setattr(_random_inputs, "MAX_RANDOM_ELEMENTS", 6)
-    assert_limit(6, lambda size: _random_inputs.random_inputs(parse(negation([size]))))
+        random_inputs.random_inputs(parse(negation([limits.MAX_RANDOM_ELEMENTS + 1])))
+    monkeypatch.setattr(random_inputs, "MAX_RANDOM_ELEMENTS", 6)
+    assert_limit(6, lambda size: random_inputs.random_inputs(parse(negation([size]))))
 
 
 def test_a_dense_splat(parse):
@@ -136,7 +136,7 @@ def test_recurrent_steps(tmp_path, monkeypatch):
 
     with pytest.raises(MsOptError, match=f"1 to {limits.MAX_STEPS} steps"):
         load(limits.MAX_STEPS + 1)
-    monkeypatch.setattr("ms_opt.importers._onnx._recurrent.MAX_STEPS", 3)
+    monkeypatch.setattr("ms_opt.importers.onnx.recurrent.MAX_STEPS", 3)
     assert_limit(3, load, "1 to 3 steps")
 
 

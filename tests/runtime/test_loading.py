@@ -6,7 +6,7 @@ import pytest
 from ms_opt.dialects import ms
 from ms_opt.dialects.diagnostics import MsOptError, describe, source_name
 from ms_opt.runtime import load_module
-from ms_opt.runtime._files import naming
+from ms_opt.support.files import naming
 
 TEXT = r"""// größe
 func.func @main(%x: tensor<2xf32> {ms.name = "\E5\B1\82"}) -> tensor<2xf32> {

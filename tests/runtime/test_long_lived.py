@@ -17,7 +17,8 @@ from graphs import COUNTING
 from onnx import helper, numpy_helper
 
 from ms_opt.dialects.diagnostics import MsOptError
-from ms_opt.runtime import _c_kernels, compile_model, load_module
+from ms_opt.runtime import compile_model, load_module
+from ms_opt.runtime.backends.c import kernels
 
 needs_proc = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 each_backend = pytest.mark.parametrize("backend", ["numpy", "c"])
@@ -112,7 +113,7 @@ def test_a_run_that_pauses_at_every_kernel_gives_the_same(parse, monkeypatch):
     )
     arrays = list(np.load(folder / "inputs.npz").values())
     (whole,) = model(*arrays)
-    monkeypatch.setattr(_c_kernels, "_PATIENCE_NS", 1)
+    monkeypatch.setattr(kernels, "_PATIENCE_NS", 1)
     np.testing.assert_array_equal(model(*arrays)[0], whole)
     assert counting(100) == (100,)
     with pytest.raises(MsOptError, match="out of range"):

@@ -7,7 +7,7 @@ import pytest
 
 from ms_opt.dialects.diagnostics import MsOptError, describe, source_name
 from ms_opt.runtime import compile_model, load_module
-from ms_opt.tools import _opt
+from ms_opt.tools import opt
 
 FOLDER = Path(__file__).parents[1] / "models/mlir_opt"
 X = np.float32([[-9, 0, 1], [-9, 2, 3]])
@@ -24,7 +24,7 @@ def test_it_means_what_its_source_does(name):
 
 def test_ops_keep_their_names_and_places(tmp_path):
     again = tmp_path / "again.mlir"
-    assert _opt.main([str(FOLDER / "model.mlir"), "--print-debuginfo", "-o", str(again)]) == 0
+    assert opt.main([str(FOLDER / "model.mlir"), "--print-debuginfo", "-o", str(again)]) == 0
     for path in (FOLDER / "model.mlir", again):
         ops = list(load_module(path).walk())
         assert [name for op in ops if (name := source_name(op))] == ["w", "sum", "层"]

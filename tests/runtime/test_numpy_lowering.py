@@ -15,7 +15,7 @@ from xdsl.ir import Block, Region
 from ms_opt.dialects import ms
 from ms_opt.dialects.diagnostics import MsOptError, named_location
 from ms_opt.lowering.numpy import write_numpy
-from ms_opt.lowering.numpy._library import Library
+from ms_opt.lowering.numpy.library import Library
 from ms_opt.runtime import compile_model
 
 PRIMITIVES = [op for op in ms.Ms.operations if issubclass(op, ms.PrimitiveOp)]

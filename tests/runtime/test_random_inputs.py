@@ -3,7 +3,7 @@ from pathlib import Path
 import numpy as np
 
 from ms_opt.runtime import compile_model, load_module
-from ms_opt.runtime._random_inputs import random_inputs
+from ms_opt.runtime.random_inputs import random_inputs
 
 TEXT = """
 func.func @main(

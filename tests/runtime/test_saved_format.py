@@ -14,8 +14,8 @@ from ml_dtypes import bfloat16
 from safetensors.numpy import load_file
 
 from ms_opt.dialects.diagnostics import MsOptError
+from ms_opt.importers.text.reading import VERSION
 from ms_opt.runtime import compile_model, load_module
-from ms_opt.runtime._text import VERSION
 
 SAVED = Path(__file__).parents[1] / "models/saved"
 

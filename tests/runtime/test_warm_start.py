@@ -13,15 +13,15 @@ import pytest
 from onnx import helper, numpy_helper
 
 from ms_opt.dialects.diagnostics import MsOptError
-from ms_opt.runtime import _c_compiler, _source, compile_model
-from ms_opt.support import _fingerprints
+from ms_opt.runtime import compile_model, source, toolchain
+from ms_opt.support import fingerprints
 
 MODELS = Path(__file__).parents[1] / "models"
 
 
 def forbid_importing(monkeypatch):
-    monkeypatch.setattr(_source, "open_file", lambda *_: pytest.fail("it was imported"))
-    monkeypatch.setattr(_c_compiler, "_run", lambda _: pytest.fail("the C compiler ran"))
+    monkeypatch.setattr(source, "open_file", lambda *_: pytest.fail("it was imported"))
+    monkeypatch.setattr(toolchain, "_run", lambda _: pytest.fail("the C compiler ran"))
 
 
 def two_calls(path):
@@ -75,10 +75,10 @@ def test_a_moved_cache_needs_no_xdsl_no_compiler_and_no_writing(tmp_path, cache,
 
 
 def test_unchanged_weights_are_not_hashed(tmp_path, monkeypatch):
-    monkeypatch.setattr(_fingerprints.Stamp, "is_settled", lambda _: True)
+    monkeypatch.setattr(fingerprints.Stamp, "is_settled", lambda _: True)
     path = write_model(tmp_path / "a", 3, LARGE)
     assert start_of(path) == 3
-    _fingerprints.KNOWN.clear()
+    fingerprints.KNOWN.clear()
     hashed, file_digest = [], hashlib.file_digest
 
     def spy(file, name):

@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 import pytest
 
-from ms_opt.tools import _run
+from ms_opt.tools import run as _run
 
 GRAPH = "(float[2] a, float[2] b, float gain) => (float[2] y) { d = Sub(a, b)  y = Mul(d, gain) }"
 A, B, GAIN = np.float32([5, 7]), np.float32([1, 2]), np.float32(10)

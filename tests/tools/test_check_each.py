@@ -11,7 +11,7 @@ from xdsl.rewriter import Rewriter
 
 from ms_opt.dialects import ms
 from ms_opt.runtime import load_module
-from ms_opt.tools import _opt
+from ms_opt.tools import opt
 
 DECODER = Path(__file__).parents[1] / "models" / "mindir" / "decoder_stack" / "model.mindir"
 
@@ -59,12 +59,12 @@ def ms_opt(monkeypatch, capsys, tmp_path):
 
         Planted.numerics = numerics
 
-        def register(self, register=_opt.xDSLOptMain.register_all_passes):
+        def register(self, register=opt.xDSLOptMain.register_all_passes):
             register(self)
             self.register_pass("planted", lambda: Planted)
 
-        monkeypatch.setattr(_opt.MsOptMain, "register_all_passes", register)
-        return _opt.main(list(map(str, arguments))), capsys.readouterr().err
+        monkeypatch.setattr(opt.MsOptMain, "register_all_passes", register)
+        return opt.main(list(map(str, arguments))), capsys.readouterr().err
 
     return run
 

@@ -12,15 +12,15 @@ from xdsl.universe import XDSL_UNIVERSE
 from xdsl.xdsl_opt_main import xDSLOptMain
 
 from ms_opt.dialects import ms
-from ms_opt.tools import _compile, _launch, _opt, _run
-from ms_opt.tools._plugin import UNIVERSE
+from ms_opt.tools import compile, launch, opt, run
+from ms_opt.tools.plugin import UNIVERSE
 from ms_opt.transforms import standard_pipeline
 from ms_opt.transforms.decompose import DecomposePass
 
 MODELS = Path(__file__).parents[1] / "models"
 STACK = MODELS / "mindir/decoder_stack"
 T5 = MODELS / "onnx/tiny-t5-decoder"
-TOOLS = {"ms-opt": _opt.main, "ms-run": _run.main, "ms-compile": _compile.main}
+TOOLS = {"ms-opt": opt.main, "ms-run": run.main, "ms-compile": compile.main}
 
 TEXT = """func.func @f(%a: tensor<?xf32>, %b: tensor<2xbf16>) -> (tensor<?xf32>, tensor<2xbf16>) {
   %wide = ms.cast %b <to = f32>
@@ -207,7 +207,7 @@ def test_stock_xdsl_opt_imports_and_fuses(capsys):
 
 
 def test_text_is_handled_without_loading_the_importers_libraries(tool):
-    script = "import sys, ms_opt.tools._opt as opt; opt.main(['a.mlir']); print(*sys.modules)"
+    script = "import sys, ms_opt.tools.opt as opt; opt.main(['a.mlir']); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "ms_opt.dialects.ms" in modules
     assert not {"onnx", "google.protobuf"} & set(modules)
@@ -223,5 +223,5 @@ def test_an_interrupt_while_loading_is_quiet(monkeypatch, request):
         raise KeyboardInterrupt
 
     request.addfinalizer(gc.enable)
-    monkeypatch.setattr(_launch, "import_module", interrupt)
-    assert _launch.ms_opt() == 130
+    monkeypatch.setattr(launch, "import_module", interrupt)
+    assert launch.ms_opt() == 130

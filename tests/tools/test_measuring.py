@@ -8,9 +8,9 @@ import pytest
 from safetensors.numpy import save_file
 
 from ms_opt.dialects.diagnostics import MsOptError
-from ms_opt.lowering.kernels import _cost, lower
+from ms_opt.lowering.kernels import cost, lower
 from ms_opt.runtime import compile_model, load_module
-from ms_opt.tools import _compile, _run
+from ms_opt.tools import compile, run
 
 MODELS = Path(__file__).parents[1] / "models"
 MODEL = """
@@ -46,12 +46,12 @@ def test_the_cost_of_kernels():
     lower(module := load_module("m.mlir"))
     ops = {op.name: op for op in module.walk()}
     gather, matmul = ops["kernel.gather"], ops["kernel.matmul"]
-    assert (_cost.flops(gather), _cost.bytes_read(gather)) == (0, 3 * 8 + 3 * 20 * 4)
-    assert (_cost.flops(matmul), _cost.bytes_read(matmul)) == (2 * 3 * 20 * 32, 4 * (60 + 640))
+    assert (cost.flops(gather), cost.bytes_read(gather)) == (0, 3 * 8 + 3 * 20 * 4)
+    assert (cost.flops(matmul), cost.bytes_read(matmul)) == (2 * 3 * 20 * 32, 4 * (60 + 640))
 
 
 def test_profile(capsys):
-    assert _run.main(["m.mlir", "--profile", "--runs", "3", "--threads", "3"]) == 0
+    assert run.main(["m.mlir", "--profile", "--runs", "3", "--threads", "3"]) == 0
     text = capsys.readouterr().out
     assert "runs 3, backend c, threads 3, vectors " in text
     kernels, totals = tables(text)
@@ -66,20 +66,20 @@ def test_profile(capsys):
 def test_profile_counts_the_calls_under_control_flow(capsys, case):
     folder = MODELS / "mindir" / case
     line = [f"{folder}/model.mindir", "--inputs", f"{folder}/inputs.npz", "--profile", "--runs=1"]
-    assert _run.main(line) == 0
+    assert run.main(line) == 0
     calls = {int(row[0]) for row in tables(capsys.readouterr().out)[0]}
     assert calls == {0, 1} if case == "control_if" else max(calls) > 1
 
 
 @pytest.mark.parametrize("backend", ["c", "numpy"])
 def test_benchmark(capsys, backend):
-    assert _run.main(["m.mlir", "--benchmark", "--runs", "4", "--backend", backend]) == 0
+    assert run.main(["m.mlir", "--benchmark", "--runs", "4", "--backend", backend]) == 0
     _, setting, latency = capsys.readouterr().out.splitlines()
     assert setting.startswith(f"runs 4, backend {backend}")
     assert re.findall(r"(\w+) \d+\.\d+", latency) == ["min", "p50", "p90", "p99", "max"]
 
 
-@pytest.mark.parametrize(("tool", "target"), [(_run, "out.npz"), (_compile, "out")])
+@pytest.mark.parametrize(("tool", "target"), [(run, "out.npz"), (compile, "out")])
 def test_the_error_of_narrow_weights(capsys, tool, target):
     ids = np.load("in.npz")["input0"]
     (narrow,), (wide,) = (compile_model("m.mlir", weights=each)(ids) for each in ("bf16", "f32"))
@@ -93,8 +93,8 @@ def test_the_error_of_narrow_weights(capsys, tool, target):
 
 def test_narrow_weights_and_a_prefix_without_a_compiler(capsys, monkeypatch):
     monkeypatch.setenv("CC", "no-such-cc")
-    assert _compile.main(["m.mlir", "-o", "wide"]) == 0
-    assert _compile.main(["m.mlir", "--weights", "bf16", "--prefix", "net", "-o", "narrow"]) == 0
+    assert compile.main(["m.mlir", "-o", "wide"]) == 0
+    assert compile.main(["m.mlir", "--weights", "bf16", "--prefix", "net", "-o", "narrow"]) == 0
     assert "was not measured: no C compiler" in capsys.readouterr().err
     wide, narrow = (Path(name, "model.weights").stat().st_size for name in ("wide", "narrow"))
     assert wide - narrow >= 20 * 32 * 2
@@ -104,14 +104,14 @@ def test_narrow_weights_and_a_prefix_without_a_compiler(capsys, monkeypatch):
 @pytest.mark.parametrize(
     ("tool", "line", "message"),
     [
-        (_run, "--backend numpy --weights bf16", "need the C back end"),
-        (_run, "--backend numpy --profile", "needs --backend c"),
-        (_run, "--runs 3", "needs --benchmark"),
-        (_run, "--benchmark --runs 0", "positive"),
-        (_compile, "--backend numpy --weights bf16", "need the C back end"),
-        (_compile, "--backend numpy --prefix net", "needs --backend c"),
-        (_compile, "--prefix a-b", "C identifier"),
-        (_compile, "--inputs in.npz", "serves only"),
+        (run, "--backend numpy --weights bf16", "need the C back end"),
+        (run, "--backend numpy --profile", "needs --backend c"),
+        (run, "--runs 3", "needs --benchmark"),
+        (run, "--benchmark --runs 0", "positive"),
+        (compile, "--backend numpy --weights bf16", "need the C back end"),
+        (compile, "--backend numpy --prefix net", "needs --backend c"),
+        (compile, "--prefix a-b", "C identifier"),
+        (compile, "--inputs in.npz", "serves only"),
     ],
 )
 def test_refusals(capsys, tool, line, message):

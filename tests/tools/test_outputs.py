@@ -15,11 +15,11 @@ from ms_opt.dialects.diagnostics import MsOptError
 from ms_opt.lowering.c import write_c
 from ms_opt.lowering.numpy import write_numpy
 from ms_opt.runtime import compile_model, load_module, save_module
-from ms_opt.tools import _compile, _opt, _run
+from ms_opt.tools import compile, opt, run
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 
-TOOLS = {"ms-opt": _opt.main, "ms-run": _run.main, "ms-compile": _compile.main}
+TOOLS = {"ms-opt": opt.main, "ms-run": run.main, "ms-compile": compile.main}
 W = np.arange(70, dtype=np.float32).reshape(7, 10)
 TEXT = f"""func.func @main(%x: tensor<10x7xf32>) -> tensor<10x7xf32> {{
   %w = ms.constant "0x{W.tobytes().hex()}" : tensor<7x10xf32>

@@ -5,8 +5,8 @@ import threading
 
 import pytest
 
-from ms_opt.runtime import _progress
-from ms_opt.tools import _model_arguments, _run
+from ms_opt.support import progress
+from ms_opt.tools import model_arguments, run
 
 
 class Stream(io.StringIO):
@@ -20,17 +20,17 @@ class Stream(io.StringIO):
 
 @pytest.mark.parametrize("is_terminal", [True, False])
 def test_a_slow_stage_of_a_tool(monkeypatch, tmp_path, is_terminal):
-    stream, open_model = Stream(is_terminal), _model_arguments.ModelFile
+    stream, open_model = Stream(is_terminal), model_arguments.ModelFile
 
     def slowly(*arguments):
         stream.drawn.wait(30 if is_terminal else 0.3)
         return open_model(*arguments)
 
-    monkeypatch.setattr(_progress, "PATIENCE", 0)
-    monkeypatch.setattr(_model_arguments, "ModelFile", slowly)
+    monkeypatch.setattr(progress, "PATIENCE", 0)
+    monkeypatch.setattr(model_arguments, "ModelFile", slowly)
     monkeypatch.setattr("sys.stderr", stream)
     monkeypatch.chdir(tmp_path)
-    assert _run.main(["absent.onnx"]) == 1
+    assert run.main(["absent.onnx"]) == 1
     *shown, last = stream.getvalue().split("\r\x1b[K")
     assert any(line.endswith(" s] reading absent.onnx") for line in shown) == is_terminal
     assert last.startswith("ms-run: error: ")

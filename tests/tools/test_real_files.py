@@ -17,13 +17,14 @@ import pytest
 
 from ms_opt.dialects.diagnostics import MsOptError
 from ms_opt.runtime import compile_model, load_module, save_module
-from ms_opt.tools import _compile, _opt, _run
+from ms_opt.tools import compile, opt
+from ms_opt.tools import run as _run
 
 MODELS = Path(__file__).parents[1] / "models"
 TOOLS = {
-    "ms-opt": (_opt.main, ["-O", "-o", "out.mlir"]),
+    "ms-opt": (opt.main, ["-O", "-o", "out.mlir"]),
     "ms-run": (_run.main, ["--backend", "numpy", "-o", "out.npz"]),
-    "ms-compile": (_compile.main, ["--backend", "numpy", "-o", "out"]),
+    "ms-compile": (compile.main, ["--backend", "numpy", "-o", "out"]),
 }
 each_way = pytest.mark.parametrize("way", [*TOOLS, "compile_model"])
 
@@ -196,7 +197,7 @@ def test_a_name_cannot_break_the_line_or_steer_the_terminal(refused, way):
 def test_standard_streams_in_a_western_locale(monkeypatch, capsys):
     def status(content):
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content), "cp1252"))
-        return _opt.main(["-t", "dot"])
+        return opt.main(["-t", "dot"])
 
     monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(output := io.BytesIO(), "cp1252"))
     assert status(Path("m.mlir").read_text().replace('"ids"', '"词"').encode("utf-16")) == 0

@@ -7,7 +7,7 @@ from ml_dtypes import bfloat16
 
 from ms_opt.dialects import ms
 from ms_opt.runtime import compile_model
-from ms_opt.tools._opt import main as ms_opt
+from ms_opt.tools.opt import main as ms_opt
 
 BF16, F32 = np.dtype(bfloat16), np.dtype(np.float32)
 BACKENDS = pytest.mark.parametrize("backend", ["numpy", "c"])

@@ -4,7 +4,7 @@ import pytest
 from graphs import parse
 
 from ms_opt.dialects import ms
-from ms_opt.transforms._match import Capture, Miss, Op, Product, Reshaped, Scalar, match
+from ms_opt.transforms.rewrite.matcher import Capture, Miss, Op, Product, Reshaped, Scalar, match
 
 X, Y = Capture("x"), Capture("y")
 

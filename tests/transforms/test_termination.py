@@ -7,7 +7,7 @@ from xdsl.pattern_rewriter import RewritePattern
 
 from ms_opt.dialects import ms
 from ms_opt.dialects.diagnostics import MsOptError
-from ms_opt.transforms import _rewriting
+from ms_opt.transforms.rewrite import driver
 
 
 class NegToAbs(RewritePattern):
@@ -30,7 +30,7 @@ class Grow(RewritePattern):
 
 @pytest.fixture
 def module(monkeypatch):
-    monkeypatch.setattr(_rewriting, "_SPARE_REWRITES", 100)
+    monkeypatch.setattr(driver, "_SPARE_REWRITES", 100)
     return build(lambda b, x: b(ms.NegOp(x)), np.ones(2, "f4"))
 
 
@@ -39,16 +39,16 @@ def module(monkeypatch):
 )
 def test_within_one_sweep(module, patterns, names):
     with pytest.raises(MsOptError, match=f"does not end; the fault is in {names}$"):
-        _rewriting.apply_patterns(module, patterns)
+        driver.apply_patterns(module, patterns)
 
 
 def test_from_sweep_to_sweep(module):
     def sweep():
-        there = _rewriting.applied_patterns(module, [NegToAbs()])
-        return there | _rewriting.applied_patterns(module, [AbsToNeg()])
+        there = driver.applied_patterns(module, [NegToAbs()])
+        return there | driver.applied_patterns(module, [AbsToNeg()])
 
     with pytest.raises(MsOptError, match=r"the fault is in AbsToNeg or NegToAbs$"):
-        _rewriting.until_stable(module, sweep)
+        driver.until_stable(module, sweep)
 
 
 def test_a_loop_whose_value_grows_by_slices_that_its_counter_picks():

@@ -5,7 +5,7 @@ import pytest
 from graphs import build, op_counts, rewritten, run
 
 from ms_opt.dialects import ms
-from ms_opt.transforms._view import View
+from ms_opt.dialects.ms.views.view import View
 
 
 def random_shape(size, rng):

@@ -1,0 +1,145 @@
+"""The kernels that slide a window over f32 images in NHWC, whose pixels are evenly spaced."""
+
+from xdsl.ir import SSAValue
+from xdsl.irdl import AttrSizedOperandSegments, irdl_op_definition, operand_def, opt_operand_def
+from xdsl.utils.exceptions import VerifyException
+
+from .. import ms
+from ..ms.core.attributes import INT, choice, setting
+from ..ms.core.base import require
+from .base import KernelOp, ranked, require_buffer, require_packed
+from .buffers import dense_strides, layout_of
+from .dense import Activation
+
+MAX_DEPTHWISE_TAPS = 4096
+
+
+def _require_images(name: str, value: SSAValue | None, shape: ms.Shape) -> None:
+    """They may be some of the channels of dense images."""
+    if value is None:
+        return
+    require_buffer(name, value, shape)
+    found = layout_of(value)
+    pitch = next((stride for stride in found.strides[2::-1] if stride), shape[3])
+    strides = tuple(stride * pitch for stride in dense_strides(shape[:3]))
+    if pitch < shape[3] or found.strides[:3] != strides or not found.has_dense_rows:
+        raise VerifyException(f"{name} must be dense, but for a gap after each pixel: {value.type}")
+
+
+class WindowOp(KernelOp):
+    """The first window starts `top` and `left` of the image, and `out` says how many there are."""
+
+    taps_h = setting(INT, 1)
+    taps_w = setting(INT, 1)
+    stride_h = setting(INT, 1)
+    stride_w = setting(INT, 1)
+    dilation_h = setting(INT, 1)
+    dilation_w = setting(INT, 1)
+    top = setting(INT, 0)
+    left = setting(INT, 0)
+
+    def check_images(self, same_channels: bool = True) -> tuple[ms.Shape, ms.Shape]:
+        """The shapes of the first operand and of the last, which is `out`."""
+        for name, field in WindowOp.declared_settings().items():
+            value = field.read(self)
+            require(value >= field.default, f"{name} must be at least {field.default}, not {value}")
+        image, result = self.operands[0], self.operands[-1]
+        x, y = ranked("the input", image, 4).shape[-4:], ranked("out", result, 4).shape[-4:]
+        _require_images("the input", image, x)
+        _require_images("out", result, (x[0], *y[1:3], x[3] if same_channels else y[3]))
+        return x, y
+
+
+class ConvolutionOp(WindowOp):
+    """out = last(activation(the convolution of the input + bias) + residual)."""
+
+    input = operand_def()
+    weight = operand_def()
+    bias = opt_operand_def()
+    residual = opt_operand_def()
+    out = operand_def()
+    activation: Activation = setting(choice(Activation), "none")
+    last: Activation = setting(choice(Activation), "none")
+    irdl_options = (AttrSizedOperandSegments(as_property=True),)
+
+    def check_epilogue(self, shape: ms.Shape) -> None:
+        require_buffer("bias", self.bias, shape[-1:], dense=True)
+        _require_images("residual", self.residual, shape)
+
+
+@irdl_op_definition
+class Conv2dOp(ConvolutionOp):
+    """The weight is a packed matrix for each group: [taps_h · taps_w · channels, filters]."""
+
+    name = "kernel.conv2d"
+
+    def check(self) -> None:
+        x, y = self.check_images(same_channels=False)
+        groups = ranked("weight", self.weight, 4).shape[0]
+        require(
+            x[3] % groups == y[3] % groups == 0,
+            f"{x[3]} channels and {y[3]} filters cannot be split into {groups} groups",
+        )
+        matrices = (groups, self.taps_h * self.taps_w * x[3] // groups, y[3] // groups)
+        require_packed("weight", self.weight, matrices)
+        self.check_epilogue(y)
+
+
+@irdl_op_definition
+class WinogradConv2dOp(ConvolutionOp):
+    """A plain 3x3 convolution by F(2x2, 3x3), which takes 16 products for 4 pixels, not 36.
+
+    The weight is G · g · Gᵀ for each filter g, as 16 packed matrices [channels, filters].
+    """
+
+    name = "kernel.winograd_conv2d"
+
+    def check(self) -> None:
+        x, y = self.check_images(same_channels=False)
+        steps = self.stride_h, self.stride_w, self.dilation_h, self.dilation_w
+        require(
+            self.taps_h == self.taps_w == 3 and max(steps) == 1,
+            "the window must be 3x3, with no stride or dilation",
+        )
+        require_packed("weight", self.weight, (16, x[3], y[3]))
+        self.check_epilogue(y)
+
+
+@irdl_op_definition
+class DepthwiseConv2dOp(ConvolutionOp):
+    """Each channel has one filter of its own. The weight is [taps_h, taps_w, channels]."""
+
+    name = "kernel.depthwise_conv2d"
+
+    def check(self) -> None:
+        _, y = self.check_images()
+        taps = self.taps_h * self.taps_w
+        require(taps <= MAX_DEPTHWISE_TAPS, f"there may be {MAX_DEPTHWISE_TAPS} taps, not {taps}")
+        require_buffer("weight", self.weight, (self.taps_h, self.taps_w, y[3]), dense=True)
+        self.check_epilogue(y)
+
+
+@irdl_op_definition
+class MaxPool2dOp(WindowOp):
+    """The largest element of each window, or NaN if it has one."""
+
+    name = "kernel.max_pool2d"
+    input = operand_def()
+    out = operand_def()
+
+    def check(self) -> None:
+        self.check_images()
+
+
+@irdl_op_definition
+class AvgPool2dOp(WindowOp):
+    """The sum of each window over its divisor. `divisors` has the height and width of `out`."""
+
+    name = "kernel.avg_pool2d"
+    input = operand_def()
+    divisors = operand_def()
+    out = operand_def()
+
+    def check(self) -> None:
+        _, y = self.check_images()
+        require_buffer("divisors", self.divisors, y[1:3], dense=True)

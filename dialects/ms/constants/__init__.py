@@ -1,0 +1,1 @@
+"""Constants, the files that hold their weights, and folding ops on them."""

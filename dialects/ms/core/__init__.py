@@ -1,0 +1,1 @@
+"""What every op rests on: types, attributes, syntax, and building graphs."""

@@ -1,0 +1,292 @@
+"""Multi-head attention, with or without the projections around it."""
+
+from collections.abc import Sequence
+from math import inf
+from typing import Any, Literal
+
+from xdsl.ir import Attribute, SSAValue
+from xdsl.irdl import AttrSizedOperandSegments, irdl_op_definition, operand_def, opt_operand_def
+
+from ..core.attributes import FLAG, FLOAT, INT, choice, setting
+from ..core.base import common_dtype, require, require_shape
+from ..core.builder import CompositeOp, GraphBuilder
+from ..core.types import (
+    BOOLS,
+    DYNAMIC,
+    FLOATS,
+    broadcasts_to,
+    is_static,
+    rank_of,
+    shape_of,
+    show,
+    size_of,
+    tensor,
+)
+from .binary import AddOp, DivOp, MulOp, SubOp
+from .elementwise import SelectOp
+from .linear import LinearOp, MatMulOp
+from .movement import BroadcastOp, SliceOp
+from .reduce import SoftmaxOp
+from .unary import IsNanOp, TanhOp
+
+MaskType = Literal["binary", "additive"]
+
+_BINARY_MASK_PENALTY = -10000.0
+
+_PROJECTION_FIELDS = ("w_qkv", "w_q", "w_kv", "w_o", "b_qkv", "b_o")
+_PROJECTION_SETTINGS = ("head_num", "head_size", "sequence_first", "return_kv")
+
+
+@irdl_op_definition
+class AttentionOp(CompositeOp):
+    """softmax(select(keep, scale · Q·Kᵀ + pos, fill) + mask) · V, for each head.
+
+    Without weights, q is [B, H, S, D], k is [B, G, T, D] and v is [B, G, T, Dv], where each of
+    the G key heads serves H / G neighbouring query heads. The result is [B, H, S, Dv].
+
+    With weights it is MindSpore Lite's Attention. q, k and v are [B, length, width], or
+    [length, B, width] if `sequence_first`, or [B · length, width] with the sizes of the mask.
+    They are projected by the column blocks of `w_qkv`, or of `w_q` and `w_kv` for cross-attention,
+    and split into `head_num` heads. The merged heads are projected by `w_o`. With `return_kv`,
+    Kᵀ and V are results too.
+
+    `pos`, `keep` and an additive `mask` broadcast to [B, H, S, T]. A binary mask is [B, S, T],
+    is 1 where a query attends, and adds -10000 · (1 - mask). With `nan_to_zero`, a probability
+    that is NaN, as in a row that is all -inf, counts as 0. A `softcap` c other than 0 first turns
+    each scaled product s into c · tanh(s / c).
+    """
+
+    name = "ms.attention"
+    q = operand_def()
+    k = operand_def()
+    v = operand_def()
+    w_qkv = opt_operand_def()
+    w_q = opt_operand_def()
+    w_kv = opt_operand_def()
+    w_o = opt_operand_def()
+    b_qkv = opt_operand_def()
+    b_o = opt_operand_def()
+    pos = opt_operand_def()
+    mask = opt_operand_def()
+    keep = opt_operand_def()
+    head_num = setting(INT, 0)
+    head_size = setting(INT, 0)
+    scale = setting(FLOAT, 1.0)
+    mask_type: MaskType = setting(choice(MaskType), "binary")
+    fill = setting(FLOAT, -inf)
+    nan_to_zero = setting(FLAG, False)
+    softcap = setting(FLOAT, 0.0)
+    sequence_first = setting(FLAG, False)
+    return_kv = setting(FLAG, False)
+    irdl_options = (AttrSizedOperandSegments(as_property=True),)
+
+    def __init__(self, q: SSAValue, k: SSAValue, v: SSAValue, **fields: Any) -> None:
+        """Takes the other operands, and the settings, by name."""
+        super().__init__(*self.operands_by_name(fields, q, k, v), **fields)
+
+    @property
+    def has_projections(self) -> bool:
+        return self.w_o is not None
+
+    @property
+    def cross(self) -> bool:
+        """Whether queries have a weight of their own: upstream's `cross`."""
+        return self.w_q is not None
+
+    @property
+    def position_bias(self) -> bool:
+        """Upstream's `position_bias`."""
+        return self.pos is not None
+
+    def sizes(self) -> tuple[int, int, int, int]:
+        """B, H, S and T: the shape of the scores."""
+        q, k = shape_of(self.q), shape_of(self.k)
+        if not self.has_projections:
+            return q[0], q[1], q[2], k[2]
+        if len(q) == 3:
+            length_axis = 0 if self.sequence_first else 1
+            batch, length = q[1 - length_axis], q[length_axis]
+        else:
+            batch = shape_of(self.mask)[0] if self.mask is not None and rank_of(self.mask) else 1
+            length = q[0] // max(batch, 1)
+        return batch, self.head_num, length, size_of(self.k) // max(batch * k[-1], 1)
+
+    def infer(self) -> Attribute | Sequence[Attribute]:
+        for value in self.operands:
+            require(is_static(value), f"shapes must be static, but one is {show(shape_of(value))}")
+        dtype = common_dtype(FLOATS, *self.operands[: None if self.keep is None else -1])
+        if self.has_projections:
+            self._check_projections()
+        else:
+            self._check_heads()
+        self._check_masks()
+        batch, heads, length, source = self.sizes()
+        if self.w_o is None:
+            return tensor((batch, heads, length, shape_of(self.v)[-1]), dtype)
+        shapes = [(*shape_of(self.q)[:-1], shape_of(self.w_o)[1])]
+        if self.return_kv:
+            shapes.append((batch, heads, self.head_size, source))
+            shapes.append((batch, heads, source, self.head_size))
+        return [tensor(shape, dtype) for shape in shapes]
+
+    def _check_heads(self) -> None:
+        for name in (*_PROJECTION_FIELDS, *_PROJECTION_SETTINGS):
+            require(not getattr(self, name), f"{name} needs w_o")
+        require_shape("q", self.q, (DYNAMIC,) * 4)
+        batch, heads, _, depth = shape_of(self.q)
+        require_shape("k", self.k, (batch, DYNAMIC, DYNAMIC, depth))
+        _, groups, source, _ = shape_of(self.k)
+        require_shape("v", self.v, (batch, groups, source, DYNAMIC))
+        require(
+            groups > 0 and heads % groups == 0,
+            f"{groups} key heads cannot serve {heads} query heads",
+        )
+
+    def _check_projections(self) -> None:
+        require(
+            self.head_num > 0 and self.head_size > 0,
+            f"head_num and head_size must be positive, not {self.head_num} and {self.head_size}",
+        )
+        require(
+            (self.w_qkv is None) == (self.w_q is not None) == (self.w_kv is not None),
+            "there must be either w_qkv, or w_q and w_kv",
+        )
+        for name, value in (("q", self.q), ("k", self.k)):
+            require(
+                rank_of(value) == 3 or (rank_of(value) == 2 and not self.sequence_first),
+                f"{name} must be [batch, length, width], but has shape {show(shape_of(value))}",
+            )
+        batch, _, length, source = self.sizes()
+        q_width, k_width = shape_of(self.q)[-1], shape_of(self.k)[-1]
+        require_shape("q", self.q, self._input_shape(self.q, batch, length, q_width))
+        k_width = k_width if self.cross else q_width
+        for name, value in (("k", self.k), ("v", self.v)):
+            require_shape(name, value, self._input_shape(value, batch, source, k_width))
+        inner = self.head_num * self.head_size
+        require_shape("w_qkv", self.w_qkv, (q_width, 3 * inner))
+        require_shape("w_q", self.w_q, (q_width, inner))
+        require_shape("w_kv", self.w_kv, (k_width, 2 * inner))
+        require_shape("b_qkv", self.b_qkv, (3 * inner,))
+        require_shape("w_o", self.w_o, (inner, DYNAMIC))
+        require_shape("b_o", self.b_o, shape_of(self.w_o or self.q)[-1:])
+
+    def _input_shape(self, x: SSAValue, batch: int, length: int, width: int) -> Sequence[int]:
+        if rank_of(x) == 2:
+            return batch * length, width
+        return (length, batch, width) if self.sequence_first else (batch, length, width)
+
+    def _check_masks(self) -> None:
+        scores = batch, _, length, source = self.sizes()
+        terms = {"pos": self.pos, "keep": self.keep}
+        if self.mask_type == "binary":
+            require_shape("a binary mask", self.mask, (batch, length, source))
+        else:
+            terms["mask"] = self.mask
+        for name, value in terms.items():
+            if value is not None:
+                require(
+                    broadcasts_to(shape_of(value), scores),
+                    f"{name} of shape {show(shape_of(value))} does not broadcast to {show(scores)}",
+                )
+        if self.keep is not None:
+            common_dtype(BOOLS, self.keep)
+
+    def additive_mask(self, b: GraphBuilder) -> SSAValue | None:
+        """What the mask adds to the scores."""
+        if self.mask is None or self.mask_type == "additive":
+            return self.mask
+        batch, _, length, source = self.sizes()
+        mask = b.reshape(self.mask, (batch, 1, length, source))
+        hidden = b(SubOp(b.scalar(1, mask), mask))
+        return b(MulOp(hidden, b.scalar(_BINARY_MASK_PENALTY, mask)))
+
+    def decompose(self, b: GraphBuilder) -> Sequence[SSAValue]:
+        return [self._attend(b)] if self.w_o is None else self._project(b, self.w_o)
+
+    def _attend(self, b: GraphBuilder) -> SSAValue:
+        heads = shape_of(self.q)[1]
+        k, v = (_repeat_heads(b, x, heads) for x in (self.k, self.v))
+        scores = b(MatMulOp(self.q, b.transpose(k, (0, 1, 3, 2))))
+        return b(MatMulOp(attention_weights(self, b, scores), v))
+
+    def _project(self, b: GraphBuilder, w_o: SSAValue) -> Sequence[SSAValue]:
+        batch, heads, length, source = self.sizes()
+
+        def split_heads(x: SSAValue, length: int) -> SSAValue:
+            if self.sequence_first:
+                x = b.reshape(x, (length, batch, heads, self.head_size))
+                return b.transpose(x, (1, 2, 0, 3))
+            return b.transpose(b.reshape(x, (batch, length, heads, self.head_size)), (0, 2, 1, 3))
+
+        q, k, v = map(split_heads, self._projections(b), (length, source, source))
+        core = AttentionOp(
+            q,
+            k,
+            v,
+            pos=self.pos,
+            keep=self.keep,
+            mask=self.additive_mask(b),
+            mask_type="additive",
+            scale=self.scale,
+            fill=self.fill,
+            nan_to_zero=self.nan_to_zero,
+            softcap=self.softcap,
+        )
+        result = project_heads(self, b, b(core), w_o)
+        return [result, b.transpose(k, (0, 1, 3, 2)), v] if self.return_kv else [result]
+
+    def _projections(self, b: GraphBuilder) -> list[SSAValue]:
+        """Q, K and V. Neighbours that share their input and their weight share one product."""
+        inner, inputs = self.head_num * self.head_size, (self.q, self.k, self.v)
+
+        def blocks(x: SSAValue, first: int, count: int) -> SSAValue:
+            if shape_of(x)[-1] == count * inner:
+                return x
+            return b(SliceOp(x, -1, first * inner, (first + count) * inner))
+
+        results: list[SSAValue] = []
+        for weight in filter(None, (self.w_qkv, self.w_q, self.w_kv)):
+            base = len(results)
+            end = base + shape_of(weight)[1] // inner
+            while (first := len(results)) < end:
+                others = (i for i in range(first, end) if inputs[i] is not inputs[first])
+                count = next(others, end) - first
+                bias = None if self.b_qkv is None else blocks(self.b_qkv, first, count)
+                packed = b(LinearOp(inputs[first], blocks(weight, first - base, count), bias))
+                results += (blocks(packed, i, 1) for i in range(count))
+        return results
+
+
+def attention_weights(op: AttentionOp, b: GraphBuilder, scores: SSAValue) -> SSAValue:
+    """The probabilities [B, H, S, T], from the plain products Q·Kᵀ."""
+    if op.scale != 1:
+        scores = b(MulOp(scores, b.scalar(op.scale, scores)))
+    if op.softcap:
+        cap = b.scalar(op.softcap, scores)
+        scores = b(MulOp(b(TanhOp(b(DivOp(scores, cap)))), cap))
+    if op.pos is not None:
+        scores = b(AddOp(scores, op.pos))
+    if op.keep is not None:
+        scores = b(SelectOp(op.keep, scores, b.scalar(op.fill, scores)))
+    if (mask := op.additive_mask(b)) is not None:
+        scores = b(AddOp(scores, mask))
+    weights = b(SoftmaxOp(scores, 3))
+    if op.nan_to_zero:
+        weights = b(SelectOp(b(IsNanOp(weights)), b.scalar(0, weights), weights))
+    return weights
+
+
+def project_heads(op: AttentionOp, b: GraphBuilder, heads: SSAValue, w_o: SSAValue) -> SSAValue:
+    """The op's result, from that of each head: [B, H, S, D]."""
+    merged = b.transpose(heads, (2, 0, 1, 3) if op.sequence_first else (0, 2, 1, 3))
+    merged = b.reshape(merged, (*shape_of(op.q)[:-1], op.head_num * op.head_size))
+    return b(LinearOp(merged, w_o, op.b_o))
+
+
+def _repeat_heads(b: GraphBuilder, x: SSAValue, heads: int) -> SSAValue:
+    batch, groups, length, depth = shape_of(x)
+    if groups == heads:
+        return x
+    x = b.reshape(x, (batch, groups, 1, length, depth))
+    x = b(BroadcastOp(x, (batch, groups, heads // groups, length, depth)))
+    return b.reshape(x, (batch, heads, length, depth))

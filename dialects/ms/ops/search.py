@@ -1,0 +1,115 @@
+"""Ops that find the positions of elements. Among extremes, ties go to the lower index."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+import numpy as np
+from xdsl.ir import Attribute, SSAValue
+from xdsl.irdl import irdl_op_definition, operand_def
+
+from ..core.attributes import AXIS, FLAG, INT, setting
+from ..core.base import PrimitiveOp, common_dtype, require
+from ..core.builder import CompositeOp, GraphBuilder
+from ..core.types import ALL_DTYPES, DYNAMIC, I64, NUMBERS, Array, shape_of, tensor
+from .binary import EqualOp, LogicalOrOp, NotEqualOp
+from .elementwise import SelectOp
+from .reduce import ReduceMaxOp, ReduceMinOp, ReduceOp
+
+
+class ArgReduceOp(CompositeOp):
+    """The i64 index of an extreme along `axis`. A NaN counts as the extreme."""
+
+    input = operand_def()
+    axis = setting(AXIS)
+    keep_dims = setting(FLAG, False)
+    REDUCTION: ClassVar[type[ReduceOp]]
+
+    def __init__(self, input: SSAValue, axis: int, keep_dims: bool = False) -> None:
+        super().__init__(input, axis=axis, keep_dims=keep_dims)
+
+    def infer(self) -> Attribute:
+        shape, axis = shape_of(self.input), self.axis
+        common_dtype(ALL_DTYPES, self.input)
+        require(shape[axis] != 0, f"axis {axis} is empty")
+        return tensor((*shape[:axis], *[1] * self.keep_dims, *shape[axis + 1 :]), I64)
+
+    def decompose(self, b: GraphBuilder) -> Sequence[SSAValue]:
+        x, axis = self.input, self.axis
+        size, *inner = shape_of(x)[axis:]
+        extreme = b(self.REDUCTION(x, [axis], keep_dims=True))
+        hits = b(LogicalOrOp(b(EqualOp(x, extreme)), b(NotEqualOp(x, x))))
+        positions = b.constant(np.arange(size, dtype=I64).reshape(size, *[1] * len(inner)))
+        candidates = b(SelectOp(hits, positions, b.scalar(size, positions)))
+        return [b(ReduceMinOp(candidates, [axis], self.keep_dims))]
+
+
+@irdl_op_definition
+class ArgMaxOp(ArgReduceOp):
+    """The index of the largest element along an axis."""
+
+    name = "ms.arg_max"
+    REDUCTION: ClassVar = ReduceMaxOp
+
+
+@irdl_op_definition
+class ArgMinOp(ArgReduceOp):
+    """The index of the smallest element along an axis."""
+
+    name = "ms.arg_min"
+    REDUCTION: ClassVar = ReduceMinOp
+
+
+@irdl_op_definition
+class TopKOp(PrimitiveOp):
+    """The `k` largest elements along an axis, or the smallest, in order, and their i64 indices.
+
+    NaN is larger than any number.
+    """
+
+    name = "ms.top_k"
+    input = operand_def()
+    k = setting(INT)
+    axis = setting(AXIS)
+    largest = setting(FLAG, True)
+
+    def __init__(self, input: SSAValue, k: int, axis: int, largest: bool = True) -> None:
+        super().__init__(input, k=k, axis=axis, largest=largest)
+
+    def infer(self) -> Sequence[Attribute]:
+        shape, axis, k = shape_of(self.input), self.axis, self.k
+        fits = k >= 0 and (shape[axis] == DYNAMIC or k <= shape[axis])
+        require(fits, f"cannot take {k} of the {shape[axis]} elements along axis {axis}")
+        shape = (*shape[:axis], k, *shape[axis + 1 :])
+        return [tensor(shape, common_dtype(NUMBERS, self.input)), tensor(shape, I64)]
+
+    @staticmethod
+    def compute(x: Array, k: int, axis: int, largest: bool) -> tuple[Array, Array]:
+        if largest:  # Sorting the mirror image, and mirroring that, keeps ties in order.
+            mirrored = np.argsort(np.flip(x, axis), axis, kind="stable")
+            order = x.shape[axis] - 1 - np.flip(mirrored, axis)
+        else:
+            order = np.argsort(x, axis, kind="stable")
+        indices = np.take(order, np.arange(k), axis)
+        return np.take_along_axis(x, indices, axis), indices
+
+
+@irdl_op_definition
+class NonZeroOp(PrimitiveOp):
+    """[count, rank]: the i64 coordinates of the elements that are not zero, in row-major order.
+
+    The count depends on the data, so only the NumPy back end runs this op.
+    """
+
+    name = "ms.non_zero"
+    input = operand_def()
+
+    def __init__(self, input: SSAValue) -> None:
+        super().__init__(input)
+
+    def infer(self) -> Attribute:
+        common_dtype(ALL_DTYPES, self.input)
+        return tensor((DYNAMIC, len(shape_of(self.input))), I64)
+
+    @staticmethod
+    def compute(x: Array) -> Array:
+        return np.argwhere(x)

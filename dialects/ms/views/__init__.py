@@ -1,0 +1,1 @@
+"""Chains of reshapes, transposes and slices, as strided views."""

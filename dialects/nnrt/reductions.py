@@ -1,0 +1,149 @@
+"""Ops that combine or rank the elements along some axes."""
+
+from typing import ClassVar
+
+from .. import ms
+from ..ms import GraphBuilder
+from ..ms import builders as spell
+from ..ms.core.base import require
+from .base import ANY, I32, NnrtOp, Results, Values, define, known_int, known_ints
+from .enums import OperationType as Op
+from .parameters import flag, integer, real
+
+
+class ReduceOp(NnrtOp):
+    """No axes means all. `coeff` multiplies a result that is a number, unless it is 0."""
+
+    keep_dims = flag()
+    reduce_to_end = flag()
+    coeff = real(0.0)
+    OPERANDS: ClassVar = ("input", "axes")
+    DYNAMIC_SIZES: ClassVar = ANY
+    KIND: ClassVar[spell.Reduction]
+
+    def expand(self, b: GraphBuilder, args: Values) -> Results:
+        x, axes = args[0], known_ints(args[1], "the axes") or None
+        settings = self.keep_dims, self.reduce_to_end, self.coeff or 1
+        return spell.reduce(b, self.KIND, x, axes, *settings)
+
+
+@define(Op.REDUCE_MEAN)
+class ReduceMeanOp(ReduceOp):
+    """The mean along the axes."""
+
+    KIND: ClassVar = "mean"
+
+
+@define(Op.REDUCE_PROD)
+class ReduceProdOp(ReduceOp):
+    """The product along the axes."""
+
+    KIND: ClassVar = "prod"
+
+
+@define(Op.REDUCE_ALL)
+class ReduceAllOp(ReduceOp):
+    """Whether all elements along the axes are true."""
+
+    KIND: ClassVar = "all"
+
+
+@define(Op.REDUCE_MAX)
+class ReduceMaxOp(ReduceOp):
+    """The largest element along the axes."""
+
+    KIND: ClassVar = "max"
+
+
+@define(Op.REDUCE_MIN)
+class ReduceMinOp(ReduceOp):
+    """The smallest element along the axes."""
+
+    KIND: ClassVar = "min"
+
+
+@define(Op.REDUCE_SUM)
+class ReduceSumOp(ReduceOp):
+    """The sum along the axes."""
+
+    KIND: ClassVar = "sum"
+
+
+@define(Op.REDUCE_L2)
+class ReduceL2Op(ReduceOp):
+    """√Σx² along the axes."""
+
+    KIND: ClassVar = "l2"
+
+
+@define(Op.ALL, "input", "axes")
+class AllOp(NnrtOp):
+    """Whether no element along the axes is zero."""
+
+    keep_dims = integer(0)
+    DYNAMIC_SIZES: ClassVar = ANY
+
+    def expand(self, b: GraphBuilder, args: Values) -> Results:
+        axes = known_ints(args[1], "the axes") or None
+        return spell.reduce(b, "all", args[0], axes, bool(self.keep_dims))
+
+
+@define(Op.SOFTMAX)
+class SoftmaxOp(NnrtOp):
+    """exp(x) / Σexp(x) along one axis."""
+
+    axis = integer(-1)
+    DYNAMIC_SIZES: ClassVar = ANY
+
+    def expand(self, b: GraphBuilder, args: Values) -> Results:
+        return b(ms.SoftmaxOp(args[0], self.axis))
+
+
+@define(Op.LOG_SOFTMAX)
+class LogSoftmaxOp(NnrtOp):
+    """x - log(Σexp(x)) along one axis."""
+
+    axis = integer(0)
+    DYNAMIC_SIZES: ClassVar = ANY
+
+    def expand(self, b: GraphBuilder, args: Values) -> Results:
+        return b(ms.LogSoftmaxOp(args[0], self.axis))
+
+
+@define(Op.TOP_K, "input", "k")
+class TopKOp(NnrtOp):
+    """The k largest elements along an axis and their i32 indices: falling, or else by index."""
+
+    sorted = flag(True)
+    axis = integer(0)
+    OUTPUT_COUNTS: ClassVar = range(2, 3)
+    DYNAMIC_SIZES: ClassVar = ANY
+
+    def expand(self, b: GraphBuilder, args: Values) -> Results:
+        x, k = args[0], known_int(args[1], "k")
+        values, indices = b.results(ms.TopKOp(x, k, self.axis))
+        if not self.sorted:
+            indices = b(ms.TopKOp(indices, k, self.axis, largest=False))
+            values = b(ms.GatherElementsOp(x, indices, self.axis))
+        return values, b.cast(indices, I32)
+
+
+@define(Op.ARG_MAX)
+class ArgMaxOp(NnrtOp):
+    """The i32 indices of the `top_k` largest elements along an axis, or else those elements."""
+
+    axis = integer(-1)
+    keepdims = flag()
+    top_k = integer(1)
+    out_max_value = flag()
+    DYNAMIC_SIZES: ClassVar = ANY
+
+    def expand(self, b: GraphBuilder, args: Values) -> Results:
+        x, axis = args[0], self.axis
+        require(self.top_k > 0, f"top_k must be positive, not {self.top_k}")
+        if self.top_k > 1:
+            values, indices = b.results(ms.TopKOp(x, self.top_k, axis))
+            return values if self.out_max_value else b.cast(indices, I32)
+        if self.out_max_value:
+            return b(ms.ReduceMaxOp(x, [axis], self.keepdims))
+        return b.cast(b(ms.ArgMaxOp(x, axis, self.keepdims)), I32)

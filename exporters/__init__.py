@@ -1,0 +1,1 @@
+"""Writes modules out."""

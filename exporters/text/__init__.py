@@ -1,0 +1,1 @@
+"""Saving IR as text, with its weights in a safetensors file."""

@@ -1,5 +1,0 @@
-"""The MindIR importer."""
-
-from ._model import declared_inputs, read_model
-
-__all__ = ["declared_inputs", "read_model"]

@@ -1,5 +1,0 @@
-"""The ONNX importer."""
-
-from ._model import declared_inputs, read_model
-
-__all__ = ["declared_inputs", "read_model"]

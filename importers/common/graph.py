@@ -1,0 +1,236 @@
+"""The function that an importer builds, and the source model's names for its values."""
+
+import re
+from collections import ChainMap
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from xdsl.builder import Builder
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp, ReturnOp
+from xdsl.ir import Block, Region, SSAValue
+from xdsl.rewriter import InsertPoint
+from xdsl.transforms.dead_code_elimination import is_trivially_dead
+
+from ...dialects import ms
+from ...dialects.diagnostics import MsOptError, named_location
+from ...dialects.ms.core.types import element_type, may_equal, show
+from ...support.limits import MAX_CALL_DEPTH, MAX_EVALUATED_ELEMENTS
+from .errors import place, require
+from .files import ModelFiles
+from .shapes import resolve_input_shapes
+
+_HINT_LENGTH = 40
+
+
+@dataclass(frozen=True)
+class Opaque:
+    """A value that may be passed around, but not computed with."""
+
+    description: str
+
+
+Value: TypeAlias = "SSAValue | ms.TensorData | float | str | tuple[Value, ...] | Opaque | None"
+"""What a name, an operand or an attribute of the source model stands for."""
+
+
+@dataclass(frozen=True)
+class Declared:
+    """A tensor type that a file records. A shape of None is an unknown rank."""
+
+    shape: ms.Shape | None
+    dtype: ms.DType
+
+    @staticmethod
+    def of(value: SSAValue) -> "Declared":
+        return Declared(ms.shape_of(value), ms.dtype_of(value))
+
+    def fits(self, value: SSAValue) -> bool:
+        has_shape = self.shape is None or may_equal(self.shape, ms.shape_of(value))
+        return has_shape and self.dtype == ms.dtype_of(value)
+
+    def check(self, value: SSAValue) -> None:
+        """Refuses a value of another type, which would mean that a node was misunderstood."""
+        if not self.fits(value):
+            raise MsOptError(f"the result is {Declared.of(value)}, but the file records {self}")
+
+    def __str__(self) -> str:
+        return f"{element_type(self.dtype)}{'' if self.shape is None else show(self.shape)}"
+
+
+@dataclass(frozen=True)
+class Input:
+    key: str
+    """What the model's nodes call it."""
+    name: str
+    """What its users call it."""
+    type: Declared
+
+
+@dataclass
+class _Weight:
+    name: str
+    load: Callable[[], ms.TensorData]
+    position: int | None
+    """Among the model's inputs, if a call may override it."""
+    placed: SSAValue | None = None
+
+
+class Graph:
+    """The state of one import, whatever the format."""
+
+    def __init__(
+        self,
+        files: ModelFiles,
+        inputs: Sequence[Input],
+        input_shapes: Mapping[str, Sequence[int]] | None,
+    ) -> None:
+        self.files = files
+        self._names = [each.name for each in inputs]
+        self._values: ChainMap[str, Value | _Weight] = ChainMap()
+        self._arrays: dict[SSAValue, ms.Array] = {}
+        self._fixed: list[ms.OptionalInputOp] = []
+        self._block = self._current = Block()
+        shapes = resolve_input_shapes(self._names, [i.type.shape for i in inputs], input_shapes)
+        for index, (each, shape) in enumerate(zip(inputs, shapes, strict=True)):
+            argument = self._block.insert_arg(ms.tensor(shape, each.type.dtype), index)
+            self.define(each.key, argument, each.name)
+
+    def builder(self, name: str) -> ms.GraphBuilder:
+        """Appends ops that come from the node `name`."""
+        return ms.GraphBuilder(Builder(InsertPoint.at_end(self._current)), named_location(name))
+
+    def append(self, block: Block) -> None:
+        """Appends the ops of a block that is not needed after all."""
+        for op in list(block.ops):
+            self._current.add_op(block.detach_op(op))
+
+    @contextmanager
+    def inside(self, block: Block) -> Generator[None]:
+        """Has new builders append to `block`. The op that will hold it must be appended later."""
+        outer, self._current = self._current, block
+        try:
+            yield
+        finally:
+            self._current = outer
+
+    @contextmanager
+    def scope(self) -> Generator[None]:
+        """Keys that are defined in here hide those from before, and are forgotten at the end."""
+        depth = len(self._values.maps)
+        require(depth <= MAX_CALL_DEPTH, f"calls nest more than {MAX_CALL_DEPTH} deep")
+        outer, self._values = self._values, self._values.new_child()
+        try:
+            yield
+        finally:
+            self._values = outer
+
+    @contextmanager
+    def outermost(self) -> Generator[None]:
+        """What is built and defined in here can be used anywhere from now on."""
+        inner, self._values = self._values, ChainMap(self._values.maps[-1])
+        try:
+            with self.inside(self._block):
+                yield
+        finally:
+            self._values = inner
+
+    def define(self, key: str, value: Value, hint: str = "") -> None:
+        self._require_new(key)
+        self._values[key] = value
+        for each in value if isinstance(value, tuple) else (value,):
+            if isinstance(each, SSAValue) and each.name_hint is None:
+                each.name_hint = _name_hint(hint)
+
+    def define_weight(
+        self, key: str, name: str, load: Callable[[], ms.TensorData], position: int | None = None
+    ) -> None:
+        """Declares a constant, which is loaded and placed at its first use.
+
+        With a `position` it is the default of an optional input.
+        """
+        self._require_new(key)
+        self._values[key] = _Weight(name, load, position)
+
+    def value(self, key: str) -> Value:
+        require(key in self._values, f'"{key}" is not defined before its use')
+        if not isinstance(value := self._values[key], _Weight):
+            return value
+        if value.placed is None:
+            with place(f'weight "{value.name}"'), self.outermost():
+                b = self.builder(value.name)
+                value.placed = b(ms.ConstantOp(value.load()))
+                if value.position is not None:
+                    value.placed = b(ms.OptionalInputOp(value.placed, value.name, value.position))
+            value.placed.name_hint = _name_hint(value.name)
+        return value.placed
+
+    def evaluate(self, value: SSAValue, *, fixes_defaults: bool = False) -> ms.Array | None:
+        """The elements of `value`, unless they depend on the model's inputs.
+
+        With `fixes_defaults`, the optional inputs that stand in the way become constants.
+        """
+        arrays, pending = ChainMap[SSAValue, ms.Array]({}, self._arrays), [value]
+        optional: list[ms.OptionalInputOp] = []
+        while pending:
+            if (current := pending.pop()) in arrays:
+                continue
+            if isinstance(op := current.owner, ms.OptionalInputOp) and fixes_defaults:
+                optional.append(op)
+                op = op.default.owner
+            if not isinstance(op, ms.ConstantOp | ms.PrimitiveOp):
+                return None
+            require(
+                ms.size_of(current) <= MAX_EVALUATED_ELEMENTS,
+                f"a setting is computed from {current.type}, which is too large",
+            )
+            if isinstance(op, ms.ConstantOp):
+                arrays[current] = op.data.array(self.files.used)
+            elif missing := [operand for operand in op.operands if operand not in arrays]:
+                pending += [current, *missing]
+            else:
+                try:
+                    results = op.evaluate(*(arrays[operand] for operand in op.operands))
+                except IndexError as error:
+                    raise MsOptError(f"{op.name} of constants: {error}") from None
+                arrays.update(zip(op.results, results, strict=True))
+        self._fixed += optional
+        self._arrays.update(arrays.maps[0])
+        return arrays[value]
+
+    def finish(self, outputs: Iterable[SSAValue]) -> ModuleOp:
+        """The module, without what the outputs do not need."""
+        block = self._block
+        block.add_op(end := ReturnOp(*outputs))
+        for op in self._fixed:
+            op.result.replace_all_uses_with(op.default)
+        _erase_unused(block)
+        function = FuncOp("main", (block.arg_types, end.operand_types), Region(block))
+        ms.set_input_names(function, self._names)
+        module = ModuleOp([function])
+        ms.set_weights_files(module, self.files.used)
+        return module
+
+    def _require_new(self, key: str) -> None:
+        require(key not in self._values.maps[0], f'"{key}" is defined twice')
+
+
+def _erase_unused(block: Block) -> None:
+    for op in list(reversed(block.ops)):
+        if is_trivially_dead(op):
+            block.erase_op(op)
+            continue
+        for region in op.regions:
+            _erase_unused(region.block)
+
+
+def _name_hint(name: str) -> str | None:
+    """The end of `name`, as far as it makes a short SSA name."""
+    hint = re.sub(r"[^A-Za-z0-9.]+", "_", name)
+    if len(hint) > _HINT_LENGTH:
+        hint = re.sub(r"^[^._]*[._]", "", hint[-_HINT_LENGTH:])
+    # The printer tells equal names apart by such a suffix, so none may be there already.
+    hint = re.sub(r"(_\d+)+$", "", hint.strip("._"))
+    return f"v{hint}" if hint[:1].isdigit() else hint or None

@@ -1,0 +1,5 @@
+"""The importer of MindSpore Lite's `.ms` files."""
+
+from .model import declared_inputs, read_model
+
+__all__ = ["declared_inputs", "read_model"]

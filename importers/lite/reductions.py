@@ -1,0 +1,81 @@
+"""Lite's reductions, running sums and searches. Indices are i32."""
+
+from xdsl.ir import SSAValue
+
+from ...dialects import ms
+from ...dialects.ms import builders as spell
+from ..common.errors import require
+from ..common.node import Node, Row, Table
+from .indexing import I32
+
+ROWS = Table()
+
+# Each mode's reduction, and what is applied to the elements first.
+_MODES: dict[int | str, tuple[spell.Reduction, type[ms.UnaryOp] | None]] = {
+    0: ("mean", None),
+    1: ("max", None),
+    2: ("min", None),
+    3: ("prod", None),
+    4: ("sum", None),
+    5: ("sum", ms.SquareOp),
+    6: ("sum", ms.AbsOp),
+    7: ("all", None),
+    8: ("l2", None),
+}
+
+
+@ROWS.row("ReduceFusion")
+def reduce(node: Node) -> SSAValue:
+    """Lite multiplies by `coeff` only with `to_end`, and unless it is next to 0."""
+    b, x, (kind, first) = node.b, node.tensor(0), node.choice("mode", _MODES)
+    axes = node.integers("axes", (), at=1) or None
+    to_end, coeff = node.flag("to_end"), node.number("coeff")
+    settings = node.flag("keep_dims"), to_end, coeff if to_end and abs(coeff) > 1e-5 else 1
+    return spell.reduce(b, kind, x if first is None else b(first(x)), axes, *settings)
+
+
+@ROWS.row("All")
+def reduce_all(node: Node) -> SSAValue:
+    axes = node.integers("axes", (), at=1) or None
+    return spell.reduce(node.b, "all", node.tensor(0), axes, node.flag("keep_dims"))
+
+
+@ROWS.row("CumSum")
+def cumulative_sum(node: Node) -> SSAValue:
+    axis, exclusive, reverse = (
+        node.integer("axis", at=1),
+        node.flag("exclusive"),
+        node.flag("reverse"),
+    )
+    return node.b(ms.CumSumOp(node.tensor(0), axis, exclusive, reverse))
+
+
+def search(op: type[ms.ArgReduceOp]) -> Row:
+    def row(node: Node) -> SSAValue | tuple[SSAValue, SSAValue]:
+        b, x, axis, k = node.b, node.tensor(0), node.integer("axis"), node.integer("top_k")
+        keep_dims, gives_values = node.flag("keep_dims"), node.flag("out_max_value")
+        require(k >= 0, f"top_k must not be negative, but is {k}")
+        if k > 1:
+            values, indices = b.results(ms.TopKOp(x, k, axis, largest=op is ms.ArgMaxOp))
+        else:
+            values, indices = b(op.REDUCTION(x, [axis], keep_dims)), b(op(x, axis, keep_dims))
+        if node.result_count == 2:
+            return b.cast(indices, I32), values
+        return values if gives_values else b.cast(indices, I32)
+
+    return row
+
+
+ROWS["ArgMaxFusion"] = search(ms.ArgMaxOp)
+ROWS["ArgMinFusion"] = search(ms.ArgMinOp)
+
+
+@ROWS.row("TopKFusion")
+def top_k(node: Node) -> tuple[SSAValue, SSAValue]:
+    """Always the largest. Unless they are sorted, they come in the order of their indices."""
+    b, x, k, axis = node.b, node.tensor(0), node.integer("k", at=1), node.integer("axis")
+    values, indices = b.results(ms.TopKOp(x, k, axis))
+    if not node.flag("sorted"):
+        indices = b(ms.TopKOp(indices, k, axis, largest=False))
+        values = b(ms.GatherElementsOp(x, indices, axis))
+    return values, b.cast(indices, I32)

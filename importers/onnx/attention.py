@@ -1,0 +1,163 @@
+"""ONNX's Attention and RotaryEmbedding, spelled as the fusions expect them."""
+
+from functools import reduce
+from math import inf
+
+from xdsl.ir import SSAValue
+
+from ...dialects import ms
+from ...dialects.ms import builders as spell
+from ...dialects.ms.builders.sizes import regrouped
+from ...dialects.ms.core.types import BOOL, broadcasts_to, may_equal
+from ..common.errors import require
+from ..common.node import Node, Table
+from .values import dtype_or
+
+ROWS = Table()
+
+_SWAP_HEADS = (0, 2, 1, 3)
+
+
+def _heads(node: Node, index: int, count_name: str) -> SSAValue:
+    """An operand as [B, H, S, D]. It may come as [B, S, H · D]."""
+    b, x = node.b, node.tensor(index)
+    require(ms.rank_of(x) in (3, 4), f"operand {index} must have 3 or 4 axes, but is {x.type}")
+    if ms.rank_of(x) == 4:
+        count = node.integer(count_name, 0)
+        require(count in (0, ms.shape_of(x)[1]), f"{x.type} does not have {count} heads")
+        return x
+    count, width = node.integer(count_name), spell.size_along(x, 2)
+    require(count > 0 and width % count == 0, f"{x.type} cannot be split into {count} heads")
+    shape = (*spell.dimensions(b, x)[:2], count, width // count)
+    return b.transpose(spell.reshape(b, x, shape), _SWAP_HEADS)
+
+
+def _like_first_operand(node: Node, y: SSAValue) -> SSAValue:
+    if ms.rank_of(node.tensor(0)) == 4:
+        return y
+    return regrouped(node.b, node.b.transpose(y, _SWAP_HEADS), ([0], [1], [2, 3]))
+
+
+def _repeated(b: ms.GraphBuilder, x: SSAValue, heads: int) -> SSAValue:
+    groups = spell.size_along(x, 1)
+    require(groups > 0 and heads % groups == 0, f"{groups} key heads cannot serve {heads} heads")
+    if groups == heads:
+        return x
+    x = spell.expand(b, spell.unsqueeze(b, x, [2]), (heads // groups, 1, 1))
+    return regrouped(b, x, ([0], [1, 2], [3], [4]))
+
+
+def _positions(b: ms.GraphBuilder, x: SSAValue) -> SSAValue:
+    return spell.positions(b, spell.dimension(b, x, 2))
+
+
+def _in_reach(node: Node, q: SSAValue, k: SSAValue) -> list[SSAValue]:
+    """The conditions that the position of a key must meet."""
+    b, past, lengths = node.b, node.optional_tensor(4), node.optional_tensor(6)
+    left, right = (node.integer(f"{side}_window_size", -1) for side in ("left", "right"))
+    require(min(left, right) >= -1, "a window size must be -1 or more")
+    right = 0 if node.flag("is_causal") else right
+    if lengths is None and left == right == -1:
+        return []
+    keys, queries = _positions(b, k), spell.unsqueeze(b, _positions(b, q), [1])
+    conditions: list[SSAValue] = []
+    if lengths is not None:
+        require(past is None, "nonpad_kv_seqlen cannot be combined with past_key")
+        lengths = spell.unsqueeze(b, lengths, [1, 2, 3])
+        conditions.append(b(ms.LessOp(keys, lengths)))
+        queries = b(ms.AddOp(queries, b(ms.SubOp(lengths, _length(b, q)))))
+    elif past is not None:
+        queries = b(ms.AddOp(queries, _length(b, past)))
+    ahead = b(ms.SubOp(keys, queries))
+    if left >= 0:
+        conditions.append(b(ms.GreaterEqualOp(ahead, b.scalar(-left, ahead))))
+    if right >= 0:
+        conditions.append(b(ms.LessEqualOp(ahead, b.scalar(right, ahead))))
+    return conditions
+
+
+def _length(b: ms.GraphBuilder, x: SSAValue) -> SSAValue:
+    return spell.size_value(b, spell.dimension(b, x, 2))
+
+
+def _mask(node: Node, scores: SSAValue) -> SSAValue | None:
+    """A mask that is too short hides the keys beyond it."""
+    if (mask := node.optional_tensor(3)) is None:
+        return None
+    require(ms.rank_of(mask) > 0, "the mask must have an axis")
+    b, covered, keys = node.b, ms.shape_of(mask)[-1], ms.shape_of(scores)[-1]
+    if ms.DYNAMIC in (covered, keys) or covered < keys:
+        *others, given = spell.dimensions(b, mask)
+        missing = spell.combined(b, ms.SubOp, spell.dimension(b, scores, 3), given)
+        hidden = 0 if (dtype := ms.dtype_of(mask)) == BOOL else -inf
+        mask = b(ms.ConcatOp([mask, spell.filled(b, hidden, [*others, missing], dtype)], -1))
+    fits = broadcasts_to(ms.shape_of(mask), ms.shape_of(scores))
+    require(fits, f"the mask {mask.type} does not broadcast to the scores {scores.type}")
+    return mask
+
+
+@ROWS.row("Attention")
+def attention(node: Node) -> tuple[SSAValue, ...]:
+    """A narrow float is rounded once."""
+    b, q = node.b, _heads(node, 0, "q_num_heads")
+    k, v = (_heads(node, index, "kv_num_heads") for index in (1, 2))
+    if node.operand(4) is not None or node.operand(5) is not None:
+        k, v = (b(ms.ConcatOp([node.tensor(at), x], 2)) for at, x in ((4, k), (5, v)))
+    heads, dtype = spell.size_along(q, 1), ms.dtype_of(q)
+    scale = node.number("scale") if node.has("scale") else max(spell.size_along(q, 3), 1) ** -0.5
+
+    q = spell.widened(b, q)
+    keys, values = (_repeated(b, b.cast(x, ms.dtype_of(q)), heads) for x in (k, v))
+    scores = capped = spell.scaled(b, spell.matmul(b, q, keys, swap_y=True), scale)
+    if (cap := node.number("softcap", 0)) != 0:
+        require(cap > 0, f"softcap must not be negative, but is {cap}")
+        capped = spell.scaled(b, b(ms.TanhOp(b(ms.DivOp(scores, b.scalar(cap, q))))), cap)
+
+    masked, conditions = capped, _in_reach(node, q, k)
+    if (mask := _mask(node, scores)) is not None:
+        if ms.dtype_of(mask) == BOOL:
+            conditions.append(mask)
+        else:
+            masked = b(ms.AddOp(masked, b.cast(mask, ms.dtype_of(q))))
+    if conditions:
+        keep = reduce(lambda x, y: b(ms.LogicalAndOp(x, y)), conditions)
+        masked = b(ms.SelectOp(keep, masked, b.scalar(-inf, q)))
+
+    precision = dtype_or(node.integer("softmax_precision", 0), ms.dtype_of(q))
+    weights = b.cast(b(ms.SoftmaxOp(b.cast(masked, precision), 3)), ms.dtype_of(q))
+    # A query that sees no key gives zeros. Causality alone always leaves it the first one.
+    if mask is not None or node.operand(6) is not None or node.integer("left_window_size", -1) >= 0:
+        weights = b(ms.SelectOp(b(ms.IsNanOp(weights)), b.scalar(0, q), weights))
+    y = b(ms.MatMulOp(weights, values))
+    stages: dict[int | str, SSAValue] = {0: scores, 1: capped, 2: masked, 3: weights}
+    shown = node.choice("qk_matmul_output_mode", stages, 0)
+    return _like_first_operand(node, b.cast(y, dtype)), k, v, b.cast(shown, dtype)
+
+
+@ROWS.row("RotaryEmbedding")
+def rotary_embedding(node: Node) -> SSAValue:
+    b, x = node.b, _heads(node, 0, "num_heads")
+    depth = spell.size_along(x, 3)
+    turned = node.integer("rotary_embedding_dim", 0) or depth
+    require(0 < turned <= depth and turned % 2 == 0, f"cannot rotate {turned} of {depth} features")
+    half, interleaved = turned // 2, node.flag("interleaved")
+
+    def table(index: int) -> SSAValue:
+        rows = node.tensor(index)
+        if (positions := node.optional_tensor(3)) is not None:
+            rows = b(ms.GatherOp(rows, positions))
+        fits = may_equal(ms.shape_of(rows), (ms.DYNAMIC, ms.DYNAMIC, half))
+        require(fits, f"operand {index} must give [batch, length, {half}], not {rows.type}")
+        return spell.unsqueeze(b, rows, [1])
+
+    cos, sin = table(1), table(2)
+    bounds = ((0, turned, 2), (1, turned, 2)) if interleaved else ((0, half, 1), (half, turned, 1))
+    first, second = (b(ms.SliceOp(x, 3, *each)) for each in bounds)
+    real = b(ms.SubOp(b(ms.MulOp(first, cos)), b(ms.MulOp(second, sin))))
+    imaginary = b(ms.AddOp(b(ms.MulOp(first, sin)), b(ms.MulOp(second, cos))))
+    y = b(ms.ConcatOp([real, imaginary], 3))
+    if interleaved:
+        y = b(ms.GatherOp(y, b.constant(spell.counting(turned).reshape(2, half).T.ravel()), 3))
+    if turned < depth:
+        y = b(ms.ConcatOp([y, b(ms.SliceOp(x, 3, turned, depth))], 3))
+    return _like_first_operand(node, y)

@@ -1,0 +1,82 @@
+"""ONNX's normalisations. A narrow float is rounded once."""
+
+from onnx import TensorProto
+from xdsl.ir import SSAValue
+
+from ...dialects import ms
+from ...dialects.ms import builders as spell
+from ...dialects.ms.core.types import F32
+from ..common.converters import rounding_once
+from ..common.errors import require
+from ..common.node import Node, Table
+
+ROWS = Table()
+
+
+def _epsilon(node: Node) -> float:
+    # Norms of narrow floats are always computed in f32.
+    node.expect("stash_type", TensorProto.FLOAT)
+    return node.number("epsilon", 1e-5)
+
+
+@ROWS.row("LayerNormalization")
+def layer_norm(node: Node) -> tuple[SSAValue, ...]:
+    b, x, axis, epsilon = node.b, node.tensor(0), node.integer("axis", -1), _epsilon(node)
+    y = spell.norm(b, ms.LayerNormOp, x, node.tensor(1), node.optional_tensor(2), axis, epsilon)
+    if node.result_count == 1:
+        return (y,)
+    mean, variance = spell.moments(b, b.cast(x, F32), axis)
+    return y, mean, b(ms.RsqrtOp(b(ms.AddOp(variance, b.scalar(epsilon, variance)))))
+
+
+@ROWS.row("RMSNormalization")
+def rms_norm(node: Node) -> SSAValue:
+    x, gamma, axis = node.tensor(0), node.tensor(1), node.integer("axis", -1)
+    return spell.norm(node.b, ms.RmsNormOp, x, gamma, None, axis, _epsilon(node))
+
+
+@ROWS.row("InstanceNormalization")
+def instance_norm(node: Node) -> SSAValue:
+    x, gamma, beta = map(node.tensor, range(3))
+    return spell.instance_norm(node.b, x, gamma, beta, 1, node.number("epsilon", 1e-5))
+
+
+@ROWS.row("GroupNormalization")
+def group_norm(node: Node) -> SSAValue:
+    """Before opset 21, the scale and the bias have one value for each group."""
+    b, groups = node.b, node.integer("num_groups")
+    x, gamma, beta = (spell.widened(b, node.tensor(index)) for index in range(3))
+    shape, channels = spell.dimensions(b, x), spell.size_along(x, 1)
+    require(groups > 0 and channels % groups == 0, f"{channels} channels make no {groups} groups")
+    y = spell.reshape(b, x, (shape[0], groups, channels // groups, *shape[2:]))
+    y = spell.norm(b, ms.LayerNormOp, y, None, None, 2, _epsilon(node))
+    y = spell.scale(b, spell.reshape(b, y, shape) if node.version >= 21 else y, gamma, beta, 1)
+    return b.cast(spell.reshape(b, y, shape), ms.dtype_of(node.tensor(0)))
+
+
+@ROWS.row("MeanVarianceNormalization")
+@rounding_once
+def mean_variance_norm(node: Node, x: SSAValue) -> SSAValue:
+    b, axes = node.b, node.integers("axes", (0, 2, 3)) or range(ms.rank_of(x))
+    centred = b(ms.SubOp(x, b(ms.ReduceMeanOp(x, axes, keep_dims=True))))
+    deviation = b(ms.SqrtOp(b(ms.ReduceMeanOp(b(ms.SquareOp(centred)), axes, keep_dims=True))))
+    return b(ms.DivOp(centred, b(ms.AddOp(deviation, b.scalar(node.number("epsilon", 1e-9), x)))))
+
+
+@ROWS.row("LpNormalization")
+@rounding_once
+def lp_norm(node: Node, x: SSAValue) -> SSAValue:
+    b, axes = node.b, [node.integer("axis", -1)]
+    if node.choice("p", {1: False, 2: True}, 2):
+        length = spell.reduce(b, "l2", x, axes, keep_dims=True)
+    else:
+        length = b(ms.ReduceSumOp(b(ms.AbsOp(x)), axes, keep_dims=True))
+    zero = b.scalar(0, x)
+    return b(ms.SelectOp(b(ms.EqualOp(length, zero)), zero, b(ms.DivOp(x, length))))
+
+
+@ROWS.row("LRN")
+def lrn(node: Node) -> SSAValue:
+    size, bias, beta = node.integer("size"), node.number("bias", 1), node.number("beta", 0.75)
+    alpha = node.number("alpha", 1e-4) / max(size, 1)
+    return spell.lrn(node.b, node.tensor(0), 1, size, bias, alpha, beta)

@@ -1,0 +1,205 @@
+"""ONNX's recurrent layers. A plain LSTM is `ms.lstm`, and the others are unrolled."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from xdsl.ir import SSAValue
+
+from ...dialects import ms
+from ...dialects.ms import builders as spell
+from ...dialects.ms.core.base import require_shape
+from ...dialects.ms.ops.recurrent import Direction
+from ...support.limits import MAX_STEPS
+from ..common.errors import require
+from ..common.node import Node, Table
+
+ROWS = Table()
+
+_DIRECTIONS: dict[int | str, Direction] = {
+    "forward": "forward",
+    "reverse": "reverse",
+    "bidirectional": "bidirectional",
+}
+_ACTIVATIONS: dict[str, type[ms.UnaryOp]] = {
+    "relu": ms.ReluOp,
+    "sigmoid": ms.SigmoidOp,
+    "tanh": ms.TanhOp,
+}
+_LSTM_ACTIVATIONS = ("sigmoid", "tanh", "tanh")
+
+_Step = Callable[[SSAValue, Sequence[SSAValue]], Sequence[SSAValue]]
+"""From the projected input of one step and the states, to the next states."""
+
+
+@dataclass
+class _Layer:
+    """The operands that the three layers share, with time as the first axis."""
+
+    node: Node
+    gates: int
+    default_activations: Sequence[str]
+    state_count: int = 1
+
+    def __post_init__(self) -> None:
+        node = self.node
+        self.direction: Direction = node.choice("direction", _DIRECTIONS, "forward")
+        self.count = 2 if self.direction == "bidirectional" else 1
+        self.batch_first = node.choice("layout", {0: False, 1: True}, 0)
+        self.hidden = spell.size_along(node.tensor(2), 2)
+        node.expect("hidden_size", self.hidden)
+        width = self.gates * self.hidden
+        require_shape("X", node.tensor(0), (ms.DYNAMIC,) * 3)
+        require_shape("W", node.tensor(1), (self.count, width, ms.shape_of(node.tensor(0))[2]))
+        require_shape("R", node.tensor(2), (self.count, width, self.hidden))
+        require_shape("B", node.optional_tensor(3), (self.count, 2 * width))
+        self.x = self._swapped(node.tensor(0))
+        states = (node.optional_tensor(5 + index) for index in range(self.state_count))
+        self.initial = [None if state is None else self._swapped(state) for state in states]
+        for state in self.initial:
+            require_shape("a state", state, (self.count, ms.shape_of(self.x)[1], self.hidden))
+        names = node.setting("activations") or tuple(self.default_activations) * self.count
+        given = [str(name).lower() for name in names] if isinstance(names, tuple) else []
+        # ONNX's default lists both directions, also for a layer that has one.
+        each = len(self.default_activations)
+        self.activations = given[: each * self.count]
+        node.ignore("activation_alpha", "activation_beta")  # None of `_ACTIVATIONS` has any.
+        require(
+            len(given) in (each * self.count, each * 2)
+            and set(self.activations) <= set(_ACTIVATIONS),
+            f"the activations {names} are not supported",
+        )
+
+    def _swapped(self, x: SSAValue) -> SSAValue:
+        return spell.swap_axes(self.node.b, x, 0, 1) if self.batch_first else x
+
+    def results(self, y: SSAValue, *states: SSAValue) -> tuple[SSAValue, ...]:
+        y = self.node.b.transpose(y, (2, 0, 1, 3)) if self.batch_first else y
+        return y, *map(self._swapped, states)
+
+    def part(self, x: SSAValue, side: int) -> SSAValue:
+        """What one direction has of `x`."""
+        b = self.node.b
+        return spell.widened(b, spell.squeeze(b, b(ms.SliceOp(x, 0, side, side + 1)), [0]))
+
+    def split(self, x: SSAValue, *widths: int) -> tuple[SSAValue, ...]:
+        return spell.split(self.node.b, x, -1, [width * self.hidden for width in widths])
+
+    def bias(self, side: int, half: int) -> SSAValue:
+        b, width = self.node.b, self.gates * self.hidden
+        if (both := self.node.optional_tensor(3)) is None:
+            return spell.widened(b, b.splat(0, [width], ms.dtype_of(self.x)))
+        return self.split(self.part(both, side), self.gates, self.gates)[half]
+
+    def weight(self, index: int, side: int) -> SSAValue:
+        return spell.swap_axes(self.node.b, self.part(self.node.tensor(index), side))
+
+    def activate(self, side: int, which: int, x: SSAValue, clips: bool = True) -> SSAValue:
+        node, name = self.node, self.activations[side * len(self.default_activations) + which]
+        if node.has("clip") and clips:
+            limit = node.number("clip")
+            x = spell.clip(node.b, x, node.b.scalar(-limit, x), node.b.scalar(limit, x))
+        return node.b(_ACTIVATIONS[name](x))
+
+    def unrolled(self, cell: Callable[["_Layer", int], _Step]) -> tuple[SSAValue, ...]:
+        b, steps = self.node.b, spell.size_along(self.x, 0)
+        require(0 < steps <= MAX_STEPS, f"there must be 1 to {MAX_STEPS} steps, not {steps}")
+        sides = [self._run(side, cell(self, side)) for side in range(self.count)]
+        y, *states = (
+            b.cast(spell.stack(b, each, 1 if index == 0 else 0), ms.dtype_of(self.x))
+            for index, each in enumerate(zip(*sides, strict=True))
+        )
+        return self.results(y, *states)
+
+    def _run(self, side: int, step: _Step) -> list[SSAValue]:
+        """Every h of one direction, and its last states."""
+        b, lengths = self.node.b, self.node.optional_tensor(4)
+        x = b(ms.LinearOp(spell.widened(b, self.x), self.weight(1, side), self.bias(side, 0)))
+        inputs = spell.unstack(b, x, 0)
+        zeros = b(ms.ZerosLikeOp(b(ms.SliceOp(inputs[0], 1, 0, self.hidden))))
+        states = [zeros if state is None else self.part(state, side) for state in self.initial]
+        order = -1 if side or self.direction == "reverse" else 1
+        outputs: list[SSAValue] = []
+        for time in range(len(inputs))[::order]:
+            new = step(inputs[time], states)
+            output = new[0]
+            if lengths is not None:
+                runs = spell.unsqueeze(b, b(ms.LessOp(b.scalar(time, lengths), lengths)), [1])
+                new = [b(ms.SelectOp(runs, *pair)) for pair in zip(new, states, strict=True)]
+                output = b(ms.SelectOp(runs, output, zeros))
+            outputs.append(output)
+            states = new
+        if lengths is not None:  # As in ONNX Runtime, an empty sequence ends in zeros.
+            ran = spell.unsqueeze(b, b(ms.LessOp(b.scalar(0, lengths), lengths)), [1])
+            states = [b(ms.SelectOp(ran, state, zeros)) for state in states]
+        return [spell.stack(b, outputs[::order], 0), *states]
+
+
+def _rnn_cell(layer: _Layer, side: int) -> _Step:
+    b, weight, bias = layer.node.b, layer.weight(2, side), layer.bias(side, 1)
+    return lambda x, h: [
+        layer.activate(side, 0, b(ms.AddOp(x, b(ms.LinearOp(h[0], weight, bias)))))
+    ]
+
+
+def _gru_cell(layer: _Layer, side: int) -> _Step:
+    b, resets_last = layer.node.b, layer.node.flag("linear_before_reset")
+    gate_weight, new_weight = layer.split(layer.weight(2, side), 2, 1)
+    gate_bias, new_bias = layer.split(layer.bias(side, 1), 2, 1)
+
+    def step(x: SSAValue, states: Sequence[SSAValue]) -> list[SSAValue]:
+        (h,), (gates, new) = states, layer.split(x, 2, 1)
+        gates = b(ms.AddOp(gates, b(ms.LinearOp(h, gate_weight, gate_bias))))
+        update, reset = layer.split(layer.activate(side, 0, gates), 1, 1)
+        if resets_last:
+            recalled = b(ms.MulOp(reset, b(ms.LinearOp(h, new_weight, new_bias))))
+        else:
+            recalled = b(ms.LinearOp(b(ms.MulOp(reset, h)), new_weight, new_bias))
+        new = layer.activate(side, 1, b(ms.AddOp(new, recalled)))
+        rest = b(ms.SubOp(b.scalar(1, h), update))
+        return [b(ms.AddOp(b(ms.MulOp(rest, new)), b(ms.MulOp(update, h))))]
+
+    return step
+
+
+def _lstm_cell(layer: _Layer, side: int) -> _Step:
+    b, weight, bias = layer.node.b, layer.weight(2, side), layer.bias(side, 1)
+    given = layer.node.optional_tensor(7)
+    require_shape("P", given, (layer.count, 3 * layer.hidden))
+    peepholes = () if given is None else layer.split(layer.part(given, side), 1, 1, 1)
+
+    def step(x: SSAValue, states: Sequence[SSAValue]) -> list[SSAValue]:
+        h, c = states
+        sums = layer.split(b(ms.AddOp(x, b(ms.LinearOp(h, weight, bias)))), 1, 1, 1, 1)
+
+        def gate(index: int, seen: SSAValue) -> SSAValue:
+            total = sums[index]
+            if peepholes:
+                total = b(ms.AddOp(total, b(ms.MulOp(peepholes[index], seen))))
+            return layer.activate(side, 0, total)
+
+        added = b(ms.MulOp(gate(0, c), layer.activate(side, 1, sums[3])))
+        c = b(ms.AddOp(b(ms.MulOp(gate(2, c), c)), added))
+        return [b(ms.MulOp(gate(1, c), layer.activate(side, 2, c, clips=False))), c]
+
+    return step
+
+
+@ROWS.row("RNN")
+def rnn(node: Node) -> tuple[SSAValue, ...]:
+    return _Layer(node, 1, ["tanh"]).unrolled(_rnn_cell)
+
+
+@ROWS.row("GRU")
+def gru(node: Node) -> tuple[SSAValue, ...]:
+    return _Layer(node, 3, ["sigmoid", "tanh"]).unrolled(_gru_cell)
+
+
+@ROWS.row("LSTM")
+def lstm(node: Node) -> tuple[SSAValue, ...]:
+    node.expect("input_forget", 0)
+    layer = _Layer(node, 4, _LSTM_ACTIVATIONS, state_count=2)
+    has_extras = node.has("clip") or any(node.operand(index) is not None for index in (4, 7))
+    if has_extras or tuple(layer.activations) != _LSTM_ACTIVATIONS * layer.count:
+        return layer.unrolled(_lstm_cell)
+    weights, (h, c) = (node.tensor(1), node.tensor(2), node.optional_tensor(3)), layer.initial
+    return layer.results(*node.b.results(ms.LstmOp(layer.x, *weights, h, c, layer.direction)))

@@ -1,0 +1,1 @@
+"""Reading IR as text."""

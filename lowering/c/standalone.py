@@ -1,0 +1,130 @@
+"""Writes a model as a folder of C that needs nothing of ours."""
+
+import hashlib
+import os
+import re
+import zlib
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from pathlib import Path
+from string import Template
+
+import numpy as np
+from xdsl.dialects.builtin import ModuleOp
+
+from ...dialects import kernel, ms
+from ...dialects.diagnostics import MsOptError
+from ...dialects.ms.constants.weights import weights_paths
+from ...dialects.ms.core.types import element_type, show
+from ...support.outputs import spare_weights, staged_folder
+from ...support.weight_formats import weight_format
+from ..kernels import lower
+from ..state import lift_state
+from .library import standalone_library
+from .program import Program, c_string, print_program
+
+_SOURCES, _WEIGHTS = ("model.h", "model.c", "main.c"), "model.weights"
+C_FILES = (*_SOURCES, _WEIGHTS)
+
+_TEMPLATES = Path(__file__).parent / "templates"
+
+_MAGIC = b"ms-opt weights 1"
+"""The file starts with this and the SHA-256 of the rest, padded to one alignment."""
+
+
+def check_prefix(prefix: str) -> None:
+    if not re.fullmatch(r"(?!(?i:ms|vec)(_|$))[A-Za-z][A-Za-z0-9_]*", prefix):
+        raise MsOptError(
+            f"the prefix {prefix!r} must be a C identifier that starts with a letter, "
+            "and whose first word is not ms or vec"
+        )
+    header = (_TEMPLATES / "model.h").read_text(encoding="utf-8")
+    taken = set(re.findall(r"\w+", standalone_library()))
+    for field, rest in re.findall(r"\$\{(prefix|PREFIX)\}(\w+)", header):
+        if (name := (prefix.upper() if field.isupper() else prefix) + rest) in taken:
+            raise MsOptError(f"the prefix {prefix!r} gives the name {name}, which the kernels use")
+
+
+def write_c(
+    module: ModuleOp,
+    directory: str | os.PathLike[str],
+    prefix: str = "model",
+    *,
+    weights: str = "f32",
+) -> None:
+    """Writes `model.c`, `model.h`, `model.weights` and an example `main.c`: all, or none.
+
+    The shapes of `module` must be static; it is left as it is. Every name in the header starts
+    with `prefix`, so that several models can be linked into one program. `weights="bf16"` rounds
+    the matrices to half their size.
+    """
+    check_prefix(prefix)
+    folder, module = Path(directory), module.clone()
+    spare_weights("the module", weights_paths(module), *(folder / name for name in C_FILES))
+    initial = [constant.array() for constant in lift_state(module).values()]
+    lower(module, weights=weight_format(weights))
+    program = print_program(module)
+    with staged_folder(folder) as stage:
+        _write_files(program, initial, prefix, stage)
+
+
+def _write_files(program: Program, initial: Sequence[ms.Array], prefix: str, folder: Path) -> None:
+    arrays = chain((weight.array() for weight in program.weights), initial)
+    header, crc, offsets = _write_weights(arrays, folder / _WEIGHTS)
+    # The parameters follow the model's own inputs and outputs.
+    inputs = program.inputs[: len(program.inputs) - len(initial)]
+    outputs = program.outputs[: len(program.outputs) - len(initial)]
+    fields = {
+        "prefix": prefix,
+        "PREFIX": prefix.upper(),
+        "library": standalone_library(),
+        "program": program.source,
+        "summary": "\n".join(
+            f" *   {kind} {i}: {element_type(layout.dtype)}{show(layout.shape)} {c_string(name)}"
+            for kind, tensors in (("input", inputs), ("output", outputs))
+            for i, (name, layout) in enumerate(tensors)
+        ),
+        "input_count": len(inputs),
+        "output_count": len(outputs),
+        "inputs": _describe(inputs, prefix),
+        "outputs": _describe(outputs, prefix),
+        "parameter_count": len(initial),
+        "state_bytes": offsets[-1] - offsets[-1 - len(initial)],
+        "arena_bytes": program.arena_bytes,
+        "weights_bytes": offsets[-1],
+        "weights_header": ", ".join(map(str, header)),
+        "weights_crc": hex(crc),
+        "weight_offsets": ", ".join(map(str, offsets)),
+    }
+    for name in _SOURCES:
+        template = Template((_TEMPLATES / name).read_text(encoding="utf-8"))
+        (folder / name).write_text(template.substitute(fields), encoding="utf-8")
+
+
+def _write_weights(weights: Iterable[ms.Array], path: Path) -> tuple[bytes, int, list[int]]:
+    """Gives the header, the CRC-32 of the rest, and where each weight starts and the last ends."""
+    digest, crc, offsets = hashlib.sha256(), 0, [kernel.ALIGNMENT]
+    with path.open("wb") as file:
+        file.seek(kernel.ALIGNMENT)
+        for weight in weights:
+            raw = np.ascontiguousarray(weight).reshape(-1).view("u1").data
+            for part in (raw, bytes(-len(raw) % kernel.ALIGNMENT)):
+                file.write(part)
+                digest.update(part)
+                crc = zlib.crc32(part, crc)
+            offsets.append(file.tell())
+        file.seek(0)
+        file.write(header := (_MAGIC + digest.digest()).ljust(kernel.ALIGNMENT, b"\0"))
+    return header, crc, offsets
+
+
+def _describe(tensors: Sequence[tuple[str, kernel.Layout]], prefix: str) -> str:
+    def row(name: str, layout: kernel.Layout) -> str:
+        sizes = ", ".join(map(str, layout.shape))
+        shape = f"(const int64_t[]){{{sizes}}}" if sizes else "NULL"
+        dtype = f"{prefix}_{layout.dtype.name}".upper()
+        return (
+            f"    {{{c_string(name)}, {dtype}, {len(layout.shape)}, {shape}, {layout.bytes}u}},\n"
+        )
+
+    return "".join(row(*tensor) for tensor in tensors)

@@ -1,0 +1,105 @@
+"""`convert-ms-to-kernel`: chooses a kernel for each op or group of ops, and a buffer for it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects import scf
+from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, ModuleOp, UnitAttr
+from xdsl.dialects.func import FuncOp, ReturnOp
+from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.passes import ModulePass
+from xdsl.rewriter import Rewriter
+
+from ...dialects import kernel, ms
+from ...dialects.ms.core.function import sole_return
+from ...dialects.ms.core.regions import is_condition
+from ...transforms.fold_constants import FoldZerosLike
+from ...transforms.rewrite.driver import apply_patterns
+from ..state import lift_state
+from .buffers import Buffer, Lowering
+from .control_flow import lower_if, lower_while
+from .epilogue import WithEpilogue
+from .in_place import elide_copies
+from .legalize import LegalizePass
+from .loops import group_loops
+from .refusal import refusal
+from .rules import PRODUCTS, RULES
+from .sums import ExpandAddN
+
+
+@dataclass(frozen=True)
+class ConvertMsToKernelPass(ModulePass):
+    """Turns the entry function, whose shapes must be static, into kernels on buffers."""
+
+    name = "convert-ms-to-kernel"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        lift_state(op)
+        LegalizePass().apply(ctx, op)
+        apply_patterns(op, [FoldZerosLike(), ExpandAddN()])
+        function = ms.entry_function(op)
+        Rewriter.replace_op(function, _convert(function))
+
+
+def _convert(function: FuncOp) -> FuncOp:
+    end = sole_return(function)
+    tensors = (*function.args, *end.operands)
+    types = [kernel.Layout.dense(ms.shape_of(x), ms.dtype_of(x)).type for x in tensors]
+    s = Lowering(Block(arg_types=types))
+    inputs, outputs = s.block.args[: len(function.args)], s.block.args[len(function.args) :]
+    for tensor, argument in zip(function.args, inputs, strict=True):
+        argument.name_hint = tensor.name_hint
+        s.buffers[tensor] = Buffer.whole(argument)
+    for index, output in enumerate(outputs):
+        output.name_hint = f"output{index}"
+    results = zip(end.operands, map(Buffer.whole, outputs), strict=True)
+    _lower_block(function.body.block, s, list(results))
+    s.block.add_op(ReturnOp())
+    elide_copies(s.concat_copies)
+
+    lowered = FuncOp(function.sym_name.data, (types, ()), Region(s.block))
+    ms.set_input_names(lowered, ms.input_names(function))
+    marks = [DictionaryAttr({kernel.OUTPUT: UnitAttr()})] * len(outputs)
+    lowered.arg_attrs = ArrayAttr([*(lowered.arg_attrs or ()), *marks])
+    return lowered
+
+
+def _lower_block(block: Block, s: Lowering, results: Sequence[tuple[SSAValue, Buffer]]) -> None:
+    """A result, and whatever it is a reshape of, can be computed in the buffer that it goes to."""
+    for tensor, output in results:
+        s.outputs.setdefault(tensor, output.root)
+        while isinstance(tensor.owner, ms.ReshapeOp):
+            tensor = tensor.owner.input
+            s.outputs.setdefault(tensor, output.root)
+    _lower_ops(block, s)
+    for tensor, output in results:
+        if ms.size_of(tensor) and s[tensor].root is not output.root:
+            s.copy(s[tensor], output)
+
+
+def _lower_ops(block: Block, s: Lowering) -> None:
+    """A group of ops is lowered where its last op stands, when all its operands are ready."""
+    products: dict[Operation, WithEpilogue] = {}
+    for op in block.ops:
+        if type(op) in PRODUCTS:
+            product = PRODUCTS[type(op)](op, products)
+            products |= dict.fromkeys(product.ops, product)
+    loops = group_loops(block, products)
+
+    for op in list(block.ops)[:-1]:
+        s.location = op.location
+        if op in products:
+            if op is products[op].ops[-1]:
+                products[op].lower(s)
+        elif op in loops:
+            if op is loops[op].root:
+                loops[op].lower(s)
+        elif rule := next((RULES[base] for base in type(op).__mro__ if base in RULES), None):
+            rule(op, s)
+        elif isinstance(op, scf.IfOp):
+            lower_if(op, s, _lower_block)
+        elif isinstance(op, scf.WhileOp):
+            lower_while(op, s, _lower_block)
+        elif not is_condition(op):  # That is read by the op that tests it.
+            raise refusal(op, " has no C kernel")

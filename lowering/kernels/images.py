@@ -1,0 +1,95 @@
+"""Convolutions and pools: the forms that have kernels, and their lowering."""
+
+from collections.abc import Container
+
+from xdsl.ir import Operation, SSAValue
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
+
+from ...dialects import kernel, ms
+from ...dialects.ms.core.types import F32
+from ...transforms.rewrite.folding_builder import FoldingBuilder
+from .buffers import Lowering
+from .epilogue import WithEpilogue, kernel_activation
+from .winograd import winograd_weight
+
+
+class LegalizeImageOp(RewritePattern):
+    """Decomposes a window op until it is one in nhwc and f32, or is gone. Weights stay constant."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: ms.ImageOp, rewriter: PatternRewriter, /) -> None:
+        if not has_image_kernel(op) and all(map(ms.is_static, op.operands)):
+            rewriter.replace(op, (), op.decompose(FoldingBuilder.at(op, rewriter)))
+
+
+def has_image_kernel(op: Operation) -> bool:
+    return (
+        isinstance(op, ms.Conv2dOp | ms.PoolOp)
+        and op.format == "nhwc"
+        and ms.dtype_of(op.result) == F32
+        and all(map(ms.size_of, op.operands))
+    )
+
+
+def _window(op: ms.WindowOp) -> dict[str, int]:
+    down, across = op.windows()
+    return {
+        "taps_h": down.taps,
+        "taps_w": across.taps,
+        "stride_h": down.stride,
+        "stride_w": across.stride,
+        "dilation_h": down.dilation,
+        "dilation_w": across.dilation,
+        "top": down.low,
+        "left": across.low,
+    }
+
+
+def _dense(s: Lowering, tensor: SSAValue | None) -> SSAValue | None:
+    return None if tensor is None else s.operand(s.dense(s[tensor]))
+
+
+class Convolution(WithEpilogue):
+    """last(activation(conv + bias) + residual)."""
+
+    def __init__(self, conv: ms.Conv2dOp, taken: Container[Operation]) -> None:
+        super().__init__(conv, taken)
+        self.conv = conv
+        self.residual = self.take_operand(ms.AddOp, lambda x: x.type == conv.result.type)
+        self.last = self.take_activation()
+
+    def lower(self, s: Lowering) -> None:
+        conv, groups = self.conv, self.conv.groups
+        s.location = conv.location
+        filters, height, width, depth = ms.shape_of(conv.weight)
+        if groups == filters and depth == 1 and height * width <= kernel.MAX_DEPTHWISE_TAPS:
+            op_type = kernel.DepthwiseConv2dOp
+            weight = s.dense(s.rearranged(conv.weight, (filters, height, width), (1, 2, 0)))
+        elif (transformed := winograd_weight(conv)) is not None:
+            op_type = kernel.WinogradConv2dOp
+            weight = s.packed(s.constant(transformed, conv.weight))
+        else:
+            op_type, shape = kernel.Conv2dOp, (groups, filters // groups, height * width * depth)
+            weight = s.packed(s.rearranged(conv.weight, shape, (0, 2, 1)))
+        s.emit(
+            op_type(
+                _dense(s, conv.input),
+                s.operand(weight),
+                bias=_dense(s, conv.bias),
+                residual=_dense(s, self.residual),
+                out=s.operand(s.allocate(self.result)),
+                activation=kernel_activation(conv.activation, conv.approximate),
+                last=self.last,
+                **_window(conv),
+            )
+        )
+
+
+def lower_max_pool(op: ms.MaxPool2dOp, s: Lowering) -> None:
+    x = _dense(s, op.input)
+    s.emit(kernel.MaxPool2dOp(x, out=s.operand(s.allocate(op.result)), **_window(op)))
+
+
+def lower_avg_pool(op: ms.AvgPool2dOp, s: Lowering) -> None:
+    x, divisors = _dense(s, op.input), s.emit(kernel.ConstantOp(ms.Inline.of(op.divisors()))).result
+    s.emit(kernel.AvgPool2dOp(x, divisors, out=s.operand(s.allocate(op.result)), **_window(op)))

@@ -1,0 +1,210 @@
+"""`kernel-legalize`: rewrites `ms` ops into the forms that kernels exist for.
+
+Each rewrite gives ops that are simpler, or that have the element type of their kernel, so it ends.
+"""
+
+from dataclasses import dataclass
+from math import prod
+
+import numpy as np
+from xdsl.context import Context
+from xdsl.dialects import scf
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation, SSAValue
+from xdsl.passes import ModulePass
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
+
+from ...dialects import kernel, ms
+from ...dialects.diagnostics import MsOptError, describe
+from ...dialects.ms.core.types import F32, F64, FLOATS, I64, NARROW_FLOATS
+from ...dialects.ms.views.view import View
+from ...transforms.decompose import Decompose
+from ...transforms.rewrite.driver import apply_patterns, builder_at, replace
+from .absorb import AbsorbProjections
+from .derived import narrowed
+from .images import LegalizeImageOp, has_image_kernel
+from .matmul import head_panels
+from .refusal import refusal
+
+_U64: ms.DType = np.dtype(np.uint64)
+_INDEX_TYPES = (np.dtype(np.int32), I64)
+_F32_KERNELS = (ms.MatMulOp, ms.NormOp, ms.SoftmaxOp, ms.LstmOp, ms.DetectionPostProcessOp)
+
+
+def _has_kernel(op: Operation) -> bool:
+    return (
+        isinstance(op, ms.AttentionOp)
+        and not op.has_projections
+        and (op.mask is None or op.mask_type == "additive")
+        and ms.dtype_of(op.q) == F32
+        and all(map(ms.size_of, op.operands))
+        and max(ms.shape_of(op.q)[-1], ms.shape_of(op.v)[-1]) <= kernel.MAX_HEAD_SIZE
+    )
+
+
+class FoldEmpty(RewritePattern):
+    """An empty result, or one of nothing but empty operands, is a constant."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: ms.PrimitiveOp, rewriter: PatternRewriter, /) -> None:
+        if not ms.size_of(op.result):
+            arrays = map(_zeros, op.results)
+        elif isinstance(op, ms.ScatterOp) and not ms.size_of(op.updates):
+            return replace(op, op.input, rewriter)
+        elif not any(map(ms.size_of, op.operands)):
+            arrays = op.evaluate(*map(_zeros, op.operands))
+        elif isinstance(op, ms.IndexingOp) and not ms.size_of(op.input):
+            raise MsOptError(f"{describe(op)}: every index is out of range for an empty axis")
+        else:
+            return
+        rewriter.replace(op, (), list(map(builder_at(op, rewriter).constant, arrays)))
+
+
+def _zeros(like: SSAValue) -> ms.Array:
+    return np.zeros(ms.shape_of(like), ms.dtype_of(like))
+
+
+class FoldMatrix(RewritePattern):
+    """A slice, transpose or cast of a constant matrix is a constant, which can be packed early."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: ms.MatMulOp, rewriter: PatternRewriter, /) -> None:
+        chain: list[Operation] = []
+        source = op.rhs.owner
+        while isinstance(source, ms.SliceOp | ms.TransposeOp | ms.ReshapeOp | ms.CastOp):
+            chain.append(source)
+            source = source.input.owner
+        if isinstance(source, ms.ConstantOp) and _are_heads(source.result, chain):
+            return
+        for step in reversed(chain):
+            if (data := ms.fold(step)) is None:
+                return
+            replace(step, builder_at(step, rewriter)(ms.ConstantOp(data)), rewriter)
+
+
+class GatherBeforeWidening(RewritePattern):
+    """gather(widen(table)) -> widen(gather(table)), so that a constant table stays narrow."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: ms.GatherOp, rewriter: PatternRewriter, /) -> None:
+        if isinstance(table := op.input.owner, ms.ConstantOp) and (data := narrowed(table.data)):
+            b = builder_at(op, rewriter)
+            rows = b(op.rebuilt([b(ms.ConstantOp(data)), op.indices]))
+            replace(op, b.cast(rows, F32), rewriter)
+
+
+def _are_heads(matrix: SSAValue, chain: list[Operation]) -> bool:
+    """Whether the product can read what `chain` makes of a matrix from that matrix's panels."""
+    view: View | None = View.whole(ms.shape_of(matrix))
+    for step in reversed(chain):
+        view = view and view.through(step)
+    return view is not None and head_panels(view, ms.shape_of(matrix)) is not None
+
+
+class Legalize(RewritePattern):
+    """Widens an op to the type that its kernel computes in, or spells it with loops."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: ms.PrimitiveOp, rewriter: PatternRewriter, /) -> None:
+        b, dtype = builder_at(op, rewriter), ms.dtype_of(op.result)
+        match op:
+            case _ if isinstance(op, _F32_KERNELS) and dtype in NARROW_FLOATS:
+                wide = b.results(op.rebuilt([b.cast(x, F32) for x in op.operands]))
+                return rewriter.replace(op, (), [b.cast(y, dtype) for y in wide])
+            case ms.MatMulOp() if dtype != F32:
+                value = _matmul(b, op)
+            case ms.NormOp() if dtype != F32:
+                value = _norm(b, op)
+            case ms.SoftmaxOp() if dtype != F32:
+                value = _softmax(b, op)
+            case ms.ReduceOp() if dtype.itemsize != 8:
+                value = b(op.rebuilt([b.cast(op.input, F64 if dtype in FLOATS else I64)]))
+            case ms.ReduceMeanOp():
+                total = b(ms.ReduceSumOp(op.input, op.axes, op.keep_dims))
+                count = prod(ms.shape_of(op.input)[axis] for axis in op.axes)
+                value = b(ms.DivOp(total, b.scalar(count, total)))
+            case ms.IndexingOp() | ms.ScatterOp() if ms.dtype_of(op.indices) not in _INDEX_TYPES:
+                value = b(op.rebuilt([op.input, _signed(b, op.indices), *op.operands[2:]]))
+            case ms.ScatterOp() if op.reduction != "replace" and dtype != _combined(dtype):
+                x, updates = (b.cast(v, _combined(dtype)) for v in (op.input, op.updates))
+                value = b(op.rebuilt([x, op.indices, updates]))
+            case ms.CumSumOp() if dtype != _combined(dtype):
+                value = b(op.rebuilt([b.cast(op.input, _combined(dtype))]))
+            case _:
+                return
+        replace(op, b.cast(value, dtype), rewriter)
+
+
+def _combined(dtype: ms.DType) -> ms.DType:
+    """The type in which scatters and running sums combine elements."""
+    return dtype if dtype.itemsize == 8 else F32 if dtype in FLOATS else I64
+
+
+def _signed(b: ms.GraphBuilder, indices: SSAValue) -> SSAValue:
+    if ms.dtype_of(indices) == _U64:  # A huge index must not wrap around into range.
+        indices = b(ms.MinimumOp(indices, b.scalar(2**63 - 1, indices)))
+    return b.cast(indices, I64)
+
+
+def _matmul(b: ms.GraphBuilder, op: ms.MatMulOp) -> SSAValue:
+    left, right = ms.shape_of(op.lhs), ms.shape_of(op.rhs)
+    rows, columns = b.reshape(op.lhs, (*left, 1)), b.reshape(op.rhs, (*right[:-2], 1, *right[-2:]))
+    return b(ms.ReduceSumOp(b(ms.MulOp(rows, columns)), [-2]))
+
+
+def _norm(b: ms.GraphBuilder, op: ms.NormOp) -> SSAValue:
+    x = op.input
+    if isinstance(op, ms.LayerNormOp):
+        x = b(ms.SubOp(x, b(ms.ReduceMeanOp(x, [-1], keep_dims=True))))
+    variance = b(ms.ReduceMeanOp(b(ms.SquareOp(x)), [-1], keep_dims=True))
+    y = b(ms.DivOp(x, b(ms.SqrtOp(b(ms.AddOp(variance, b.scalar(op.epsilon, x)))))))
+    y = y if op.gamma is None else b(ms.MulOp(y, op.gamma))
+    return y if op.beta is None else b(ms.AddOp(y, op.beta))
+
+
+def _softmax(b: ms.GraphBuilder, op: ms.SoftmaxOp) -> SSAValue:
+    peak = b(ms.ReduceMaxOp(op.input, [op.axis], keep_dims=True))
+    weights = b(ms.ExpOp(b(ms.SubOp(op.input, peak))))
+    return b(ms.DivOp(weights, b(ms.ReduceSumOp(weights, [op.axis], keep_dims=True))))
+
+
+def _refuse_data_dependent_shapes(module: ModuleOp) -> None:
+    if any(isinstance(op, ms.NonZeroOp | ms.DynamicOp) for op in module.walk()):
+        apply_patterns(module, [])  # An unused one does no harm.
+    for op in ms.entry_function(module).walk():
+        if isinstance(op, ms.NonZeroOp | ms.DynamicOp):
+            cause = ": the shape of its result depends on the data, but C needs static shapes"
+            raise refusal(op, cause)
+
+
+def _refuse_varying_values(module: ModuleOp) -> None:
+    """A buffer has one shape, whichever path fills it."""
+    for op in ms.entry_function(module).walk():
+        if isinstance(op, scf.IfOp | scf.WhileOp):
+            for value in (*op.results, *(op.operands if isinstance(op, scf.WhileOp) else ())):
+                if not ms.is_tensor(value) or not ms.is_static(value):
+                    cause = f" passes on {value.type}, but C needs tensors of static shape"
+                    raise refusal(op, cause)
+
+
+@dataclass(frozen=True)
+class LegalizePass(ModulePass):
+    """Expands composite ops, removes empty ones, and gives each the types that its kernel has."""
+
+    name = "kernel-legalize"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        function = ms.entry_function(op)
+        for name, value in zip(ms.input_names(function), function.args, strict=True):
+            if not ms.is_tensor(value) or not ms.is_static(value):
+                raise MsOptError(
+                    f'C needs tensors of static shape, but the input "{name}" is {value.type}; '
+                    "fix its sizes with --input-shape"
+                )
+        _refuse_data_dependent_shapes(op)
+        _refuse_varying_values(op)
+        decompose = Decompose(lambda each: _has_kernel(each) or has_image_kernel(each))
+        expansions = [LegalizeImageOp(), AbsorbProjections(), decompose]
+        apply_patterns(
+            op, [*expansions, FoldEmpty(), FoldMatrix(), GatherBeforeWidening(), Legalize()]
+        )

@@ -1,0 +1,1 @@
+"""Building a model as C, keeping it in the cache, and calling it."""

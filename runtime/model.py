@@ -1,0 +1,171 @@
+"""A model as a Python callable, compiled for each shape that it is called with."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from numbers import Integral
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+from numpy.typing import ArrayLike
+
+from .. import support
+from ..support.arrays import Array, Shape
+from ..support.files import add_name, naming
+from ..support.lock import ProcessLock
+from ..support.os_errors import explained
+from ..support.progress import stage
+from ..support.weight_formats import WeightFormat, weight_format
+from .inputs import Call, Input, InputShapes, checked_shapes, static_shapes
+from .mapped import MappedFiles
+from .model_file import Contents, ModelFile
+from .state import Executable, Runner, State
+
+if TYPE_CHECKING:
+    from xdsl.dialects.builtin import ModuleOp
+
+    from .source import Source
+
+BACKENDS = ("c", "numpy")
+
+_Variant = tuple[tuple[Shape, ...], tuple[str, ...]]
+"""What a model is compiled for: the shapes of its inputs, and the optional ones that are given."""
+
+
+class Backend(Protocol):
+    """Holds what the shapes of one model share. A pickled one starts anew."""
+
+    def finish_starting(self) -> None:
+        """Waits for what it began in the background."""
+        ...
+
+    def prepare(self, module: Callable[[], "ModuleOp"], contents: Contents | None) -> Executable:
+        """Compiles a module of static shapes, or finds in the cache what `contents` gave before."""
+        ...
+
+
+def compile_model(
+    model: "str | os.PathLike[str] | ModuleOp",
+    backend: str = "c",
+    threads: int | None = None,
+    *,
+    optimize: bool = True,
+    input_shapes: InputShapes | None = None,
+    weights: str = "f32",
+) -> "CompiledModel":
+    """Compiles a model file, or a module, which is not modified.
+
+    `backend` is "c" or "numpy", and `threads` is for the C. `optimize` applies the passes of `-O`.
+    A model with dynamic shapes is compiled when it is called, once for each set of shapes.
+    With `weights="bf16"` the C stores its matrices rounded to half the size, and computes in f32.
+    """
+    input_shapes = checked_shapes(input_shapes)
+    try:
+        chosen = new_backend(backend, threads, weights)
+        if not isinstance(model, str | os.PathLike):
+            from .source import open_source
+
+            return CompiledModel(open_source(model, input_shapes), chosen, optimize)
+        return CompiledModel(ModelFile(Path(model), input_shapes), chosen, optimize)
+    except OSError as error:  # Any step may be the one that runs out of descriptors.
+        raise support.MsOptError(f"cannot use {error.filename}: {explained(error)}") from None
+
+
+def check_weights(backend: str, weights: str) -> WeightFormat:
+    if (found := weight_format(weights)) != "f32" and backend != "c":
+        raise support.MsOptError(f"{weights} weights need the C back end, not {backend}")
+    return found
+
+
+def new_backend(name: str, threads: object, weights: str = "f32") -> Backend:
+    if name not in BACKENDS:
+        raise support.MsOptError(f"the back end must be {' or '.join(BACKENDS)}, not {name!r}")
+    if threads is not None and (not isinstance(threads, Integral) or int(threads) < 1):
+        raise support.MsOptError(
+            f"the number of threads must be a positive integer, not {threads!r}"
+        )
+    stored = check_weights(name, weights)
+    if name == "numpy":
+        from .backends.numpy import NumpyBackend
+
+        return NumpyBackend()
+    from .backends.c.backend import CBackend
+
+    return CBackend(None if threads is None else int(threads), stored)
+
+
+class CompiledModel:
+    """What `compile_model` returns. It may be called from several threads at once.
+
+    It owns the parameters that the model assigns. Calls that assign take turns, and one that
+    fails assigns nothing. A pickled model keeps their values, and refers to the model's files.
+    """
+
+    inputs: tuple[Input, ...]
+    """The name, shape and element type of each input, in the order of a call's arguments."""
+    optional_inputs: tuple[Input, ...]
+    """The same for the inputs that have a default."""
+
+    def __init__(self, source: "Source", backend: Backend, optimize: bool) -> None:
+        self.inputs = source.signature.required
+        self.optional_inputs = tuple(source.signature.optional.values())
+        self._source, self._backend, self._optimize = source, backend, optimize
+        self._runners: dict[_Variant, Runner] = {}
+        self._state, self._files = State(), MappedFiles()
+        self._compiling = ProcessLock()
+        if all(None not in spec.shape for spec in self.inputs):
+            with naming(source.path):
+                self._runner((static_shapes(self.inputs), ()))
+        backend.finish_starting()
+
+    def __call__(self, /, *arrays: ArrayLike, **optional: ArrayLike) -> tuple[Array, ...]:
+        """Takes one array for each input, and returns arrays that the caller owns.
+
+        Optional inputs go by name, or else among the others in the model's own order.
+        Floats are rounded to the input's type, and integers of any width are accepted if they fit.
+        """
+        try:  # Not `naming`, which would take a tenth of a small model's time.
+            checked, given = self._checked(arrays, optional)
+            self._files.check()
+            run = self._runner((tuple([array.shape for array in checked]), tuple(given)))
+            return run([*checked, *given.values()])
+        except support.MsOptError as error:
+            add_name(error, self._source.path)
+            raise
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self._source, self._backend, self._optimize), self._state.saved()
+
+    def __setstate__(self, parameters: dict[str, Array]) -> None:
+        self._state.restore(parameters)
+
+    def _checked(self, arrays: Sequence[ArrayLike], optional: Mapping[str, ArrayLike]) -> Call:
+        try:
+            return self._source.signature.bind(arrays, optional)
+        except ValueError as error:
+            raise support.MsOptError(str(error)) from None
+
+    def _runner(self, variant: _Variant) -> Runner:
+        if variant not in self._runners:
+            with self._compiling():
+                if variant not in self._runners:
+                    self._runners[variant] = self._compile(variant)
+        return self._runners[variant]
+
+    def _compile(self, variant: _Variant) -> Runner:
+        contents = self._source.contents if isinstance(self._source, ModelFile) else None
+        if contents is not None:
+            contents = contents._replace(key=[*contents.key, repr(variant), repr(self._optimize)])
+        with stage("generating and building the code"):
+            executable = self._backend.prepare(partial(self._module, variant), contents)
+        self._files.watch(executable.files)
+        return self._state.bind(executable)
+
+    def _module(self, variant: _Variant) -> "ModuleOp":
+        from ..transforms import standard_pipeline
+        from .pipeline import apply_passes
+
+        module = self._source.module(*variant)
+        if self._optimize:
+            apply_passes(module, standard_pipeline())
+        return module

@@ -1,0 +1,1 @@
+"""`--check-each`: running a model before and after each pass."""

@@ -1,0 +1,79 @@
+"""Compiles a model to source code that needs nothing of ms-opt."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from xdsl.dialects.builtin import ModuleOp
+
+from .. import transforms
+from ..dialects.diagnostics import MsOptError
+from ..dialects.ms import Array
+from ..lowering.c.standalone import C_FILES, check_prefix, write_c
+from ..lowering.numpy.standalone import NUMPY_FILES, write_numpy
+from ..runtime.inputs import Signature, static_shapes
+from ..runtime.model import check_weights, compile_model
+from ..runtime.pipeline import apply_passes
+from ..runtime.random_inputs import random_inputs
+from ..support.files import naming
+from ..support.progress import stage
+from .array_files import read_inputs
+from .check.tolerance import narrowing_report
+from .cli import exit_status
+from .model_arguments import model_parser, open_model
+
+_TARGETS = (
+    "The C is the same for every CPU, and on x86-64 picks its vector instructions when it starts. "
+    "To cross-compile for AArch64, run in DIR: aarch64-linux-gnu-gcc -O2 -pthread *.c -lm"
+)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = model_parser("ms-compile", "MODEL [--backend c|numpy] -o DIR [options]", __doc__)
+    parser.add_argument(
+        "-o", "--output", type=Path, required=True, metavar="DIR", help="the folder to write to"
+    )
+    parser.add_argument(
+        "--prefix", metavar="NAME", help="what the names in model.h start with; default: model"
+    )
+    parser.epilog = _TARGETS
+    args = parser.parse_args(argv)
+    if args.prefix is not None and args.backend != "c":
+        parser.error("--prefix names C functions, so it needs --backend c")
+    if args.inputs is not None and args.weights == "f32":
+        parser.error("--inputs serves only to measure the error of --weights bf16")
+    return exit_status(parser.prog, lambda: _compile(args))
+
+
+def _compile(args: argparse.Namespace) -> None:
+    check_weights(args.backend, args.weights)
+    check_prefix(prefix := "model" if args.prefix is None else args.prefix)
+    names = C_FILES if args.backend == "c" else NUMPY_FILES
+    source = open_model(args, *(args.output / name for name in names))
+    signature = Signature(source.signature.required, {})  # The code has the defaults built in.
+    arrays = None if args.inputs is None else read_inputs(args.inputs, signature).arrays
+    with naming(source.path):
+        module = source.module(static_shapes(signature.required))
+        if args.optimize:
+            apply_passes(module, transforms.standard_pipeline())
+        with stage("writing the code"):
+            if args.backend == "numpy":
+                write_numpy(module, args.output)
+            else:
+                write_c(module, args.output, prefix, weights=args.weights)
+    if args.weights != "f32":
+        with stage("measuring the error"):
+            report = _error(module, args.weights, arrays)
+        print(report, file=sys.stderr)
+
+
+def _error(module: ModuleOp, weights: str, arrays: Sequence[Array] | None) -> str:
+    """Writing the code needs no C compiler, so a failure to build or run it is only reported."""
+    try:
+        arrays = random_inputs(module) if arrays is None else arrays
+        narrow = compile_model(module, optimize=False, weights=weights)(*arrays)
+        wide = compile_model(module, optimize=False)(*arrays)
+    except MsOptError as error:
+        return f"ms-compile: warning: the error of {weights} weights was not measured: {error}"
+    return narrowing_report(narrow, wide)

@@ -1,0 +1,48 @@
+"""What `ms-compile` and `ms-run` share: the model, and how to compile it."""
+
+import argparse
+from pathlib import Path
+
+from ..runtime.model import BACKENDS
+from ..runtime.model_file import ModelFile
+from ..support.outputs import spare_weights
+from ..support.progress import stage
+from ..support.weight_formats import WEIGHT_FORMATS
+from .cli import add_input_shape_argument, version_text
+
+
+def model_parser(tool: str, usage: str, description: str | None) -> argparse.ArgumentParser:
+    """The arguments of a tool that compiles a model."""
+    parser = argparse.ArgumentParser(tool, f"{tool} {usage}", description, allow_abbrev=False)
+    parser.add_argument("model", metavar="MODEL", help="a .mlir file, or a model to import")
+    parser.add_argument("--version", action="version", version=version_text())
+    parser.add_argument("--backend", choices=BACKENDS, default="c", help="default: c")
+    parser.add_argument(
+        "-O", dest="optimize", action="store_true", help="apply the standard passes (the default)"
+    )
+    parser.add_argument("-O0", dest="optimize", action="store_false", help="apply no passes")
+    parser.set_defaults(optimize=True)
+    parser.add_argument(
+        "--weights",
+        choices=WEIGHT_FORMATS,
+        default="f32",
+        help="how the C stores matrices; bf16 halves them, and its error is reported; default: f32",
+    )
+    parser.add_argument(
+        "--inputs",
+        type=Path,
+        action="append",
+        metavar="IN.npz",
+        help="arrays named like the inputs, or input0, input1...; also a .npy or .pb file, or a "
+        "folder of ONNX test data; may be repeated; default: seeded random ones",
+    )
+    add_input_shape_argument(parser)
+    return parser
+
+
+def open_model(args: argparse.Namespace, *outputs: Path) -> ModelFile:
+    """Reads the model, which must not need any of the files that the tool is going to write."""
+    with stage(f"reading {args.model}"):
+        source = ModelFile(Path(args.model), args.input_shapes)
+    spare_weights(args.model, source.files, *outputs)
+    return source

@@ -1,0 +1,54 @@
+"""`attention-fusion`: spelled-out attention becomes `ms.attention`.
+
+The core fuses first. It then takes in the scales of Q and K, and, where they come straight from
+linear layers, the projections. Scales and mask terms may be regrouped.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from xdsl.dialects.builtin import ModuleOp
+
+from ..rewrite.driver import MsPass, apply_patterns
+from ..rewrite.fusion import FusionPass
+from ..simplify import SimplifyPass, simplify
+from .core import FuseAttentionCore
+from .operands import AbsorbScale, ShareKeyHeads
+from .projections import FuseProjections, GatherToSlice, MakeSequenceFirst
+from .scores import FuseSoftmax, MergeBooleanMasks
+
+__all__ = [
+    "AbsorbScale",
+    "AttentionFusionPass",
+    "FuseAttentionCore",
+    "FuseProjections",
+    "FuseSoftmax",
+    "GatherToSlice",
+    "MakeSequenceFirst",
+    "MergeBooleanMasks",
+    "ShareKeyHeads",
+]
+
+
+@dataclass(frozen=True)
+class AttentionFusionPass(FusionPass):
+    """Fuses multi-head attention, with its projections where it can."""
+
+    name = "attention-fusion"
+
+    def builds_on(self) -> Sequence[MsPass]:
+        return [SimplifyPass()]
+
+    def fuse(self, module: ModuleOp) -> None:
+        for patterns in (
+            [FuseSoftmax(), MergeBooleanMasks(), GatherToSlice()],
+            [FuseAttentionCore(), AbsorbScale(), ShareKeyHeads()],
+            [FuseProjections()],
+            [MakeSequenceFirst()],
+        ):
+            if apply_patterns(module, patterns):
+                simplify(module)
+
+    def explain_own(self, module: ModuleOp) -> Iterator[str]:
+        yield from FuseAttentionCore().explain(module)
+        yield from FuseProjections().explain(module)

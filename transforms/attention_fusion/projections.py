@@ -1,0 +1,213 @@
+"""The second half of attention fusion: the bare op takes in the linear layers around it.
+
+Nothing here knows a spelling. The reshapes, transposes and slices between a linear layer and the
+attention are reduced to a `View`, which says which rows are tokens and which columns are heads.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+from xdsl.ir import SSAValue
+from xdsl.pattern_rewriter import PatternRewriter
+
+from ...dialects import ms
+from ...dialects.ms.views.chains import chain_to, rearrange, view_through
+from ...dialects.ms.views.view import Axis, Run, View, length, merged
+from ..rewrite.driver import builder_at, replace, sole_user
+from ..rewrite.fusion import Fusion, need, need_static
+from ..rewrite.matcher import Miss
+from .core import regroup
+
+_SWAP = (1, 0, 2)
+
+
+@dataclass(frozen=True)
+class _Projection:
+    """Q, K or V as some columns of a linear layer."""
+
+    linear: ms.LinearOp
+    tokens: View
+    """The linear layer's input as [B, length, width]."""
+    heads: int
+    columns: ms.Array
+
+    @property
+    def source(self) -> tuple[SSAValue, View]:
+        return self.linear.input, self.tokens
+
+
+@dataclass(frozen=True)
+class _Projections:
+    inputs: tuple[_Projection, _Projection, _Projection]
+    output: ms.LinearOp
+    sequence_major: bool
+    """Whether the rows of the output projection are ordered [S, B] rather than [B, S]."""
+
+
+def _rows_and_columns(runs: Sequence[Run], width: int) -> tuple[Axis, Axis] | None:
+    """Splits a walk over a matrix into steps between rows, and then steps within a row."""
+    rows: list[Run] = []
+    columns: list[Run] = []
+    for size, stride in runs:
+        if stride <= 0 or (stride % width == 0 and columns):
+            return None
+        if stride % width == 0:
+            rows.append(Run(size, stride // width))
+        elif size * stride > width and width % stride == 0:
+            if columns or size % (within := width // stride):
+                return None
+            rows.append(Run(size // within, 1))
+            columns.append(Run(within, stride))
+        else:
+            columns.append(Run(size, stride))
+    return merged(rows), merged(columns)
+
+
+def _trace_input(value: SSAValue, role: str) -> _Projection:
+    chain = chain_to(value, ms.ReshapeOp, ms.TransposeOp, ms.SliceOp)
+    source = chain[0].input if chain else value
+    if not isinstance(linear := source.owner, ms.LinearOp):
+        raise Miss(source, f"gives the {role}, which must come straight from a linear layer")
+    need_static(*linear.operands)
+    need(ms.size_of(linear.input), linear.input, "is empty")
+    scrambled = Miss(value, f"does not split the {role} into whole tokens and heads")
+    if (view := view_through(source, chain)) is None:
+        raise scrambled
+    depth, width = ms.shape_of(linear.weight)
+    leading = _rows_and_columns(merged(view.axes[0] + view.axes[1]), width)
+    along, within = (_rows_and_columns(axis, width) for axis in view.axes[2:])
+    if leading is None or along is None or within is None or along[1] or within[0]:
+        raise scrambled
+    (batch, heads), tokens, features = leading, along[0], within[1]
+    columns = np.array(view.offset)
+    for size, stride in heads + features:
+        columns = np.add.outer(columns, stride * np.arange(size))
+    if columns.max() >= width or length(batch + tokens) * width != ms.size_of(source):
+        raise scrambled
+    rows = (tuple(Run(size, stride * depth) for size, stride in axis) for axis in (batch, tokens))
+    return _Projection(
+        linear, View((*rows, merged([Run(depth, 1)]))), length(heads), columns.ravel()
+    )
+
+
+def _trace_output(op: ms.AttentionOp, batch: int, heads: int) -> tuple[ms.LinearOp, bool]:
+    chain: list[ms.ViewOp] = []
+    value: SSAValue = op.result
+    while isinstance(user := sole_user(value), ms.ReshapeOp | ms.TransposeOp):
+        chain.append(user)
+        value = user.result
+    if not isinstance(user, ms.LinearOp) or user.input is not value or user.parent is not op.parent:
+        raise Miss(user or value, "takes the heads, which must go to one linear layer alone")
+    need_static(*user.operands)
+    view = view_through(op.result, chain)
+    *_, tokens, depth = ms.shape_of(op.result)
+    whole = View.whole((batch, heads, tokens, depth))
+    for sequence_major, perm in ((False, (0, 2, 1, 3)), (True, (2, 0, 1, 3))):
+        if view and view.shape[-1] == heads * depth and view.runs == whole.transposed(perm).runs:
+            return user, sequence_major
+    raise Miss(value, "does not merge the heads of each token in order")
+
+
+class GatherToSlice(Fusion[ms.GatherOp, int]):
+    """x[i], for a constant i -> a slice, which is a view. PyTorch unpacks Q, K and V this way."""
+
+    root = ms.GatherOp
+
+    def match(self, op: ms.GatherOp) -> int:
+        index = ms.splat_value(op.indices)
+        if index is None or ms.size_of(op.indices) != 1 or ms.size_of(op.input) <= 0:
+            raise Miss(op, "does not take one known position of a static tensor")
+        size = ms.shape_of(op.input)[op.axis]
+        need(-size <= index < size, op, "has an index out of range")
+        return int(index) % size
+
+    def rewrite(self, op: ms.GatherOp, found: int, rewriter: PatternRewriter) -> None:
+        b = builder_at(op, rewriter)
+        part = b(ms.SliceOp(op.input, op.axis, found, found + 1))
+        replace(op, b.reshape(part, ms.shape_of(op.result)), rewriter)
+
+
+class FuseProjections(Fusion[ms.AttentionOp, _Projections]):
+    """linear(merge(attention(split(linear(q)), ...))) -> attention(q, k, v, weights). Exact."""
+
+    root = ms.AttentionOp
+    failure = "is not fused with its projections"
+
+    def is_candidate(self, op: ms.AttentionOp) -> bool:
+        return not op.has_projections
+
+    def match(self, op: ms.AttentionOp) -> _Projections:
+        need(not op.has_projections, op, "has its projections")
+        q = _trace_input(op.q, "queries")
+        k, v = _trace_input(op.k, "keys"), _trace_input(op.v, "values")
+        need(q.heads == k.heads == v.heads, op, "has fewer key heads than query heads")
+        need(q.tokens.shape[0] == k.tokens.shape[0], op, "shares its keys between batches")
+        need(len(v.columns) == len(q.columns), op, "has value heads of another size")
+        need(k.tokens.shape == v.tokens.shape, op, "takes keys and values of different widths")
+        return _Projections((q, k, v), *_trace_output(op, q.tokens.shape[0], q.heads))
+
+    def rewrite(self, op: ms.AttentionOp, found: _Projections, rewriter: PatternRewriter) -> None:
+        b = builder_at(found.output, rewriter)
+        b.location = op.location
+        q, k, v = found.inputs
+        fields: dict[str, Any] = op.settings()
+        fields.update(head_num=q.heads, head_size=len(q.columns) // q.heads)
+        fields.update(w_o=found.output.weight, b_o=found.output.bias)
+        if q.source == k.source == v.source:
+            fields.update(w_qkv=_pack(b, found.inputs, "weight"))
+        else:
+            fields.update(w_q=_pack(b, [q], "weight"), w_kv=_pack(b, [k, v], "weight"))
+        if any(projection.linear.bias for projection in found.inputs):
+            fields.update(b_qkv=_pack(b, found.inputs, "bias"))
+        if op.mask is not None:
+            fields.update(mask_type="additive")
+        leading, heads = ms.shape_of(op.q)[:2], (q.tokens.shape[0], q.heads)
+        for name, term in (("pos", op.pos), ("keep", op.keep), ("mask", op.additive_mask(b))):
+            fields[name] = term and regroup(b, term, leading, heads)
+        sources = dict.fromkeys(projection.source for projection in found.inputs)
+        tokens = {source: rearrange(b, *source) for source in sources}
+        y = b(ms.AttentionOp(tokens[q.source], tokens[k.source], tokens[v.source], **fields))
+        y = b.transpose(y, _SWAP) if found.sequence_major else y
+        replace(found.output, b.reshape(y, ms.shape_of(found.output.result)), rewriter)
+
+
+def _pack(b: ms.GraphBuilder, projections: Sequence[_Projection], field: str) -> SSAValue:
+    """The projections' columns of their weights or biases, side by side."""
+    blocks: list[SSAValue] = []
+    for linear, group in groupby(projections, lambda projection: projection.linear):
+        columns = np.concatenate([projection.columns for projection in group])
+        first, count = int(columns[0]), len(columns)
+        if (whole := getattr(linear, field)) is None:
+            blocks.append(b.splat(0, [count], ms.dtype_of(linear.weight)))
+        elif np.array_equal(columns, np.arange(first, first + count)):
+            blocks.append(b(ms.SliceOp(whole, -1, first, first + count)))
+        else:
+            blocks.append(b(ms.GatherOp(whole, b.constant(columns), -1)))
+    return b(ms.ConcatOp(blocks, -1))
+
+
+class MakeSequenceFirst(Fusion[ms.TransposeOp, ms.AttentionOp]):
+    """swap(attention(q, k, v)) -> attention(swap(q), swap(k), swap(v)), with `sequence_first`.
+
+    In a model that keeps its tensors as [S, B, E], the new swaps cancel those before them.
+    """
+
+    root = ms.TransposeOp
+
+    def match(self, op: ms.TransposeOp) -> ms.AttentionOp:
+        attention = op.input.owner
+        if op.perm != _SWAP or not isinstance(attention, ms.AttentionOp):
+            raise Miss(op, "does not swap the batch and length of an attention")
+        need(op.input.has_one_use(), attention, "has another user")
+        need(not attention.sequence_first and not attention.return_kv, attention, "is not plain")
+        need(all(ms.rank_of(x) == 3 for x in attention.operands[:3]), attention, "has 2-D inputs")
+        return attention
+
+    def rewrite(self, op: ms.TransposeOp, found: ms.AttentionOp, rewriter: PatternRewriter) -> None:
+        b = builder_at(op, rewriter)
+        swapped = {x: b.transpose(x, _SWAP) for x in dict.fromkeys(found.operands[:3])}
+        operands = [*(swapped[x] for x in found.operands[:3]), *found.operands[3:]]
+        rewriter.replace(op, found.rebuilt(operands, sequence_first=True))

@@ -1,0 +1,1 @@
+"""What passes are written with: the driver, the matcher and `Fusion`."""
