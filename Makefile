@@ -29,20 +29,20 @@ pytest: $(READY)
 	OPENBLAS_NUM_THREADS=1 PATH="$(CURDIR)/$(BIN):$$PATH" pytest --quiet --numprocesses=auto
 
 onnx-tests-c: $(READY)
-	$(BIN)/python tests/importers/onnx_node_cases.py --backend c
+	$(BIN)/python -m tests.support.onnx_node_cases --backend c
 
 # Long runs of what `make test` samples. Each takes ARGS.
 fuzz-graphs: $(READY)
-	$(BIN)/python tests/properties/long_run.py $(ARGS)
+	$(BIN)/python -m tests.properties.long_run $(ARGS)
 
 fuzz-files: $(READY)
-	$(BIN)/python tests/mutation/long_run.py $(ARGS)
+	$(BIN)/python -m tests.mutation.long_run $(ARGS)
 
 sanitize: $(READY)
-	PATH="$(CURDIR)/$(BIN):$$PATH" MS_OPT_SANITIZE=1 pytest --quiet tests/c $(ARGS)
+	PATH="$(CURDIR)/$(BIN):$$PATH" MS_OPT_SANITIZE=1 pytest --quiet tests/lowering/c $(ARGS)
 
 faults: $(READY)
-	$(BIN)/python tests/planted_faults.py $(ARGS)
+	$(BIN)/python -m tests.planted_faults $(ARGS)
 
 format: $(READY)
 	$(BIN)/ruff check --fix .

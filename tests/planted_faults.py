@@ -13,7 +13,8 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-ROOT = Path(__file__).parents[1]
+from tests.support.paths import ROOT
+
 PACKAGES = [
     "dialects",
     "exporters",
@@ -36,7 +37,10 @@ class Fault(NamedTuple):
 
 
 PASSES, LOWERING = "tests/filecheck/transforms/", "tests/filecheck/lowering/"
-DENSE, IMAGES = "tests/c/test_dense_kernels.py::", "tests/c/test_image_kernels.py::"
+DENSE, IMAGES = (
+    "tests/lowering/c/test_dense_kernels.py::",
+    "tests/lowering/c/test_image_kernels.py::",
+)
 KERNELS, C = "lowering/kernels/", "lowering/c/csrc/"
 
 FAULTS = [
@@ -88,13 +92,13 @@ FAULTS = [
           LOWERING),
     Fault("memory-ignores-longer-lives", KERNELS + "_occupancy.py",
           "for node in above if node in self._throughout", "for node in ()",
-          "tests/c/test_occupancy.py"),
+          "tests/lowering/c/test_occupancy.py"),
     Fault("concat-part-crosses-its-rows", KERNELS + "_in_place.py",
           "if low < 0 or high >= width:", "if low < 0:",
-          "tests/c/test_concat_in_place.py"),
+          "tests/lowering/c/test_concat_in_place.py"),
     Fault("tied-by-the-first-row", KERNELS + "_tied.py",
           " and np.array_equal(a, b))", ")",
-          "tests/c/test_stored_weights.py"),
+          "tests/lowering/c/test_stored_weights.py"),
     Fault("tile-skips-the-odd-rows", C + "product.c",
           "first, rows + (i < taller));", "first, rows);",
           DENSE + "test_matmul"),

@@ -1,11 +1,11 @@
 """Imports go one way, so that a dialect or a pass can be used without the rest."""
 
 import ast
-from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parents[1]
+from tests.support.paths import ROOT
+
 MAY_IMPORT = {
     "support": set(),
     "dialects": {"support"},

@@ -10,15 +10,13 @@ import numpy as np
 import onnx
 import pytest
 
-ROOT = Path(__file__).parents[1]
-sys.path.insert(0, str(ROOT))  # xDSL installs a package named benchmarks too.
-
-from benchmarks import chart, tables  # noqa: E402
-from benchmarks.contenders import OURS, OURS_BF16, PEERS, REFERENCE  # noqa: E402
-from benchmarks.machine import Limits, build_c  # noqa: E402
-from benchmarks.processes import Failure, memory_of, run  # noqa: E402
-from benchmarks.speed import Race, error_of, race, transformer_mean  # noqa: E402
-from benchmarks.work import Work, work_of  # noqa: E402
+from benchmarks import chart, tables
+from benchmarks.contenders import OURS, OURS_BF16, PEERS, REFERENCE
+from benchmarks.machine import Limits, build_c
+from benchmarks.processes import Failure, memory_of, run
+from benchmarks.speed import Race, error_of, race, transformer_mean
+from benchmarks.work import Work, work_of
+from tests.support.paths import ROOT
 
 
 def made_up(case, threads, *seconds):

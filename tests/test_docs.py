@@ -18,12 +18,12 @@ import types
 from pathlib import Path
 
 import pytest
-from c_targets import CC, STRICT, need
-from graphs import parse
 
 from ms_opt.dialects.diagnostics import verify_module
+from tests.support.c_targets import CC, STRICT, need
+from tests.support.graphs import parse
+from tests.support.paths import ROOT
 
-ROOT = Path(__file__).parents[1]
 GENERATED = {"ms-ops.md", "nnrt-ops.md"}
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```\n", re.MULTILINE | re.DOTALL)

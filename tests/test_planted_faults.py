@@ -1,7 +1,8 @@
 """`make faults` keeps up with the source."""
 
 import pytest
-from planted_faults import FAULTS, ROOT
+
+from tests.planted_faults import FAULTS, ROOT
 
 
 @pytest.mark.parametrize("fault", FAULTS, ids=lambda fault: fault.name)

@@ -1,11 +1,11 @@
 """The reference pages follow the dialects' definitions."""
 
 import runpy
-from pathlib import Path
 
 from ms_opt.dialects import ms, nnrt
+from tests.support.paths import ROOT
 
-REFERENCE = runpy.run_path(Path(__file__).parents[1] / "docs" / "reference.py")
+REFERENCE = runpy.run_path(ROOT / "docs" / "reference.py")
 
 
 def test_the_pages_are_current():

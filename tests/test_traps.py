@@ -1,16 +1,16 @@
 """Small graphs of kinds that optimisers get wrong. Each folder's `info.json` says which kind."""
 
 import json
-from pathlib import Path
 
 import numpy as np
 import pytest
-from graphs import op_counts
 
 from ms_opt.runtime import compile_model, load_module
 from ms_opt.tools import opt
+from tests.support.graphs import op_counts
+from tests.support.paths import MODELS
 
-TRAPS = sorted((Path(__file__).parent / "models/traps").iterdir())
+TRAPS = sorted((MODELS / "traps").iterdir())
 
 
 def arrays(path):

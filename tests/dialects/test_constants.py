@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
-from graphs import build, parse, rewritten
 from safetensors.numpy import save_file
 
 from ms_opt.dialects import ms
 from ms_opt.dialects.diagnostics import MsOptError
 from ms_opt.dialects.ms.core.types import ALL_DTYPES, BF16, BOOL, F16
+from tests.support.graphs import build, parse, rewritten
 
 
 def constants(module):

@@ -5,9 +5,9 @@ import itertools
 import ml_dtypes
 import numpy as np
 import pytest
-from graphs import assert_close, build, run
 
 from ms_opt.dialects import ms
+from tests.support.graphs import assert_close, build, run
 
 RNG = np.random.default_rng(0)
 X, W, BIAS = (RNG.standard_normal(shape) for shape in [(2, 4, 7, 8), (6, 2, 3, 2), 6])

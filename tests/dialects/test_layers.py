@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 import pytest
-from graphs import assert_close, build, run
 
 from ms_opt.dialects import ms
+from tests.support.graphs import assert_close, build, run
 
 B, S, T, H, D, F = 2, 3, 5, 2, 4, 12
 E = H * D

@@ -4,13 +4,13 @@ from itertools import product
 
 import numpy as np
 import pytest
-from graphs import assert_close, build, op_counts, rewritten, run
-from references import onnx_reference, random
 
 from ms_opt.dialects import ms
 from ms_opt.dialects.diagnostics import MsOptError
 from ms_opt.runtime import compile_model
 from ms_opt.runtime.random_inputs import random_inputs
+from tests.support.graphs import assert_close, build, op_counts, rewritten, run
+from tests.support.references import onnx_reference, random
 
 
 def computed(make, *arrays):

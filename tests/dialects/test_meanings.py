@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from graphs import build, run
 
 from ms_opt.dialects import ms
 from ms_opt.dialects.diagnostics import MsOptError
+from tests.support.graphs import build, run
 
 INF, NAN = np.inf, np.nan
 

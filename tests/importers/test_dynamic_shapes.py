@@ -1,13 +1,10 @@
 """Models that compute with their sizes: imported once, and given their shapes later."""
 
 import tracemalloc
-from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
-from graphs import assert_close, context, op_counts, parse, run
-from importers.model_files import Mindir, assert_same, floats, ints, ops_of, save
 from onnx.reference import ReferenceEvaluator
 
 from ms_opt.dialects import ms
@@ -16,8 +13,11 @@ from ms_opt.importers import import_model
 from ms_opt.runtime import compile_model
 from ms_opt.transforms import standard_pipeline
 from ms_opt.transforms.specialize import specialize
+from tests.support.graphs import assert_close, context, op_counts, parse, run
+from tests.support.model_files import Mindir, assert_same, floats, ints, ops_of, save
+from tests.support.paths import TESTS
 
-MODELS = Path(__file__).parents[1] / "models/onnx"
+MODELS = TESTS / "models/onnx"
 Q = ms.DYNAMIC
 
 SIZES = """

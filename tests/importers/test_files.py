@@ -7,7 +7,13 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from importers.model_files import (
+from onnx import TensorProto
+from onnx.helper import make_node, make_tensor
+
+from ms_opt.dialects import ms
+from ms_opt.dialects.diagnostics import MsOptError
+from ms_opt.importers import import_model
+from tests.support.model_files import (
     Mindir,
     assert_same,
     floats,
@@ -18,14 +24,8 @@ from importers.model_files import (
     run,
     save,
 )
-from onnx import TensorProto
-from onnx.helper import make_node, make_tensor
+from tests.support.paths import MODELS
 
-from ms_opt.dialects import ms
-from ms_opt.dialects.diagnostics import MsOptError
-from ms_opt.importers import import_model
-
-MODELS = Path(__file__).parents[1] / "models"
 W = floats(13, 5)
 
 

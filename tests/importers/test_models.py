@@ -3,11 +3,17 @@
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
-from importers.model_files import (
+from onnx.helper import make_node
+
+from ms_opt.dialects import ms
+from ms_opt.dialects.diagnostics import MsOptError, source_name, verify_module
+from ms_opt.importers import EXTENSIONS, import_model
+from ms_opt.importers.mindir.model import ROWS as MINDIR_ROWS
+from ms_opt.importers.onnx.model import ROWS as ONNX_ROWS
+from tests.support.model_files import (
     assert_same,
     floats,
     ints,
@@ -17,15 +23,8 @@ from importers.model_files import (
     run,
     save,
 )
-from onnx.helper import make_node
+from tests.support.paths import MODELS, ROOT
 
-from ms_opt.dialects import ms
-from ms_opt.dialects.diagnostics import MsOptError, source_name, verify_module
-from ms_opt.importers import EXTENSIONS, import_model
-from ms_opt.importers.mindir.model import ROWS as MINDIR_ROWS
-from ms_opt.importers.onnx.model import ROWS as ONNX_ROWS
-
-MODELS = Path(__file__).parents[1] / "models"
 FILES = sorted(path for path in MODELS.glob("*/*/model.*") if path.suffix in EXTENSIONS)
 
 
@@ -120,6 +119,6 @@ def test_an_unknown_rank_is_asked_for(tmp_path):
 
 @pytest.mark.parametrize(("title", "rows"), [("ONNX", ONNX_ROWS), ("MindIR", MINDIR_ROWS)])
 def test_manual_lists_the_supported_ops(title, rows):
-    manual = (Path(__file__).parents[2] / "docs/importers.md").read_text()
+    manual = (ROOT / "docs/importers.md").read_text()
     listed = manual.split(f"## {title} ops\n\n")[1].split("\n\n")[1]
     assert set(re.findall(r"\w+", listed)) == set(rows)

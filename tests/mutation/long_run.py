@@ -10,12 +10,9 @@ from collections import Counter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-TESTS = Path(__file__).parents[1]
-if __name__ == "__main__":
-    sys.path.insert(0, str(TESTS))
-
-from mutation.mutants import SUFFIXES, cases_in, mutant  # noqa: E402
-from mutation.trial import FAILED, Worker, exercise  # noqa: E402
+from tests.mutation.mutants import SUFFIXES, cases_in, mutant
+from tests.mutation.trial import FAILED, Worker, exercise
+from tests.support.paths import MODELS
 
 
 def try_mutants(worker, cases, seeds, failures):
@@ -43,7 +40,7 @@ def replay(worker, folders):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folders", nargs="*", type=Path, default=[TESTS / "models"])
+    parser.add_argument("folders", nargs="*", type=Path, default=[MODELS])
     parser.add_argument("--count", type=int, default=5000)
     parser.add_argument("--seed", type=int, default=0, help="that of the first mutant")
     parser.add_argument("--failures", type=Path, default=Path("build/mutants"), metavar="DIR")

@@ -12,12 +12,12 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import onnx
-from mutation.edits import edited
 from xdsl.printer import Printer
 
 from ms_opt.dialects.diagnostics import MsOptError
 from ms_opt.exporters.text.saving import save_modules
 from ms_opt.runtime import load_module
+from tests.mutation.edits import edited
 
 SUFFIXES = (".mindir", ".mlir", ".ms", ".onnx")
 LARGEST_MODEL = 200_000

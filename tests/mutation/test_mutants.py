@@ -4,21 +4,21 @@ import os
 import sys
 import warnings
 from collections import Counter
-from pathlib import Path
 
 import pytest
-from mutation import trial
-from mutation.long_run import replay, try_mutants
-from mutation.mutants import cases_in, mutant
 
 from ms_opt.dialects.diagnostics import MsOptError
+from tests.mutation import trial
+from tests.mutation.long_run import replay, try_mutants
+from tests.mutation.mutants import cases_in, mutant
+from tests.support.paths import MODELS
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the worker's limits need Linux")
 
 
 @pytest.fixture(scope="module")
 def cases():
-    return cases_in([Path(__file__).parents[1] / "models"], largest=12_000)
+    return cases_in([MODELS], largest=12_000)
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from io import StringIO
 
 import numpy as np
-from graphs import context, run
 from xdsl.parser import Parser
 from xdsl.passes import PassPipeline
 from xdsl.printer import Printer
@@ -16,6 +15,7 @@ from ms_opt import transforms
 from ms_opt.dialects import ms
 from ms_opt.dialects.diagnostics import verify_module
 from ms_opt.tools.check.tolerance import Tolerance
+from tests.support.graphs import context, run
 
 from .rounding import is_reproducible, with_other_roundings
 

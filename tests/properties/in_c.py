@@ -2,7 +2,6 @@
 
 from functools import cache
 
-from graphs import run
 from xdsl.ir import Block
 
 from ms_opt.dialects import kernel, ms
@@ -11,6 +10,7 @@ from ms_opt.dialects.ms.core.types import F32
 from ms_opt.lowering.kernels.absorb import _pays
 from ms_opt.runtime.backends.c.backend import CBackend
 from ms_opt.transforms.specialize import specialize
+from tests.support.graphs import run
 
 from .checks import applied, compare, passes_of
 from .drawing import module_of

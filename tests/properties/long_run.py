@@ -15,16 +15,14 @@ from concurrent.futures import ProcessPoolExecutor
 from itertools import count, islice
 from math import ceil
 from multiprocessing import get_context
-from pathlib import Path
 from typing import NamedTuple
 
-sys.path.insert(0, str(Path(__file__).parents[1]))
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 gc.set_threshold(100_000)  # IR is full of cycles, and the default has it searched all the time.
 
-from properties.checks import Tally  # noqa: E402
-from properties.families import FAMILIES  # noqa: E402
-from properties.search import EXAMPLES, search_c, search_passes  # noqa: E402
+from tests.properties.checks import Tally  # noqa: E402
+from tests.properties.families import FAMILIES  # noqa: E402
+from tests.properties.search import EXAMPLES, search_c, search_passes  # noqa: E402
 
 SEARCHES = {"numpy": 5, "c": 3}
 """For one job, which on C is one build."""

@@ -2,7 +2,6 @@
 
 import ml_dtypes
 import numpy as np
-from graphs import rewritten, run
 from xdsl.builder import Builder
 from xdsl.ir import Block
 from xdsl.rewriter import InsertPoint
@@ -10,6 +9,7 @@ from xdsl.rewriter import InsertPoint
 from ms_opt.dialects import ms
 from ms_opt.dialects.ms.core.types import BF16, FLOATS
 from ms_opt.transforms.specialize import specialize
+from tests.support.graphs import rewritten, run
 
 _ONLY_MOVE = (
     ms.ConstantOp

@@ -9,10 +9,10 @@ from xdsl.rewriter import Rewriter
 from ms_opt import transforms
 from ms_opt.dialects import ms
 from ms_opt.transforms.rewrite.driver import MsPass
-from properties import checks
-from properties.drawing import Drawing
-from properties.families import FAMILIES
-from properties.search import search_c, search_passes
+from tests.properties import checks
+from tests.properties.drawing import Drawing
+from tests.properties.families import FAMILIES
+from tests.properties.search import search_c, search_passes
 
 WITH_WORK_FOR = {
     "anything": ["convert-nnrt-to-ms", "ms-fold-constants", "ms-simplify"],

@@ -13,17 +13,16 @@ from types import SimpleNamespace
 import numpy as np
 import onnx
 import pytest
-from graphs import COUNTING
 from onnx import helper, numpy_helper
 
 from ms_opt.dialects.diagnostics import MsOptError
 from ms_opt.runtime import compile_model, load_module
 from ms_opt.runtime.backends.c import kernels
+from tests.support.graphs import COUNTING
+from tests.support.paths import MODELS
 
 needs_proc = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 each_backend = pytest.mark.parametrize("backend", ["numpy", "c"])
-
-MODELS = Path(__file__).parents[1] / "models"
 
 
 def write_chain(path, count, width=12, **saving):

@@ -1,9 +1,8 @@
-from pathlib import Path
-
 import numpy as np
 
 from ms_opt.runtime import compile_model, load_module
 from ms_opt.runtime.random_inputs import random_inputs
+from tests.support.paths import MODELS
 
 TEXT = """
 func.func @main(
@@ -44,7 +43,7 @@ def test_the_seed_decides(parse):
 
 
 def test_a_mask_that_says_what_to_hide_leaves_every_row_a_key():
-    model = Path(__file__).parents[1] / "models/mindir/decoder_post_relu_masks/model.mindir"
+    model = MODELS / "mindir/decoder_post_relu_masks/model.mindir"
     arrays = random_inputs(load_module(model))
     (output,) = compile_model(model, "numpy")(*arrays)
     assert np.isfinite(output).all()

@@ -9,12 +9,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from graphs import parse
 
 from ms_opt.dialects.diagnostics import MsOptError
 from ms_opt.lowering.c import write_c
 from ms_opt.lowering.numpy import write_numpy
 from ms_opt.runtime import compile_model, save_module
+from tests.support.graphs import parse
 
 START = np.arange(100, dtype=np.float32)
 

@@ -15,8 +15,7 @@ from onnx import helper, numpy_helper
 from ms_opt.dialects.diagnostics import MsOptError
 from ms_opt.runtime import compile_model, source, toolchain
 from ms_opt.support import fingerprints
-
-MODELS = Path(__file__).parents[1] / "models"
+from tests.support.paths import MODELS
 
 
 def forbid_importing(monkeypatch):

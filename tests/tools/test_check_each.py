@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,8 +11,9 @@ from xdsl.rewriter import Rewriter
 from ms_opt.dialects import ms
 from ms_opt.runtime import load_module
 from ms_opt.tools import opt
+from tests.support.paths import MODELS
 
-DECODER = Path(__file__).parents[1] / "models" / "mindir" / "decoder_stack" / "model.mindir"
+DECODER = MODELS / "mindir" / "decoder_stack" / "model.mindir"
 
 
 def first(module, op_type):

@@ -16,8 +16,8 @@ from ms_opt.tools import compile, launch, opt, run
 from ms_opt.tools.plugin import UNIVERSE
 from ms_opt.transforms import standard_pipeline
 from ms_opt.transforms.decompose import DecomposePass
+from tests.support.paths import MODELS
 
-MODELS = Path(__file__).parents[1] / "models"
 STACK = MODELS / "mindir/decoder_stack"
 T5 = MODELS / "onnx/tiny-t5-decoder"
 TOOLS = {"ms-opt": opt.main, "ms-run": run.main, "ms-compile": compile.main}

@@ -1,10 +1,11 @@
 import re
 import runpy
-from pathlib import Path
+
+from tests.support.paths import ROOT
 
 
 def test_the_demo_fuses_both_layers_and_the_back_ends_agree(capsys):
-    demo = runpy.run_path(str(Path(__file__).parents[2] / "examples/demo.py"))
+    demo = runpy.run_path(str(ROOT / "examples/demo.py"))
     assert demo["main"]() == 0
     out = capsys.readouterr().out
     assert re.search(r"^ms.decoder_layer +0 +2$", out, re.MULTILINE)

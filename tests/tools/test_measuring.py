@@ -11,8 +11,8 @@ from ms_opt.dialects.diagnostics import MsOptError
 from ms_opt.lowering.kernels import cost, lower
 from ms_opt.runtime import compile_model, load_module
 from ms_opt.tools import compile, run
+from tests.support.paths import MODELS
 
-MODELS = Path(__file__).parents[1] / "models"
 MODEL = """
 builtin.module attributes {ms.weights = [#ms.weights<"w.safetensors">]} {
   func.func @main(%ids: tensor<3xi64>) -> tensor<3x32xf32> {

@@ -19,8 +19,8 @@ from ms_opt.dialects.diagnostics import MsOptError
 from ms_opt.runtime import compile_model, load_module, save_module
 from ms_opt.tools import compile, opt
 from ms_opt.tools import run as _run
+from tests.support.paths import MODELS
 
-MODELS = Path(__file__).parents[1] / "models"
 TOOLS = {
     "ms-opt": (opt.main, ["-O", "-o", "out.mlir"]),
     "ms-run": (_run.main, ["--backend", "numpy", "-o", "out.npz"]),

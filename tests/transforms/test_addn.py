@@ -3,11 +3,11 @@
 import ml_dtypes
 import numpy as np
 import pytest
-from graphs import build, op_counts, rewritten, run
 from xdsl.rewriter import Rewriter
 
 from ms_opt.dialects import ms
 from ms_opt.runtime import compile_model
+from tests.support.graphs import build, op_counts, rewritten, run
 
 BACKENDS = ["numpy", "c"]
 

@@ -1,18 +1,18 @@
 """The numbers that `convert-bfloat16` gives, against f32 with each rounding written out."""
 
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 import pytest
-from graphs import assert_close, build, parse, rewritten, run
 from ml_dtypes import bfloat16
 from xdsl.dialects.builtin import ModuleOp
 
 from ms_opt.dialects import ms
 from ms_opt.runtime import compile_model
+from tests.support.graphs import assert_close, build, parse, rewritten, run
+from tests.support.paths import TESTS
 
-FOLDER = Path(__file__).parents[1] / "filecheck" / "transforms" / "convert-bfloat16"
+FOLDER = TESTS / "filecheck" / "transforms" / "convert-bfloat16"
 BF16, F32 = np.dtype(bfloat16), np.dtype(np.float32)
 BACKENDS = pytest.mark.parametrize("backend", ["numpy", "c"])
 C = np.float32([1, 2.5, -3])

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from graphs import assert_close, build, op_counts, rewritten, run
 from xdsl.utils.exceptions import VerifyException
 
 from ms_opt.dialects import ms
+from tests.support.graphs import assert_close, build, op_counts, rewritten, run
 
 FORMATS = ["nchw", "nhwc", "nc4hw4", "nc8hw8"]
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from graphs import build, op_counts, rewritten, run
 
 from ms_opt.dialects import ms
+from tests.support.graphs import build, op_counts, rewritten, run
 
 
 @pytest.mark.parametrize("shape", [(8, 8), (5, 70)])

@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
-from graphs import assert_close, build, op_counts, parse, rewritten, run
 from ml_dtypes import bfloat16
 
 from ms_opt.dialects import ms
 from ms_opt.runtime import compile_model
 from ms_opt.tools.opt import main as ms_opt
+from tests.support.graphs import assert_close, build, op_counts, parse, rewritten, run
 
 BF16, F32 = np.dtype(bfloat16), np.dtype(np.float32)
 BACKENDS = pytest.mark.parametrize("backend", ["numpy", "c"])

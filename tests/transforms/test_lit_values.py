@@ -7,18 +7,18 @@ line, and must keep its values as well as those passes declare.
 import re
 import shlex
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 import pytest
-from graphs import assert_close, parse, rewritten, run
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import PassPipeline
 
 from ms_opt import transforms
 from ms_opt.dialects import ms
+from tests.support.graphs import assert_close, parse, rewritten, run
+from tests.support.paths import TESTS
 
-FOLDER = Path(__file__).parents[1] / "filecheck" / "transforms"
+FOLDER = TESTS / "filecheck" / "transforms"
 TOLERANCES = {"exact": 0, "reassociated": 1e-5}
 
 

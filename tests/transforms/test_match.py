@@ -1,10 +1,10 @@
 """The matcher by itself: each way to match, beside a way not to."""
 
 import pytest
-from graphs import parse
 
 from ms_opt.dialects import ms
 from ms_opt.transforms.rewrite.matcher import Capture, Miss, Op, Product, Reshaped, Scalar, match
+from tests.support.graphs import parse
 
 X, Y = Capture("x"), Capture("y")
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from graphs import assert_close, build, op_counts, rewritten, run
 from ml_dtypes import bfloat16
 
 from ms_opt.dialects import ms
+from tests.support.graphs import assert_close, build, op_counts, rewritten, run
 
 
 @pytest.mark.parametrize(

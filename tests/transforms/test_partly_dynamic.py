@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from graphs import assert_close, build, op_counts, rewritten, run
 
 from ms_opt.dialects import ms
 from ms_opt.transforms.specialize import specialize
+from tests.support.graphs import assert_close, build, op_counts, rewritten, run
 
 SHAPES = {
     "x": (2, 3, 4),

@@ -1,17 +1,16 @@
 """Exported decoders fuse, layer for layer, and give the outputs that their frameworks recorded."""
 
 import runpy
-from pathlib import Path
 
 import numpy as np
 import pytest
-from graphs import assert_close, op_counts, rewritten, run
 
 from ms_opt.dialects import ms
 from ms_opt.dialects.diagnostics import source_name
 from ms_opt.importers import import_model
+from tests.support.graphs import assert_close, op_counts, rewritten, run
+from tests.support.paths import ROOT
 
-ROOT = Path(__file__).parents[2]
 MODELS = ROOT / "tests" / "models"
 
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
-from graphs import build, op_counts, parse, rewritten, run
 from xdsl.pattern_rewriter import RewritePattern
 
 from ms_opt.dialects import ms
 from ms_opt.dialects.diagnostics import MsOptError
 from ms_opt.transforms.rewrite import driver
+from tests.support.graphs import build, op_counts, parse, rewritten, run
 
 
 class NegToAbs(RewritePattern):

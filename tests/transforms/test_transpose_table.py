@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from graphs import assert_close, build, op_counts, rewritten, run
 
 from ms_opt.dialects import ms
+from tests.support.graphs import assert_close, build, op_counts, rewritten, run
 
 TO_NHWC, TO_NCHW = (0, 2, 3, 1), (0, 3, 1, 2)
 

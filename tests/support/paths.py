@@ -1,0 +1,5 @@
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+TESTS = ROOT / "tests"
+MODELS = TESTS / "models"
