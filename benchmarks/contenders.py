@@ -40,13 +40,13 @@ def load_openvino(case: Path, threads: int) -> Inference:
     model = core.read_model(case / "model.onnx")
     inputs = read_inputs(case, [port.any_name for port in model.inputs])
     model.reshape({name: list(array.shape) for name, array in inputs.items()})
-    settings = {
+    attrs = {
         "PERFORMANCE_HINT": "LATENCY",
         "INFERENCE_PRECISION_HINT": "f32",
         "NUM_STREAMS": 1,
         "INFERENCE_NUM_THREADS": threads,
     }
-    request = core.compile_model(model, "CPU", settings).create_infer_request()
+    request = core.compile_model(model, "CPU", attrs).create_infer_request()
     for name, array in inputs.items():
         request.set_tensor(name, openvino.Tensor(array))
     return lambda: request.infer(share_outputs=True).to_tuple()

@@ -19,7 +19,7 @@ def prose(cls: type) -> str:
     return re.sub(r"`[^`]*`|(<)", lambda found: "&lt;" if found[1] else found[0], text)
 
 
-def describe_setting(name: str, field: Any) -> str:
+def describe_attribute(name: str, field: Any) -> str:
     default = "" if field.default is None else f", default `{field.kind.format(field.default)}`"
     return f"`{name}` ({field.kind.description}{default})"
 
@@ -36,10 +36,10 @@ def ms_entry(op: type[IRDLOperation]) -> Iterator[str]:
         )
         for name, field in op.get_irdl_definition().operands
     ]
-    settings = op.declared_settings() if issubclass(op, ms.InferredOp) else {}
+    attrs = op.declared_attributes() if issubclass(op, ms.InferredOp) else {}
     facts = {
         "Operands": operands,
-        "Settings": [describe_setting(*item) for item in settings.items()],
+        "Attrs": [describe_attribute(*item) for item in attrs.items()],
         "Element types": [element_types(op.DTYPES)] if hasattr(op, "DTYPES") else [],
     }
     yield "".join(f"- {title}: {', '.join(items)}\n" for title, items in facts.items() if items)

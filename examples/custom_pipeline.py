@@ -45,7 +45,7 @@ def main(path: str) -> None:
     for dialect in (Builtin, Func, ms.Ms):
         ctx.load_dialect(dialect)
     module = Parser(ctx, Path(path).read_text(encoding="utf-8"), path).parse_module()
-    # Ours finds the ReLUs in any spelling, yours changes them, and ours fuses the result.
+    # Ours finds the ReLUs in any variant, yours changes them, and ours fuses the result.
     PassPipeline((ActivationFusionPass(), ClampReluPass(), DecoderFusionPass())).apply(ctx, module)
     module.verify()
     print(module)

@@ -88,8 +88,10 @@ def _extent(op: _Indexing) -> int:
     """The least size of the axes that the indices address."""
     shape = ms.shape_of(op.input)
     if isinstance(op, ms.GatherNdOp | ms.ScatterNdOp):
-        return min(shape[op.settings().get("batch_dims", 0) :][: ms.shape_of(op.indices)[-1]])
-    return shape[int(op.settings()["axis"])]
+        return min(
+            shape[op.attribute_values().get("batch_dims", 0) :][: ms.shape_of(op.indices)[-1]]
+        )
+    return shape[int(op.attribute_values()["axis"])]
 
 
 def _is_used_as_mask(value: SSAValue) -> bool:

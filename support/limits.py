@@ -12,7 +12,7 @@ MAX_RANDOM_ELEMENTS = 1 << 30
 """The elements of the random inputs that are made up for one run."""
 
 MAX_EVALUATED_ELEMENTS = 1 << 24
-"""The elements that compiling may spell out although the file does not: in a setting that is
+"""The elements that compiling may materialise although the file does not: in an attribute that is
 computed, a table of positions, or one value that is repeated."""
 
 MAX_DENSE_SPLAT = 1 << 20
@@ -22,7 +22,7 @@ MAX_FOLD_GROWTH = 1 << 18
 """How many elements a folded constant may have beyond those of its operands."""
 
 MAX_FOLD_STEPS = 100
-"""How many ops a lazy view may take. Views are trees, so sharing would double them."""
+"""How many ops a deferred constant may take. They are trees, so sharing would double them."""
 
 MAX_PADDING = 1 << 16
 """How far a window may reach beyond an edge of an image that is shorter than this."""

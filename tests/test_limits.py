@@ -9,7 +9,7 @@ from onnx.helper import make_function, make_node, make_opsetid
 
 from ms_opt.dialects import ms
 from ms_opt.dialects.diagnostics import MsOptError
-from ms_opt.dialects.ms import builders as spell
+from ms_opt.dialects.ms import builders
 from ms_opt.runtime import compile_model, load_module, random_inputs
 from ms_opt.runtime.pipeline import apply_passes
 from ms_opt.support import limits
@@ -78,7 +78,7 @@ def test_a_dense_splat(parse):
     assert_limit(limits.MAX_DENSE_SPLAT, lambda size: parse(text.format(size)))
 
 
-def test_a_computed_setting(tmp_path):
+def test_a_computed_attribute(tmp_path):
     def load(size):
         nodes = [
             make_node("Expand", ["one", "size"], ["ones"]),
@@ -88,26 +88,26 @@ def test_a_computed_setting(tmp_path):
         weights = {"one": np.int64(1), "size": np.int64([size])}
         return load_module(save(onnx_model(nodes, [onnx_input("x", [2])], "y", weights), tmp_path))
 
-    assert_limit(limits.MAX_EVALUATED_ELEMENTS, load, "a setting is computed from .* too large")
+    assert_limit(limits.MAX_EVALUATED_ELEMENTS, load, "a attribute is computed from .* too large")
 
 
 def test_tables_and_parts(tmp_path):
-    def load(op, shape, *operands, **settings):
+    def load(op, shape, *operands, **attrs):
         net = Mindir()
         x = net.input(np.broadcast_to(np.float32(0), shape))
-        return load_module(save(net.returning(net.op(op, x, *operands, **settings)), tmp_path))
+        return load_module(save(net.returning(net.op(op, x, *operands, **attrs)), tmp_path))
 
     with pytest.raises(MsOptError, match=f"Triu .* 0 to {limits.MAX_EVALUATED_ELEMENTS} positions"):
         load("Triu", (1, limits.MAX_EVALUATED_ELEMENTS + 1), 0)
-    assert len(spell.counting(limits.MAX_EVALUATED_ELEMENTS)) == limits.MAX_EVALUATED_ELEMENTS
+    assert len(builders.counting(limits.MAX_EVALUATED_ELEMENTS)) == limits.MAX_EVALUATED_ELEMENTS
     with pytest.raises(MsOptError, match=f"Unstack .* limit of {limits.MAX_PARTS}"):
         load("Unstack", (limits.MAX_PARTS + 1,), axis=0)
-    assert len(spell.parts(2 * limits.MAX_PARTS, 2)) == limits.MAX_PARTS
+    assert len(builders.parts(2 * limits.MAX_PARTS, 2)) == limits.MAX_PARTS
 
 
 def test_padding(tmp_path):
-    def load(size, **settings):
-        node = make_node("MaxPool", ["x"], ["y"], **settings)
+    def load(size, **attrs):
+        node = make_node("MaxPool", ["x"], ["y"], **attrs)
         return load_module(save(onnx_model([node], [onnx_input("x", [1, 1, size])]), tmp_path))
 
     limit = limits.MAX_PADDING

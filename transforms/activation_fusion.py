@@ -1,4 +1,4 @@
-"""`activation-fusion`: spelled-out activations become one op. Products may be regrouped."""
+"""`activation-fusion`: decomposed activations become one op. Products may be regrouped."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -31,16 +31,16 @@ def _has_usual_slope(op: ms.HardSigmoidOp) -> str | None:
     return None if is_usual else "is not relu6(x + 3) / 6"
 
 
-class _Spelling(NamedTuple):
+class _Variant(NamedTuple):
     core: type[Operation]
-    """An op that the spelling cannot do without, near its root."""
+    """An op that the variant cannot do without, near its root."""
     pattern: Pattern
     build: Callable[[SSAValue], Operation]
 
 
-_SPELLINGS = [
-    _Spelling(ms.ErfOp, _gelu(Op(ms.ErfOp, _X / math.sqrt(2))), ms.GeluOp),
-    _Spelling(
+_VARIANTS = [
+    _Variant(ms.ErfOp, _gelu(Op(ms.ErfOp, _X / math.sqrt(2))), ms.GeluOp),
+    _Variant(
         ms.TanhOp,
         _gelu(
             Op(
@@ -52,14 +52,14 @@ _SPELLINGS = [
         ),
         partial(ms.GeluOp, approximate=True),
     ),
-    _Spelling(ms.SigmoidOp, _X * Op(ms.SigmoidOp, _X), ms.SiluOp),
-    _Spelling(ms.SigmoidOp, _X * Op(ms.SigmoidOp, 1.702 * _X), ms.QuickGeluOp),
-    _Spelling(ms.MaximumOp, Op(ms.MaximumOp, _X, 0), ms.ReluOp),
-    _Spelling(ms.ReluOp, Op(ms.MinimumOp, Op(ms.ReluOp, _X), 6), ms.Relu6Op),
-    _Spelling(ms.Relu6Op, Op(ms.Relu6Op, _X + 3) / 6, ms.HardSigmoidOp),
-    _Spelling(ms.ReluOp, Op(ms.MinimumOp, Op(ms.ReluOp, _X / 6 + 0.5), 1), ms.HardSigmoidOp),
-    _Spelling(ms.Relu6Op, _X * Op(ms.Relu6Op, _X + 3) / 6, ms.HardSwishOp),
-    _Spelling(
+    _Variant(ms.SigmoidOp, _X * Op(ms.SigmoidOp, _X), ms.SiluOp),
+    _Variant(ms.SigmoidOp, _X * Op(ms.SigmoidOp, 1.702 * _X), ms.QuickGeluOp),
+    _Variant(ms.MaximumOp, Op(ms.MaximumOp, _X, 0), ms.ReluOp),
+    _Variant(ms.ReluOp, Op(ms.MinimumOp, Op(ms.ReluOp, _X), 6), ms.Relu6Op),
+    _Variant(ms.Relu6Op, Op(ms.Relu6Op, _X + 3) / 6, ms.HardSigmoidOp),
+    _Variant(ms.ReluOp, Op(ms.MinimumOp, Op(ms.ReluOp, _X / 6 + 0.5), 1), ms.HardSigmoidOp),
+    _Variant(ms.Relu6Op, _X * Op(ms.Relu6Op, _X + 3) / 6, ms.HardSwishOp),
+    _Variant(
         ms.HardSigmoidOp, _X * Op(ms.HardSigmoidOp, _X, check=_has_usual_slope), ms.HardSwishOp
     ),
 ]
@@ -75,25 +75,25 @@ def _nearby_ops(op: Operation, depth: int = 4) -> set[type[Operation]]:
     return found
 
 
-class FuseActivation(Fusion[ms.BinaryOp, tuple[_Spelling, SSAValue]]):
+class FuseActivation(Fusion[ms.BinaryOp, tuple[_Variant, SSAValue]]):
     """Both GELUs, SiLU, QuickGELU, ReLU, ReLU6, hard sigmoid and hard swish, from formulas."""
 
     root = ms.BinaryOp
     failure = "is not fused into a GELU"
 
-    def match(self, op: ms.BinaryOp) -> tuple[_Spelling, SSAValue]:
+    def match(self, op: ms.BinaryOp) -> tuple[_Variant, SSAValue]:
         need(isinstance(op, ms.MulOp | ms.DivOp | ms.MaximumOp | ms.MinimumOp), op, "is no root")
         nearby, misses = _nearby_ops(op), list[Miss]()
-        for spelling in (spelling for spelling in _SPELLINGS if spelling.core in nearby):
+        for variant in (variant for variant in _VARIANTS if variant.core in nearby):
             try:
-                x = match(spelling.pattern, op.result)["x"]
+                x = match(variant.pattern, op.result)["x"]
             except Miss as miss:
                 misses.append(miss)
                 continue
             need_same_type(op.result, x)
-            if spelling.build not in (ms.ReluOp, ms.Relu6Op):  # These two round nothing.
+            if variant.build not in (ms.ReluOp, ms.Relu6Op):  # These two round nothing.
                 need_f32(x)
-            return spelling, x
+            return variant, x
         raise misses[0] if misses else Miss(op, "is no activation")
 
     def is_candidate(self, op: ms.BinaryOp) -> bool:
@@ -102,10 +102,10 @@ class FuseActivation(Fusion[ms.BinaryOp, tuple[_Spelling, SSAValue]]):
         return isinstance(op, ms.MulOp) and is_last and ms.ErfOp in _nearby_ops(op)
 
     def rewrite(
-        self, op: ms.BinaryOp, found: tuple[_Spelling, SSAValue], rewriter: PatternRewriter
+        self, op: ms.BinaryOp, found: tuple[_Variant, SSAValue], rewriter: PatternRewriter
     ) -> None:
-        spelling, x = found
-        replace(op, builder_at(op, rewriter)(spelling.build(x)), rewriter)
+        variant, x = found
+        replace(op, builder_at(op, rewriter)(variant.build(x)), rewriter)
 
 
 class FuseLeakyRelu(Fusion[ms.MaximumOp, tuple[SSAValue, float]]):
@@ -129,7 +129,7 @@ class FuseLeakyRelu(Fusion[ms.MaximumOp, tuple[SSAValue, float]]):
 
 @dataclass(frozen=True)
 class ActivationFusionPass(FusionPass):
-    """Fuses the activations that exporters spell out."""
+    """Fuses the activations that exporters decompose."""
 
     name = "activation-fusion"
 

@@ -29,7 +29,7 @@ class Decompose(RewritePattern):
             return
         if isinstance(op, ms.GraphKernelOp):
             _inline(op, rewriter)
-        # Decompositions may spell out sizes, so ops wait until theirs are known.
+        # Decompositions may hard-code sizes, so ops wait until theirs are known.
         elif all(map(ms.is_static, op.operands)):
             rewriter.replace(op, (), op.decompose(builder_at(op, rewriter)))
 

@@ -1,4 +1,4 @@
-"""`norm-fusion`: spelled-out norms become `ms.rms_norm` and `ms.layer_norm`.
+"""`norm-fusion`: decomposed norms become `ms.rms_norm` and `ms.layer_norm`.
 
 A norm is put together from the inside: the RMS core, then the mean before it, and then gamma
 and beta after it. Each rewrite removes ops. Products may be regrouped.
@@ -23,7 +23,7 @@ __all__ = [
     "FuseLayerNorm",
     "FuseRmsNorm",
     "NormFusionPass",
-    "SpellMean",
+    "DecomposeMean",
 ]
 
 
@@ -58,7 +58,7 @@ _GAIN = (_GAMMA * Op(ms.RsqrtOp, _SPREAD) | _GAMMA / Op(ms.SqrtOp, _SPREAD)).nam
 _EXPANDED_LAYER_NORM = _X * _GAIN + (Capture("beta") - _CENTRE * _GAIN)
 
 
-class SpellMean(Fusion[ms.BinaryOp, ms.ReduceSumOp]):
+class DecomposeMean(Fusion[ms.BinaryOp, ms.ReduceSumOp]):
     """sum(x) / n -> mean(x), where n is the number of terms."""
 
     root = ms.BinaryOp
@@ -191,7 +191,7 @@ class NormFusionPass(FusionPass):
         return [SimplifyPass()]
 
     def fuse(self, module: ModuleOp) -> None:
-        patterns = [SpellMean(), FuseRmsNorm(), FuseLayerNorm(), FuseExpandedLayerNorm()]
+        patterns = [DecomposeMean(), FuseRmsNorm(), FuseLayerNorm(), FuseExpandedLayerNorm()]
         if apply_patterns(module, [*patterns, AbsorbAffine()]):
             simplify(module)
 

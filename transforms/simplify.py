@@ -182,7 +182,7 @@ def simplify(module: ModuleOp) -> None:
 
 @dataclass(frozen=True)
 class SimplifyPass(MsPass):
-    """Folds constants, merges duplicates and views, and gives linear layers one spelling."""
+    """Folds constants, merges duplicates and views, and gives linear layers one form."""
 
     name = "ms-simplify"
     # No op changes, but a BLAS may sum a reshaped product in another order.

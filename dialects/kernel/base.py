@@ -16,7 +16,7 @@ from .buffers import PANEL_TYPES, Layout, layout_of, packed_shape
 
 
 class KernelOp(ms.InferredOp):
-    """The syntax is `kernel.name %operand, optional = %operand, out = %buffer <setting = value>`.
+    """The syntax is `kernel.name %operand, optional = %operand, out = %buffer <attribute = value>`.
 
     No buffer is empty, and `out` overlaps no other operand.
     """
@@ -25,7 +25,7 @@ class KernelOp(ms.InferredOp):
     """Whether it may end the run with an error. Its C function then takes the node's name last."""
 
     def __init__(self, *operands: Any, **fields: Any) -> None:
-        """Takes the leading operands by position, and the others and the settings by name."""
+        """Takes the leading operands by position, and the others and the attributes by name."""
         super().__init__(*self.operands_by_name(fields, *operands), **fields)
 
     def check(self) -> None:
@@ -40,7 +40,7 @@ class KernelOp(ms.InferredOp):
 
     def print(self, printer: Printer) -> None:
         syntax.print_operands(printer, self, len(self.get_irdl_definition().operands) - 1)
-        syntax.print_settings(printer, self.declared_settings(), self.properties)
+        syntax.print_attributes(printer, self.declared_attributes(), self.properties)
         printer.print_op_attributes(self.attributes)
         for region in self.regions:
             printer.print_string(" body ")

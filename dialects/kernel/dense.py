@@ -5,7 +5,7 @@ from typing import Literal
 
 from xdsl.irdl import AttrSizedOperandSegments, irdl_op_definition, operand_def, opt_operand_def
 
-from ..ms.core.attributes import FLAG, FLOAT, choice, setting
+from ..ms.core.attributes import FLAG, FLOAT, attribute, choice
 from ..ms.core.base import require
 from ..ms.core.types import BOOL
 from .base import KernelOp, ranked, require_buffer, require_packed
@@ -56,8 +56,8 @@ class MatMulOp(KernelOp):
     gate = opt_operand_def()
     residual = opt_operand_def()
     out = operand_def()
-    activation: Activation = setting(choice(Activation), "none")
-    transposed = setting(FLAG, False)
+    activation: Activation = attribute(choice(Activation), "none")
+    transposed = attribute(FLAG, False)
     irdl_options = (AttrSizedOperandSegments(as_property=True),)
 
     def check(self) -> None:
@@ -92,10 +92,10 @@ class AttentionOp(KernelOp):
     keep = opt_operand_def()
     mask = opt_operand_def()
     out = operand_def()
-    scale = setting(FLOAT, 1.0)
-    fill = setting(FLOAT, -inf)
-    nan_to_zero = setting(FLAG, False)
-    softcap = setting(FLOAT, 0.0)
+    scale = attribute(FLOAT, 1.0)
+    fill = attribute(FLOAT, -inf)
+    nan_to_zero = attribute(FLAG, False)
+    softcap = attribute(FLOAT, 0.0)
     irdl_options = (AttrSizedOperandSegments(as_property=True),)
 
     def check(self) -> None:
@@ -125,8 +125,8 @@ class NormOp(KernelOp):
     gamma = opt_operand_def()
     beta = opt_operand_def()
     out = operand_def()
-    epsilon = setting(FLOAT)
-    centred = setting(FLAG, False)
+    epsilon = attribute(FLOAT)
+    centred = attribute(FLAG, False)
     irdl_options = (AttrSizedOperandSegments(as_property=True),)
 
     def check(self) -> None:

@@ -5,7 +5,7 @@ from xdsl.irdl import AttrSizedOperandSegments, irdl_op_definition, operand_def,
 from xdsl.utils.exceptions import VerifyException
 
 from .. import ms
-from ..ms.core.attributes import INT, choice, setting
+from ..ms.core.attributes import INT, attribute, choice
 from ..ms.core.base import require
 from .base import KernelOp, ranked, require_buffer, require_packed
 from .buffers import dense_strides, layout_of
@@ -29,18 +29,18 @@ def _require_images(name: str, value: SSAValue | None, shape: ms.Shape) -> None:
 class WindowOp(KernelOp):
     """The first window starts `top` and `left` of the image, and `out` says how many there are."""
 
-    taps_h = setting(INT, 1)
-    taps_w = setting(INT, 1)
-    stride_h = setting(INT, 1)
-    stride_w = setting(INT, 1)
-    dilation_h = setting(INT, 1)
-    dilation_w = setting(INT, 1)
-    top = setting(INT, 0)
-    left = setting(INT, 0)
+    taps_h = attribute(INT, 1)
+    taps_w = attribute(INT, 1)
+    stride_h = attribute(INT, 1)
+    stride_w = attribute(INT, 1)
+    dilation_h = attribute(INT, 1)
+    dilation_w = attribute(INT, 1)
+    top = attribute(INT, 0)
+    left = attribute(INT, 0)
 
     def check_images(self, same_channels: bool = True) -> tuple[ms.Shape, ms.Shape]:
         """The shapes of the first operand and of the last, which is `out`."""
-        for name, field in WindowOp.declared_settings().items():
+        for name, field in WindowOp.declared_attributes().items():
             value = field.read(self)
             require(value >= field.default, f"{name} must be at least {field.default}, not {value}")
         image, result = self.operands[0], self.operands[-1]
@@ -58,8 +58,8 @@ class ConvolutionOp(WindowOp):
     bias = opt_operand_def()
     residual = opt_operand_def()
     out = operand_def()
-    activation: Activation = setting(choice(Activation), "none")
-    last: Activation = setting(choice(Activation), "none")
+    activation: Activation = attribute(choice(Activation), "none")
+    last: Activation = attribute(choice(Activation), "none")
     irdl_options = (AttrSizedOperandSegments(as_property=True),)
 
     def check_epilogue(self, shape: ms.Shape) -> None:

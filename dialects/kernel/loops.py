@@ -15,7 +15,7 @@ from xdsl.irdl import (
 from xdsl.traits import IsolatedFromAbove, IsTerminator
 
 from .. import ms
-from ..ms.core.attributes import INT, choice, setting
+from ..ms.core.attributes import INT, attribute, choice
 from ..ms.core.base import require
 from ..ms.core.types import F32
 from .base import KernelOp, ranked, require_buffer, require_packed
@@ -105,7 +105,7 @@ class ReduceOp(LoopOp):
     """out[i] folds body(inputs[i, j]...) over the trailing axes j, in a 64-bit type."""
 
     name = "kernel.reduce"
-    fold: Fold = setting(choice(Fold))
+    fold: Fold = attribute(choice(Fold))
 
     def check(self) -> None:
         require(len(self.out) == 1, f"a reduction has one output, not {len(self.out)}")
@@ -156,7 +156,7 @@ class GatherColumnsOp(KernelOp):
     matrix = operand_def()
     indices = operand_def()
     out = operand_def()
-    columns = setting(INT)
+    columns = attribute(INT)
     CAN_FAIL: ClassVar = True
 
     def check(self) -> None:

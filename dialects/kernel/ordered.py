@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from xdsl.irdl import irdl_op_definition, operand_def, opt_operand_def
 
-from ..ms.core.attributes import FLAG, FLOAT, FLOAT_LIST, INT, choice, setting
+from ..ms.core.attributes import FLAG, FLOAT, FLOAT_LIST, INT, attribute, choice
 from ..ms.core.base import require
 from ..ms.core.types import BOOL, F32
 from ..ms.ops.scatter import ScatterReduction
@@ -34,7 +34,7 @@ class ScatterOp(KernelOp):
     updates = operand_def()
     indices = operand_def()
     out = operand_def()
-    reduction: ScatterReduction = setting(choice(ScatterReduction), "replace")
+    reduction: ScatterReduction = attribute(choice(ScatterReduction), "replace")
     CAN_FAIL: ClassVar = True
 
     def check(self) -> None:
@@ -56,8 +56,8 @@ class CumSumOp(KernelOp):
     name = "kernel.cumsum"
     input = operand_def()
     out = operand_def()
-    exclusive = setting(FLAG, False)
-    reverse = setting(FLAG, False)
+    exclusive = attribute(FLAG, False)
+    reverse = attribute(FLAG, False)
 
     def check(self) -> None:
         out = ranked("out", self.out, 3)
@@ -81,7 +81,7 @@ class LstmOp(KernelOp):
     h = operand_def()
     c = operand_def()
     out = operand_def()
-    reverse = setting(FLAG, False)
+    reverse = attribute(FLAG, False)
 
     def check(self) -> None:
         steps, count, batch, hidden = ranked("out", self.out, 4).shape[:4]
@@ -108,13 +108,13 @@ class DetectOp(KernelOp):
     work = operand_def()
     count = operand_def()
     out = operand_def()
-    scales = setting(FLOAT_LIST)
-    score_threshold = setting(FLOAT)
-    iou_threshold = setting(FLOAT)
-    max_detections = setting(INT)
-    classes_per_detection = setting(INT)
-    detections_per_class = setting(INT)
-    regular = setting(FLAG, False)
+    scales = attribute(FLOAT_LIST)
+    score_threshold = attribute(FLOAT)
+    iou_threshold = attribute(FLOAT)
+    max_detections = attribute(INT)
+    classes_per_detection = attribute(INT)
+    detections_per_class = attribute(INT)
+    regular = attribute(FLAG, False)
 
     def check(self) -> None:
         boxes, classes = ranked("scores", self.scores, 2).shape[:2]

@@ -5,7 +5,7 @@ from typing import Literal
 from xdsl.irdl import irdl_op_definition, operand_def
 
 from .. import ms
-from ..ms.core.attributes import FLAG, choice, setting
+from ..ms.core.attributes import FLAG, attribute, choice
 from ..ms.core.base import require
 from ..ms.core.types import BF16, I64
 from .base import KernelOp, ranked, require_buffer
@@ -20,8 +20,8 @@ class TopKOp(KernelOp):
     name = "kernel.top_k"
     input = operand_def()
     out = operand_def()
-    key: Key = setting(choice(Key))
-    largest = setting(FLAG, True)
+    key: Key = attribute(choice(Key))
+    largest = attribute(FLAG, True)
 
     @staticmethod
     def key_for(dtype: ms.DType) -> Key:

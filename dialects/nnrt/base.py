@@ -11,7 +11,7 @@ from xdsl.utils.exceptions import VerifyException
 from .. import ms
 from ..diagnostics import MsOptError
 from ..ms.builders import FIX_SHAPES, UnknownSizeError
-from ..ms.core.attributes import Setting, setting
+from ..ms.core.attributes import AttributeDef, attribute
 from ..ms.core.base import require
 from ..ms.core.builder import scratch_builder
 from ..ms.core.types import F32, FLOATS, INTEGERS, may_equal
@@ -40,8 +40,8 @@ class NnrtOp(ms.InferredOp):
     """One of NNRt's operations. While its sizes are unknown, its declared results are trusted."""
 
     inputs = var_operand_def()
-    input_quant = setting(QUANTIZATIONS, ())
-    output_quant = setting(QUANTIZATIONS, ())
+    input_quant = attribute(QUANTIZATIONS, ())
+    output_quant = attribute(QUANTIZATIONS, ())
 
     TYPE: ClassVar[OperationType]
     OPERANDS: ClassVar[tuple[str, ...]] = ("input",)
@@ -64,8 +64,8 @@ class NnrtOp(ms.InferredOp):
 
     @classmethod
     @cache
-    def declared_settings(cls) -> dict[str, Setting]:
-        fields = super().declared_settings().values()
+    def declared_attributes(cls) -> dict[str, AttributeDef]:
+        fields = super().declared_attributes().values()
         return {f.name: f for f in sorted(fields, key=lambda f: not isinstance(f, Parameter))}
 
     @classmethod
@@ -73,7 +73,7 @@ class NnrtOp(ms.InferredOp):
         """The parameters by key. An operation may be given no more than this many."""
         return {
             TensorType[f"{cls.TYPE.name}_{name.upper()}"]: field
-            for name, field in cls.declared_settings().items()
+            for name, field in cls.declared_attributes().items()
             if isinstance(field, Parameter)
         }
 
@@ -111,7 +111,7 @@ class NnrtOp(ms.InferredOp):
             require(all(map(ms.is_tensor, self.results)), "the results must be ranked tensors")
             return self.result_types
 
-    def rebuilt(self, operands: Values | None = None, **settings: Any) -> Self:
+    def rebuilt(self, operands: Values | None = None, **attrs: Any) -> Self:
         """The new results must fit those that were declared."""
         op = self.create(
             operands=self.operands if operands is None else operands,
@@ -120,7 +120,7 @@ class NnrtOp(ms.InferredOp):
             attributes=dict(self.attributes),
         )
         op.location = self.location
-        self._encode(op.properties, settings, op.operands)
+        self._encode(op.properties, attrs, op.operands)
         op._infer_results()
         require(
             len(op.results) == len(self.results),

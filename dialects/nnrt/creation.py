@@ -5,8 +5,7 @@ from typing import ClassVar
 import numpy as np
 
 from .. import ms
-from ..ms import GraphBuilder
-from ..ms import builders as spell
+from ..ms import GraphBuilder, builders
 from ..ms.core.base import require
 from ..ms.core.types import BOOL, F32
 from .base import ANY, I32, NnrtOp, Results, Values, define, known_int, known_ints
@@ -115,8 +114,8 @@ class FillOp(NnrtOp):
     def expand(self, b: GraphBuilder, args: Values) -> Results:
         value, shape = args[0], tuple(known_ints(args[1], "the shape"))
         require(ms.size_of(value) == 1, f"the value must be one element, but is {value.type}")
-        spell.check_constant_shape(shape)
-        return spell.broadcast(b, b.reshape(value, ()), shape)
+        builders.check_constant_shape(shape)
+        return builders.broadcast(b, b.reshape(value, ()), shape)
 
 
 @define(Op.CONSTANT_OF_SHAPE, "shape")
@@ -129,9 +128,9 @@ class ConstantOfShapeOp(NnrtOp):
     def expand(self, b: GraphBuilder, args: Values) -> Results:
         shape, values = tuple(known_ints(args[0], "the shape")), list(self.value or (0.0,))
         require(len(values) == 1, f"value must be one number, not {values}")
-        spell.check_constant_shape(shape)
+        builders.check_constant_shape(shape)
         dtype = _dtype("data_type", self.data_type or DataType.FLOAT32)
-        return spell.broadcast(b, b.cast(b.splat(values[0], (), F32), dtype), shape)
+        return builders.broadcast(b, b.cast(b.splat(values[0], (), F32), dtype), shape)
 
 
 @define(Op.ONE_HOT, "indices", "depth", "on_value", "off_value")
@@ -142,7 +141,7 @@ class OneHotOp(NnrtOp):
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
         indices, depth, on, off = args
-        return spell.one_hot(b, indices, known_int(depth, "the depth"), on, off, self.axis)
+        return builders.one_hot(b, indices, known_int(depth, "the depth"), on, off, self.axis)
 
 
 @define(Op.SPARSE_TO_DENSE, "indices", "values", "shape")
@@ -151,7 +150,7 @@ class SparseToDenseOp(NnrtOp):
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
         indices, values, shape = args
-        return spell.sparse_to_dense(b, indices, known_ints(shape, "the shape"), values)
+        return builders.sparse_to_dense(b, indices, known_ints(shape, "the shape"), values)
 
 
 @define(Op.SCATTER_ND, "indices", "updates", "shape")
@@ -160,5 +159,5 @@ class ScatterNdOp(NnrtOp):
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
         indices, updates, shape = args
-        zeros = spell.filled(b, 0, known_ints(shape, "the shape"), dtype := ms.dtype_of(updates))
+        zeros = builders.filled(b, 0, known_ints(shape, "the shape"), dtype := ms.dtype_of(updates))
         return b(ms.ScatterNdOp(zeros, indices, updates, "replace" if dtype == BOOL else "add"))

@@ -7,8 +7,7 @@ import numpy as np
 from xdsl.ir import Operation, SSAValue
 
 from .. import ms
-from ..ms import GraphBuilder
-from ..ms import builders as spell
+from ..ms import GraphBuilder, builders
 from ..ms.core.base import require, require_shape
 from ..ms.core.types import INTEGERS
 from .base import ANY, NnrtOp, Results, Values, define
@@ -85,7 +84,7 @@ class AddOp(ElementwiseOp):
     activationtype = fuse()
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
-        return spell.activation(b, b(ms.AddOp(*args)), self.activationtype)
+        return builders.activation(b, b(ms.AddOp(*args)), self.activationtype)
 
 
 @define(Op.SUB, "a", "b")
@@ -95,7 +94,7 @@ class SubOp(ElementwiseOp):
     activationtype = fuse()
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
-        return spell.activation(b, b(ms.SubOp(*args)), self.activationtype)
+        return builders.activation(b, b(ms.SubOp(*args)), self.activationtype)
 
 
 @define(Op.MUL, "a", "b")
@@ -105,7 +104,7 @@ class MulOp(ElementwiseOp):
     activation_type = fuse()
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
-        return spell.activation(b, b(ms.MulOp(*args)), self.activation_type)
+        return builders.activation(b, b(ms.MulOp(*args)), self.activation_type)
 
 
 @define(Op.DIV, "a", "b")
@@ -115,7 +114,7 @@ class DivOp(ElementwiseOp):
     activationtype = fuse()
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
-        return spell.activation(b, b(ms.DivOp(*args)), self.activationtype)
+        return builders.activation(b, b(ms.DivOp(*args)), self.activationtype)
 
 
 @define(Op.ELTWISE, "a", "b")
@@ -141,8 +140,8 @@ class AffineOp(ElementwiseOp):
     shift = real(0.0)
 
     def affine(self, b: GraphBuilder, x: SSAValue) -> SSAValue:
-        x = spell.scaled(b, spell.widened(b, x), self.scale)
-        return b(ms.AddOp(x, spell.scalar(b, self.shift, x))) if self.shift else x
+        x = builders.scaled(b, builders.widened(b, x), self.scale)
+        return b(ms.AddOp(x, builders.scalar(b, self.shift, x))) if self.shift else x
 
 
 @define(Op.POW, "input", "exponent")
@@ -166,7 +165,7 @@ class ExpOp(AffineOp):
     def expand(self, b: GraphBuilder, args: Values) -> Results:
         base, x = self.base, self.affine(b, args[0])
         require(base == -1 or base > 0, f"base must be positive, or -1 for e, not {base}")
-        y = b(ms.ExpOp(x) if base == -1 else ms.PowOp(spell.scalar(b, base, x), x))
+        y = b(ms.ExpOp(x) if base == -1 else ms.PowOp(builders.scalar(b, base, x), x))
         return b.cast(y, ms.dtype_of(args[0]))
 
 
@@ -203,7 +202,7 @@ class ClipOp(ElementwiseOp):
         if (dtype := ms.dtype_of(x)) in INTEGERS:
             limits = np.iinfo(dtype)
             bounds = [int(min(max(bound, limits.min), limits.max)) for bound in bounds]
-        return spell.clip(b, x, *(spell.scalar(b, bound, x) for bound in bounds))
+        return builders.clip(b, x, *(builders.scalar(b, bound, x) for bound in bounds))
 
 
 @define(Op.PRELU, "input", "weight")
@@ -211,7 +210,7 @@ class PreluOp(ElementwiseOp):
     """weight · x where x is negative, with one weight in all or for each last-axis channel."""
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
-        return spell.prelu(b, args[0], args[1])
+        return builders.prelu(b, args[0], args[1])
 
 
 @define(Op.BIAS_ADD, "input", "bias")
@@ -219,7 +218,7 @@ class BiasAddOp(ElementwiseOp):
     """x + bias, with the channels last."""
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
-        return spell.add_bias(b, *args)
+        return builders.add_bias(b, *args)
 
 
 @define(Op.SCALE, "input", "scale", "bias")
@@ -231,7 +230,9 @@ class ScaleOp(ElementwiseOp):
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
         x, scale, bias = args
-        return spell.activation(b, spell.scale(b, x, scale, bias, self.axis), self.activationtype)
+        return builders.activation(
+            b, builders.scale(b, x, scale, bias, self.axis), self.activationtype
+        )
 
 
 @define(Op.SELECT, "condition", "a", "b")
@@ -245,7 +246,7 @@ class SelectOp(ElementwiseOp):
             condition = b.reshape(condition, ())
         elif ms.rank_of(condition) == 1:
             require_shape("the condition", condition, ms.shape_of(x)[:1])
-            condition = spell.unsqueeze(b, condition, range(1, ms.rank_of(x)))
+            condition = builders.unsqueeze(b, condition, range(1, ms.rank_of(x)))
         else:
             require_shape("the condition", condition, ms.shape_of(x))
         return b(ms.SelectOp(condition, x, y))

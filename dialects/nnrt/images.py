@@ -5,8 +5,7 @@ from typing import Any, ClassVar
 from xdsl.ir import SSAValue
 
 from .. import ms
-from ..ms import GraphBuilder
-from ..ms import builders as spell
+from ..ms import GraphBuilder, builders
 from ..ms.core.base import require
 from ..ms.core.types import show
 from .base import ANY, WEIGHTED, NnrtOp, Results, Values, define
@@ -32,7 +31,7 @@ class WindowOp(NnrtOp):
         return super().parameter_for(key, elements)
 
     def window(self, strides: ms.Shape, dilations: ms.Shape = ()) -> dict[str, Any]:
-        """The settings of an `ms.WindowOp`. An empty list is 1 for both axes."""
+        """The attributes of an `ms.WindowOp`. An empty list is 1 for both axes."""
         return {
             "format": "nhwc",
             "strides": strides or (1, 1),
@@ -59,11 +58,11 @@ class PoolOp(WindowOp):
     def expand(self, b: GraphBuilder, args: Values) -> Results:
         x = args[0]
         if self.global_:
-            pool = self.POOL(x, spell.static(ms.shape_of(x)[1:3]), format="nhwc")
+            pool = self.POOL(x, builders.static(ms.shape_of(x)[1:3]), format="nhwc")
         else:
             ceil = self.round_mode == "ceil"
             pool = self.POOL(x, self.kernel_size, ceil=ceil, **self.window(self.stride))
-        return spell.activation(b, b(pool), self.activation_type)
+        return builders.activation(b, b(pool), self.activation_type)
 
 
 @define(Op.AVG_POOL)
@@ -95,7 +94,7 @@ class ConvolutionOp(WindowOp):
         self, b: GraphBuilder, op: type[ms.WindowOp], args: Values, **more: Any
     ) -> SSAValue:
         y = b(op(*args, **self.window(self.strides, self.dilation), **more))
-        return spell.activation(b, y, self.activation_type)
+        return builders.activation(b, y, self.activation_type)
 
 
 @define(Op.CONV2D)
@@ -117,7 +116,7 @@ class DepthwiseConv2dNativeOp(ConvolutionOp):
         super().check()
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
-        return self.convolve(b, ms.Conv2dOp, args, groups=spell.size_along(args[0], 3))
+        return self.convolve(b, ms.Conv2dOp, args, groups=builders.size_along(args[0], 3))
 
 
 @define(Op.CONV2D_TRANSPOSE)
@@ -129,7 +128,7 @@ class Conv2dTransposeOp(ConvolutionOp):
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
         (x, weight, bias), groups = args, self.group_
-        filters, height, width, depth = shape = spell.static(ms.shape_of(weight))
+        filters, height, width, depth = shape = builders.static(ms.shape_of(weight))
         require(
             groups > 0 and filters % groups == 0,
             f"the weight {show(shape)} cannot be split into {groups} groups",
@@ -161,7 +160,7 @@ class ResizeBilinearOp(NnrtOp):
         _require_image("the input", x)
         require(min(sizes) > 0, f"new_height and new_width must be positive, not {sizes}")
         if self.preserve_aspect_ratio:
-            old = spell.static(ms.shape_of(x)[1:3])
+            old = builders.static(ms.shape_of(x)[1:3])
             require(min(old) > 0, f"the image {x.type} is empty")
             ratio = min(new / size for new, size in zip(sizes, old, strict=True))
             sizes = [max(int(size * ratio + 0.5), 1) for size in old]
@@ -178,7 +177,7 @@ class DepthToSpaceOp(NnrtOp):
     mode = one_of(DataType.INT32, "DCR", "CRD")
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
-        return spell.depth_to_space(b, args[0], self.block_size, "nhwc", self.mode)
+        return builders.depth_to_space(b, args[0], self.block_size, "nhwc", self.mode)
 
 
 @define(Op.SPACE_TO_DEPTH)
@@ -188,7 +187,7 @@ class SpaceToDepthOp(NnrtOp):
     block_size = integer(0)
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
-        return spell.space_to_depth(b, args[0], self.block_size, "nhwc")
+        return builders.space_to_depth(b, args[0], self.block_size, "nhwc")
 
 
 @define(Op.SPACE_TO_BATCH_ND)
@@ -199,7 +198,7 @@ class SpaceToBatchNdOp(NnrtOp):
     paddings = integers((0, 0, 0, 0), count=4, rank=2)
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
-        return spell.space_to_batch(b, args[0], self.block_shape, self.paddings)
+        return builders.space_to_batch(b, args[0], self.block_shape, self.paddings)
 
 
 @define(Op.BATCH_TO_SPACE_ND)
@@ -210,7 +209,7 @@ class BatchToSpaceNdOp(NnrtOp):
     crops = integers((0, 0, 0, 0), count=4)
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
-        return spell.batch_to_space(b, args[0], self.blocksize, self.crops)
+        return builders.batch_to_space(b, args[0], self.blocksize, self.crops)
 
 
 @define(Op.DETECTION_POST_PROCESS, "boxes", "scores", "anchors")

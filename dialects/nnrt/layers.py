@@ -3,8 +3,7 @@
 from typing import ClassVar
 
 from .. import ms
-from ..ms import GraphBuilder
-from ..ms import builders as spell
+from ..ms import GraphBuilder, builders
 from ..ms.core.base import require
 from ..ms.core.types import show
 from .base import ANY, WEIGHTED, NnrtOp, Results, Values, define
@@ -27,9 +26,9 @@ class MatMulOp(NnrtOp):
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
         if min(map(ms.rank_of, args)) < 2:
-            spell.static(ms.shape_of(args[0]) + ms.shape_of(args[1]))
-        y = spell.matmul(b, args[0], args[1], self.transpose_a, self.transpose_b)
-        return spell.activation(b, y, self.activation_type)
+            builders.static(ms.shape_of(args[0]) + ms.shape_of(args[1]))
+        y = builders.matmul(b, args[0], args[1], self.transpose_a, self.transpose_b)
+        return builders.activation(b, y, self.activation_type)
 
 
 @define(Op.FULL_CONNECTION, *WEIGHTED)
@@ -56,8 +55,8 @@ class FullConnectionOp(NnrtOp):
     def expand(self, b: GraphBuilder, args: Values) -> Results:
         bias = args[2] if len(args) == 3 and self.has_bias is not False else None
         axis = 0 if self.axis is None and self.use_axis else self.axis
-        y = spell.fully_connected(b, args[0], args[1], bias, axis)
-        return spell.activation(b, y, self.activationtype)
+        y = builders.fully_connected(b, args[0], args[1], bias, axis)
+        return builders.activation(b, y, self.activationtype)
 
 
 @define(Op.LAYER_NORM, "input", "gamma", "beta")
@@ -94,8 +93,8 @@ class LayerNormOp(NnrtOp):
     def expand(self, b: GraphBuilder, args: Values) -> Results:
         (x, gamma, beta), axis = args, self.begin_norm_axis
         if axis < ms.rank_of(x) - 1 and ms.shape_of(x).count(ms.DYNAMIC) > 1:
-            spell.static(ms.shape_of(x))
-        return spell.norm(b, ms.LayerNormOp, x, gamma, beta, axis, self.epsilon)
+            builders.static(ms.shape_of(x))
+        return builders.norm(b, ms.LayerNormOp, x, gamma, beta, axis, self.epsilon)
 
 
 @define(Op.BATCH_NORM, "input", "scale", "offset", "mean", "variance")
@@ -106,7 +105,7 @@ class BatchNormOp(NnrtOp):
     DYNAMIC_SIZES: ClassVar = ANY
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
-        return spell.batch_norm(b, args[0], args[1:], -1, self.epsilon)
+        return builders.batch_norm(b, args[0], args[1:], -1, self.epsilon)
 
 
 @define(Op.INSTANCE_NORM, "input", "scale", "bias")
@@ -118,7 +117,7 @@ class InstanceNormOp(NnrtOp):
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
         x, scale, bias = args
-        return spell.instance_norm(b, x, scale, bias, -1, self.epsilon)
+        return builders.instance_norm(b, x, scale, bias, -1, self.epsilon)
 
 
 @define(Op.L2_NORMALIZE)
@@ -131,8 +130,8 @@ class L2NormalizeOp(NnrtOp):
     DYNAMIC_SIZES: ClassVar = ANY
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
-        y = spell.l2_normalize(b, args[0], self.axis or (0,), self.epsilon)
-        return spell.activation(b, y, self.activation_type)
+        y = builders.l2_normalize(b, args[0], self.axis or (0,), self.epsilon)
+        return builders.activation(b, y, self.activation_type)
 
 
 @define(Op.LRN)
@@ -149,7 +148,7 @@ class LrnOp(NnrtOp):
     def expand(self, b: GraphBuilder, args: Values) -> Results:
         radius = self.depth_radius
         require(radius >= 0, f"depth_radius must not be negative, but is {radius}")
-        return spell.lrn(b, args[0], -1, 2 * radius + 1, self.bias, self.alpha, self.beta)
+        return builders.lrn(b, args[0], -1, 2 * radius + 1, self.bias, self.alpha, self.beta)
 
 
 @define(Op.LSTM, "input", "w_ih", "w_hh", "bias", "hx", "cx")
@@ -173,8 +172,8 @@ class LstmOp(NnrtOp):
             require(not getattr(self, name), f"{name} must be 0, not {getattr(self, name)}")
         x, directions, layers = args[0], 1 + self.bidirectional, max(self.num_layers, 1)
         stated = {
-            "input_size": spell.size_along(x, -1),
-            "hidden_size": spell.size_along(args[2], -1),
+            "input_size": builders.size_along(x, -1),
+            "hidden_size": builders.size_along(args[2], -1),
             "num_directions": directions,
             "num_layers": layers,
         }
@@ -191,7 +190,7 @@ class LstmOp(NnrtOp):
         states: list[Values] = []
         for layer in range(layers):
             w, r, bias, h, c = (
-                spell.window(b, v, [layer * directions], [directions]) for v in args[1:]
+                builders.window(b, v, [layer * directions], [directions]) for v in args[1:]
             )
             bias = None if self.has_bias is False else bias
             direction = "bidirectional" if self.bidirectional else "forward"

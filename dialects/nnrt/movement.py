@@ -3,8 +3,7 @@
 from typing import ClassVar
 
 from .. import ms
-from ..ms import GraphBuilder
-from ..ms import builders as spell
+from ..ms import GraphBuilder, builders
 from ..ms.core.base import require
 from .base import ANY, MOST_TENSORS, NnrtOp, Results, Values, define, known_int, known_ints
 from .enums import DataType
@@ -23,7 +22,7 @@ class ReshapeOp(NnrtOp):
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
         x, sizes = args[0], known_ints(args[1], "the shape")
-        shape = [size or spell.size_along(x, axis) for axis, size in enumerate(sizes)]
+        shape = [size or builders.size_along(x, axis) for axis, size in enumerate(sizes)]
         return b(ms.ReshapeOp(x, shape))
 
 
@@ -35,7 +34,7 @@ class FlattenOp(NnrtOp):
     DYNAMIC_SIZES: ClassVar = 1
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
-        return spell.flatten(b, args[0], self.axis)
+        return builders.flatten(b, args[0], self.axis)
 
 
 @define(Op.SQUEEZE)
@@ -46,7 +45,7 @@ class SqueezeOp(NnrtOp):
     DYNAMIC_SIZES: ClassVar = 1
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
-        return spell.squeeze(b, args[0], self.axis or None)
+        return builders.squeeze(b, args[0], self.axis or None)
 
 
 @define(Op.UNSQUEEZE)
@@ -57,7 +56,7 @@ class UnsqueezeOp(NnrtOp):
     DYNAMIC_SIZES: ClassVar = 1
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
-        return spell.unsqueeze(b, args[0], [self.axis])
+        return builders.unsqueeze(b, args[0], [self.axis])
 
 
 @define(Op.EXPAND_DIMS, "input", "axis")
@@ -67,7 +66,7 @@ class ExpandDimsOp(NnrtOp):
     DYNAMIC_SIZES: ClassVar = 1
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
-        return spell.unsqueeze(b, args[0], [known_int(args[1], "the axis")])
+        return builders.unsqueeze(b, args[0], [known_int(args[1], "the axis")])
 
 
 @define(Op.TRANSPOSE, "input", "permutation")
@@ -88,7 +87,9 @@ class BroadcastToOp(NnrtOp):
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
         x, sizes = args[0], enumerate(self.shape, -len(self.shape))
-        return spell.broadcast(b, x, [spell.size_along(x, i) if n == -1 else n for i, n in sizes])
+        return builders.broadcast(
+            b, x, [builders.size_along(x, i) if n == -1 else n for i, n in sizes]
+        )
 
 
 @define(Op.TILE, "input", "multiples")
@@ -101,13 +102,13 @@ class TileOp(NnrtOp):
         x, multiples = args[0], known_ints(args[1], "the multiples")
         dims, rank = self.dims, ms.rank_of(x)
         if len(dims) == len(multiples) <= rank:
-            by_axis = dict(zip(spell.distinct_axes(dims, rank), multiples, strict=True))
-            return spell.tile(b, x, [by_axis.get(axis, 1) for axis in range(rank)])
+            by_axis = dict(zip(builders.distinct_axes(dims, rank), multiples, strict=True))
+            return builders.tile(b, x, [by_axis.get(axis, 1) for axis in range(rank)])
         require(
             dims in ((), (0,), tuple(range(len(multiples)))),
             f"dims {list(dims)} must name one axis for each of the multiples {multiples}",
         )
-        return spell.tile(b, spell.unsqueeze(b, x, range(len(multiples) - rank)), multiples)
+        return builders.tile(b, builders.unsqueeze(b, x, range(len(multiples) - rank)), multiples)
 
 
 @define(Op.CONCAT, "inputs")
@@ -130,7 +131,7 @@ class StackOp(NnrtOp):
     INPUT_COUNTS: ClassVar = _MANY
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
-        return spell.stack(b, args, self.axis)
+        return builders.stack(b, args, self.axis)
 
 
 @define(Op.UNSTACK)
@@ -141,7 +142,7 @@ class UnstackOp(NnrtOp):
     OUTPUT_COUNTS: ClassVar = _SOME
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
-        return spell.unstack(b, args[0], self.axis)
+        return builders.unstack(b, args[0], self.axis)
 
 
 @define(Op.SPLIT)
@@ -155,13 +156,13 @@ class SplitOp(NnrtOp):
     DYNAMIC_SIZES: ClassVar = ANY
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
-        total, sizes = spell.size_along(args[0], self.axis), list(self.size_splits)
+        total, sizes = builders.size_along(args[0], self.axis), list(self.size_splits)
         count = self.output_num or len(sizes) or len(self.results)
         require(count in _SOME, f"output_num must be 1 to {MOST_TENSORS}, not {count}")
         require(len(sizes) in (0, count), f"output_num is {count}, but size_splits is {sizes}")
         if -1 in sizes:
             sizes[sizes.index(-1)] = total - sum(sizes) - 1
-        return spell.split(b, args[0], self.axis, sizes or [total // count] * count)
+        return builders.split(b, args[0], self.axis, sizes or [total // count] * count)
 
 
 @define(Op.SLICE, "input", "begin", "size")
@@ -173,7 +174,7 @@ class SliceOp(NnrtOp):
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
         begin, size = known_ints(args[1], "begin"), known_ints(args[2], "size")
-        return spell.window(b, args[0], begin, size, self.axes or None)
+        return builders.window(b, args[0], begin, size, self.axes or None)
 
 
 @define(Op.STRIDED_SLICE, "input", "begin", "end", "strides")
@@ -195,7 +196,7 @@ class StridedSliceOp(NnrtOp):
             self.new_axis_mask,
             self.shrink_axis_mask,
         )
-        return spell.strided_slice(b, args[0], begin, end, strides, masks)
+        return builders.strided_slice(b, args[0], begin, end, strides, masks)
 
 
 @define(Op.CROP, "input", "like")
@@ -220,7 +221,7 @@ class PadOp(NnrtOp):
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
         x, amounts, mode = args[0], known_ints(args[1], "the paddings"), self.padding_mode
-        value = spell.scalar(b, self.constant_value, x) if mode == "constant" else None
+        value = builders.scalar(b, self.constant_value, x) if mode == "constant" else None
         return b(ms.PadOp(x, amounts[::2], amounts[1::2], mode, value))
 
 

@@ -1,4 +1,4 @@
-"""An op's parameters: constant tensors to NNRt, and settings in the IR."""
+"""An op's parameters: constant tensors to NNRt, and attributes in the IR."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeVar, cast
 from xdsl.ir import Operation
 
 from ..ms import Array
-from ..ms.core.attributes import FLAG, FLOAT, FLOAT_LIST, INT, INTS, Kind, Setting, choice
+from ..ms.core.attributes import FLAG, FLOAT, FLOAT_LIST, INT, INTS, AttributeDef, Kind, choice
 from ..ms.core.base import require
 from .enums import DataType
 
@@ -42,8 +42,8 @@ class Form:
         return values[0] if self.count == 1 else tuple(values)
 
 
-class Parameter(Setting):
-    """A setting that NNRt passes as a tensor. It is required without `default` or `if_absent`."""
+class Parameter(AttributeDef):
+    """An attribute that NNRt passes as a tensor. It is required without `default` or `if_absent`."""
 
     def __init__(self, kind: Kind[Any], form: Form, default: Any, if_absent: str = "") -> None:
         super().__init__(kind, default, positional=False)

@@ -12,7 +12,7 @@ from xdsl.utils.exceptions import VerifyException
 from xdsl.utils.hints import isa
 
 from .. import ms
-from ..ms import builders as spell
+from ..ms import builders
 from ..ms.core.attributes import ELEMENT_TYPE, INT, INTS, Kind
 from ..ms.core.base import require
 from ..ms.core.literals import parse_number
@@ -56,16 +56,16 @@ class Quantization:
     def dequantize(self, b: ms.GraphBuilder, q: SSAValue, channels: int) -> SSAValue:
         """The f32 numbers that `q` stands for."""
         require(ms.dtype_of(q) == self.dtype, f"{q.type} cannot be quantised as {self.dtype}")
-        return spell.dequantize(b, q, *self._operands(b, q, channels))
+        return builders.dequantize(b, q, *self._operands(b, q, channels))
 
     def quantize(self, b: ms.GraphBuilder, x: SSAValue, channels: int) -> SSAValue:
         """The nearest integers. Ties round away from zero, and the result saturates."""
         scale, zero, axis = self._operands(b, x, channels)
-        q = spell.quantize(b, b.cast(x, F32), scale, zero, self.dtype, axis)
+        q = builders.quantize(b, b.cast(x, F32), scale, zero, self.dtype, axis)
         if self.bits == np.iinfo(self.dtype).bits:
             return q
         low = -(2 ** (self.bits - 1)) if self.dtype.kind == "i" else 0
-        return spell.clip(b, q, b.scalar(low, q), b.scalar(low + 2**self.bits - 1, q))
+        return builders.clip(b, q, b.scalar(low, q), b.scalar(low + 2**self.bits - 1, q))
 
     def _operands(
         self, b: ms.GraphBuilder, x: SSAValue, channels: int

@@ -3,8 +3,7 @@
 from typing import ClassVar
 
 from .. import ms
-from ..ms import GraphBuilder
-from ..ms import builders as spell
+from ..ms import GraphBuilder, builders
 from ..ms.core.base import require
 from .base import ANY, I32, NnrtOp, Results, Values, define, known_int, known_ints
 from .enums import OperationType as Op
@@ -19,12 +18,12 @@ class ReduceOp(NnrtOp):
     coeff = real(0.0)
     OPERANDS: ClassVar = ("input", "axes")
     DYNAMIC_SIZES: ClassVar = ANY
-    KIND: ClassVar[spell.Reduction]
+    KIND: ClassVar[builders.Reduction]
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
         x, axes = args[0], known_ints(args[1], "the axes") or None
-        settings = self.keep_dims, self.reduce_to_end, self.coeff or 1
-        return spell.reduce(b, self.KIND, x, axes, *settings)
+        attrs = self.keep_dims, self.reduce_to_end, self.coeff or 1
+        return builders.reduce(b, self.KIND, x, axes, *attrs)
 
 
 @define(Op.REDUCE_MEAN)
@@ -85,7 +84,7 @@ class AllOp(NnrtOp):
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
         axes = known_ints(args[1], "the axes") or None
-        return spell.reduce(b, "all", args[0], axes, bool(self.keep_dims))
+        return builders.reduce(b, "all", args[0], axes, bool(self.keep_dims))
 
 
 @define(Op.SOFTMAX)

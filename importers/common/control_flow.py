@@ -85,7 +85,7 @@ def loop(
 ) -> Value:
     """`test` gives a condition and a value: the argument of `body`, or in the end the result.
 
-    At first nothing is carried, so that weights and settings stay constants. The loop is imported
+    At first nothing is carried, so that weights and attributes stay constants. The loop is imported
     again for as long as that shows a leaf, or a size, which the body changes.
     """
     start, types = list(_leaves(initial)), dict[int, Attribute]()

@@ -1,4 +1,4 @@
-"""Rows, and makers of rows, that serve more than one format."""
+"""Converters, and makers of converters, that serve more than one format."""
 
 from collections.abc import Callable
 from functools import reduce
@@ -6,15 +6,15 @@ from functools import reduce
 from xdsl.ir import Operation, SSAValue
 
 from ...dialects import ms
-from ...dialects.ms import builders as spell
-from .node import Node, Row
+from ...dialects.ms import builders
+from .node import Converter, Node
 
 
-def unary(op: Callable[[SSAValue], Operation]) -> Row:
+def unary(op: Callable[[SSAValue], Operation]) -> Converter:
     return lambda node: node.b(op(node.tensor(0)))
 
 
-def binary(op: Callable[[SSAValue, SSAValue], Operation]) -> Row:
+def binary(op: Callable[[SSAValue, SSAValue], Operation]) -> Converter:
     return lambda node: node.b(op(node.tensor(0), node.tensor(1)))
 
 
@@ -24,13 +24,13 @@ def variadic(op: Callable[[SSAValue, SSAValue], Operation]) -> Callable[[Node], 
 
 
 def rounding_once(formula: Callable[[Node, SSAValue], SSAValue]) -> Callable[[Node], SSAValue]:
-    """The row for a formula of operand 0, which computes a narrow float in f32."""
+    """The converter for a formula of operand 0, which computes a narrow float in f32."""
 
-    def row(node: Node) -> SSAValue:
+    def convert(node: Node) -> SSAValue:
         x = node.tensor(0)
-        return node.b.cast(formula(node, spell.widened(node.b, x)), ms.dtype_of(x))
+        return node.b.cast(formula(node, builders.widened(node.b, x)), ms.dtype_of(x))
 
-    return row
+    return convert
 
 
 def mish(node: Node, x: SSAValue) -> SSAValue:
@@ -46,7 +46,7 @@ def softsign(node: Node, x: SSAValue) -> SSAValue:
 @rounding_once
 def gated_linear_unit(node: Node, x: SSAValue) -> SSAValue:
     b, axis = node.b, node.integer("axis", at=1)
-    value, gate = spell.split(b, x, axis, [spell.size_along(x, axis) // 2] * 2)
+    value, gate = builders.split(b, x, axis, [builders.size_along(x, axis) // 2] * 2)
     return b(ms.MulOp(value, b(ms.SigmoidOp(gate))))
 
 
@@ -59,7 +59,7 @@ def select(node: Node) -> SSAValue:
 
 
 def expand_dims(node: Node) -> SSAValue:
-    return spell.unsqueeze(node.b, node.tensor(0), [node.integer("axis", at=1)])
+    return builders.unsqueeze(node.b, node.tensor(0), [node.integer("axis", at=1)])
 
 
 def transpose(node: Node) -> SSAValue:

@@ -184,7 +184,7 @@ class Graph:
                 return None
             require(
                 ms.size_of(current) <= MAX_EVALUATED_ELEMENTS,
-                f"a setting is computed from {current.type}, which is too large",
+                f"a attribute is computed from {current.type}, which is too large",
             )
             if isinstance(op, ms.ConstantOp):
                 arrays[current] = op.data.array(self.files.used)

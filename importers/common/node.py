@@ -1,4 +1,4 @@
-"""One node of a source model as a row sees it, and the tables of rows."""
+"""One node of a source model as a converter sees it, and the tables of converters."""
 
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
@@ -11,7 +11,7 @@ from xdsl.utils.exceptions import VerifyException
 
 from ...dialects import ms
 from ...dialects.diagnostics import MsOptError
-from ...dialects.ms import builders as spell
+from ...dialects.ms import builders
 from ...dialects.ms.builders.tracing import reads_shapes, traced, unknown_in
 from ...dialects.ms.constants.data import INLINE_LIMIT
 from .errors import require
@@ -24,8 +24,8 @@ T = TypeVar("T")
 class Node:
     """Notes which operands and attributes are read, so that the others can be refused.
 
-    Formats move settings between attributes and constant operands from version to version. So
-    a setting is asked for by name and position, as in `node.integer("axis", at=1)`, and comes from
+    From version to version, formats turn an attribute into a constant operand. So an attribute
+    is asked for by name and position, as in `node.integer("axis", at=1)`, and comes from
     whichever the file has. One without a default is required.
     """
 
@@ -43,19 +43,19 @@ class Node:
     def b(self) -> ms.GraphBuilder:
         return self.graph.builder(self.name)
 
-    def convert(self, row: "Row") -> Value:
-        """What `row` makes of this node, provided that it has read all of it."""
+    def convert(self, converter: "Converter") -> Value:
+        """What `converter` makes of this node, provided that it has read all of it."""
         try:
             with np.errstate(all="ignore"):  # Constants overflow as quietly as they would in a run.
-                result = row(self)
+                result = converter(self)
         except (VerifyException, MsOptError) as error:
             if not _is_dynamic(tuple(self.operands)):
                 kind = type(error) if isinstance(error, MsOptError) else MsOptError
                 raise kind(str(error)) from None
-            # With all sizes known, the row may yet succeed.
-            shows_a_dynamic_size = "?" in str(error) and spell.FIX_SHAPES not in str(error)
-            advice = f"; {spell.FIX_SHAPES}" if shows_a_dynamic_size else ""
-            raise spell.UnknownSizeError(f"{error}{advice}") from None
+            # With all sizes known, the converter may yet succeed.
+            shows_a_dynamic_size = "?" in str(error) and builders.FIX_SHAPES not in str(error)
+            advice = f"; {builders.FIX_SHAPES}" if shows_a_dynamic_size else ""
+            raise builders.UnknownSizeError(f"{error}{advice}") from None
         unread = [f"operand {i}" for i in range(len(self.operands)) if self._is_unread(i)]
         unread += [f'attribute "{name}"' for name in self.attributes if name not in self._read]
         require(not unread, f"{', '.join(unread)} {'are' if unread[1:] else 'is'} not supported")
@@ -89,15 +89,17 @@ class Node:
             raise _mismatch(what, "a tensor", value)
         return value
 
-    def setting(self, name: str, at: int | None = None) -> Value:
-        """A setting as it is in the file, or None."""
+    def attribute(self, name: str, at: int | None = None) -> Value:
+        """An attribute as it is in the file, or None."""
         if at is not None and (value := self.operand(at)) is not None:
             return value
         self._read.add(name)
         return self.attributes.get(name)
 
+    setting = attribute
+
     def has(self, name: str, at: int | None = None) -> bool:
-        return self.setting(name, at) is not None
+        return self.attribute(name, at) is not None
 
     def integer(self, name: str, default: int | None = None, *, at: int | None = None) -> int:
         return int(self._scalar(name, at, default, "iu", "an integer"))
@@ -118,23 +120,23 @@ class Node:
 
     def sizes(self, name: str, *, at: int | None = None) -> list[ms.Size]:
         """A list of integers, any of which may be known only once the model's inputs are."""
-        value = self.setting(name, at)
+        value = self.attribute(name, at)
         sizes: list[ms.Size] = []
         for item in value if isinstance(value, tuple) else (value,):
             if isinstance(item, SSAValue) and not self.is_known(item):
                 if ms.dtype_of(item).kind not in "iu" or ms.size_of(item) > INLINE_LIMIT:
                     raise _mismatch(name, "a short list of integers", value)
-                sizes += spell.sizes_in(self.b, item)
+                sizes += builders.sizes_in(self.b, item)
             else:
                 sizes += self._elements(name, item, "iu", "a list of integers").tolist()
         return sizes
 
     def is_known(self, value: SSAValue) -> bool:
-        """Whether a tensor can be read as a setting."""
+        """Whether a tensor can be read as an attribute."""
         return self._evaluate(value) is not None
 
     def expect(self, name: str, only: int, *, at: int | None = None) -> None:
-        """Accepts a setting that is left out or has the one value that the row handles."""
+        """Accepts an attribute that is left out or has the one value that the converter handles."""
         found = self.number(name, only, at=at)
         require(found == only, f"{name} must be {only}, but is {found}")
 
@@ -146,8 +148,8 @@ class Node:
         *,
         at: int | None = None,
     ) -> T:
-        """What `options` has for the setting."""
-        key = self.setting(name, at) if self.has(name, at) else default
+        """What `options` has for the attribute."""
+        key = self.attribute(name, at) if self.has(name, at) else default
         if not isinstance(key, int | str) or key not in options:
             raise _mismatch(name, " or ".join(map(repr, options)), key)
         return options[key]
@@ -162,8 +164,8 @@ class Node:
         return elements.item()
 
     def elements(self, name: str, at: int | None, kinds: str, expected: str) -> ms.Array:
-        """A setting as a flat array. `kinds` are the NumPy dtype kinds that it may have."""
-        return self._elements(name, self.setting(name, at), kinds, expected)
+        """An attribute as a flat array. `kinds` are the NumPy dtype kinds that it may have."""
+        return self._elements(name, self.attribute(name, at), kinds, expected)
 
     def _elements(self, name: str, value: Value, kinds: str, expected: str) -> ms.Array:
         parts: list[ms.Array] = []
@@ -174,7 +176,7 @@ class Node:
                 raise _mismatch(name, expected, value)
             elif (array := self._evaluate(x := self.as_tensor(item, name))) is None:
                 if reads_shapes(x):
-                    raise spell.UnknownSizeError(f"{name} must be known; {spell.FIX_SHAPES}")
+                    raise builders.UnknownSizeError(f"{name} must be known; {builders.FIX_SHAPES}")
                 raise MsOptError(f"{name} must be constant, but depends on the model's inputs")
             else:
                 parts.append(array.ravel() if array.dtype.kind in "biu" else _widened(array))
@@ -218,28 +220,30 @@ def _show(value: Value) -> str:
     return "missing" if value is None else repr(value)
 
 
-Row = Callable[[Node], Value]
+Converter = Callable[[Node], Value]
 """Builds the ops for one node, and gives its result or a tuple of them."""
 
 
-class Table(dict[str, Row]):
-    """Rows by the source format's names for its ops."""
+class Converters(dict[str, Converter]):
+    """Converters by the source format's names for its ops."""
 
-    def row(self, *names: str) -> Callable[[Row], Row]:
+    def register(self, *names: str) -> Callable[[Converter], Converter]:
         """A decorator that adds a function under these names."""
 
-        def add(row: Row) -> Row:
-            self.update(dict.fromkeys(names, row))
-            return row
+        def add(convert: Converter) -> Converter:
+            self.update(dict.fromkeys(names, convert))
+            return convert
 
         return add
 
+    row = register
 
-def require_supported(rows: Container[str], nodes: Iterable[tuple[str, str]]) -> None:
-    """Given each node's op and name, refuses all the ops that have no row in one message."""
+
+def require_supported(converters: Container[str], nodes: Iterable[tuple[str, str]]) -> None:
+    """Given each node's op and name, refuses all the ops that have no converter at once."""
     missing: defaultdict[str, list[str]] = defaultdict(list)
     for op, name in nodes:
-        if op not in rows:
+        if op not in converters:
             missing[op].append(name)
     found = [
         f'{op} (node "{first}"{f" and {len(more)} more" if more else ""})'

@@ -1,4 +1,4 @@
-"""Lite's activations, which are a primitive of their own and a setting of many others."""
+"""Lite's activations, which are a primitive of their own and an attribute of many others."""
 
 from collections.abc import Callable
 
@@ -6,7 +6,7 @@ import numpy as np
 from xdsl.ir import Operation, SSAValue
 
 from ...dialects import ms
-from ...dialects.ms import builders as spell
+from ...dialects.ms import builders
 from ..common.converters import softsign
 from ..common.node import Node
 from .operands import computed_scalar
@@ -20,7 +20,7 @@ def _plain(op: Callable[[SSAValue], Operation]) -> _Activation:
 
 def clip(node: Node, x: SSAValue) -> SSAValue:
     node.ignore("min", "max")  # The operands win.
-    return spell.clip(node.b, x, _bound(node, "min", 1, x), _bound(node, "max", 2, x))
+    return builders.clip(node.b, x, _bound(node, "min", 1, x), _bound(node, "max", 2, x))
 
 
 def _bound(node: Node, name: str, at: int, x: SSAValue) -> SSAValue:
@@ -30,14 +30,14 @@ def _bound(node: Node, name: str, at: int, x: SSAValue) -> SSAValue:
     bound = node.number(name, at=at)
     if (dtype := ms.dtype_of(x)).kind in "iu":
         bound = min(max(bound, np.iinfo(dtype).min), np.iinfo(dtype).max)
-    return spell.scalar(node.b, bound, x)
+    return builders.scalar(node.b, bound, x)
 
 
 KINDS: dict[int | str, _Activation] = {
     0: lambda node, x: x,
-    1: lambda node, x: spell.activation(node.b, x, "relu"),
+    1: lambda node, x: builders.activation(node.b, x, "relu"),
     2: _plain(ms.SigmoidOp),
-    3: lambda node, x: spell.activation(node.b, x, "relu6"),
+    3: lambda node, x: builders.activation(node.b, x, "relu6"),
     4: lambda node, x: node.b(ms.EluOp(x, node.number("alpha"))),
     5: lambda node, x: node.b(ms.LeakyReluOp(x, node.number("alpha"))),
     6: _plain(ms.AbsOp),

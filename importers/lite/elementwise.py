@@ -6,21 +6,21 @@ import numpy as np
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
-from ...dialects.ms import builders as spell
+from ...dialects.ms import builders
 from ...dialects.ms.core.types import F32, INTEGERS, may_equal
 from ..common.converters import binary, identity, unary, variadic
 from ..common.errors import require
-from ..common.node import Node, Row, Table
+from ..common.node import Converter, Converters, Node
 from ..common.type_ids import dtype_with_id
 from .activations import KINDS, activated, clip
 from .indexing import coordinates
 
 
-def arithmetic(op: type[ms.BinaryOp]) -> Row:
+def arithmetic(op: type[ms.BinaryOp]) -> Converter:
     return lambda node: activated(node, node.b(op(node.tensor(0), node.tensor(1))))
 
 
-ROWS = Table(
+CONVERTERS = Converters(
     Abs=unary(ms.AbsOp),
     AddFusion=arithmetic(ms.AddOp),
     Ceil=unary(ms.CeilOp),
@@ -61,13 +61,13 @@ ROWS = Table(
 )
 
 
-@ROWS.row("Activation")
+@CONVERTERS.register("Activation")
 def activation(node: Node) -> SSAValue:
     node.ignore("alpha", "min", "max", "approximate")  # Each belongs to one or two of the types.
     return node.choice("type", KINDS)(node, node.tensor(0))
 
 
-@ROWS.row("AddN")
+@CONVERTERS.register("AddN")
 def add_n(node: Node) -> SSAValue:
     terms = node.tensors()
     if len({term.type for term in terms}) == 1:
@@ -75,38 +75,38 @@ def add_n(node: Node) -> SSAValue:
     return variadic(ms.AddOp)(node)
 
 
-@ROWS.row("Eltwise")
+@CONVERTERS.register("Eltwise")
 def eltwise(node: Node) -> SSAValue:
     return variadic(node.choice("mode", {0: ms.MulOp, 1: ms.AddOp, 2: ms.MaximumOp}))(node)
 
 
-@ROWS.row("SquaredDifference")
+@CONVERTERS.register("SquaredDifference")
 def squared_difference(node: Node) -> SSAValue:
     return node.b(ms.SquareOp(node.b(ms.SubOp(node.tensor(0), node.tensor(1)))))
 
 
-@ROWS.row("IsFinite")
+@CONVERTERS.register("IsFinite")
 def is_finite(node: Node) -> SSAValue:
     b, x = node.b, node.tensor(0)
-    return b(ms.LessOp(b(ms.AbsOp(x)), spell.scalar(b, inf, x)))
+    return b(ms.LessOp(b(ms.AbsOp(x)), builders.scalar(b, inf, x)))
 
 
 def _scaled_and_shifted(node: Node) -> SSAValue:
     b, shift = node.b, node.number("shift")
-    x = spell.scaled(b, node.tensor(0), node.number("scale"))
-    return b(ms.AddOp(x, spell.scalar(b, shift, x))) if shift else x
+    x = builders.scaled(b, node.tensor(0), node.number("scale"))
+    return b(ms.AddOp(x, builders.scalar(b, shift, x))) if shift else x
 
 
-@ROWS.row("ExpFusion")
+@CONVERTERS.register("ExpFusion")
 def exponential(node: Node) -> SSAValue:
     """base^(scale · x + shift), where a base of -1 is e."""
     base = node.number("base")
     require(base == -1 or base > 0, f"base must be positive or -1, but is {base}")
     factor = 1 if base == -1 else log(base)
-    return node.b(ms.ExpOp(spell.scaled(node.b, _scaled_and_shifted(node), factor)))
+    return node.b(ms.ExpOp(builders.scaled(node.b, _scaled_and_shifted(node), factor)))
 
 
-@ROWS.row("PowFusion")
+@CONVERTERS.register("PowFusion")
 def power(node: Node) -> SSAValue:
     x, exponent = _scaled_and_shifted(node), node.tensor(1)
     if ms.dtype_of(x) not in INTEGERS:
@@ -114,12 +114,12 @@ def power(node: Node) -> SSAValue:
     return node.b(ms.PowOp(x, exponent))
 
 
-@ROWS.row("Cast")
+@CONVERTERS.register("Cast")
 def cast(node: Node) -> SSAValue:
     return node.b.cast(node.tensor(0), dtype_with_id(node.integer("dtype", at=1)))
 
 
-@ROWS.row("QuantDTypeCast")
+@CONVERTERS.register("QuantDTypeCast")
 def quantised_cast(node: Node) -> SSAValue:
     b, x = node.b, node.tensor(0)
     dtype, axis = dtype_with_id(node.integer("dtype")), node.integer("axis")
@@ -134,13 +134,13 @@ def quantised_cast(node: Node) -> SSAValue:
     # A float tensor's parameters only record the range in which it was calibrated.
     node.ignore("input_scale", "input_zero_point", "result_scale", "result_zero_point")
     if ms.dtype_of(x) in INTEGERS:
-        x = spell.dequantize(b, x, *parameters("input"), axis)
+        x = builders.dequantize(b, x, *parameters("input"), axis)
     if dtype in INTEGERS:
-        return spell.quantize(b, x, *parameters("result"), dtype, axis)
+        return builders.quantize(b, x, *parameters("result"), dtype, axis)
     return b.cast(x, dtype)
 
 
-@ROWS.row("Select")
+@CONVERTERS.register("Select")
 def select(node: Node) -> SSAValue:
     """Does not broadcast, but a condition of one element picks a whole operand."""
     b, condition, x, y = node.b, node.tensor(0), node.tensor(1), node.tensor(2)
@@ -153,7 +153,7 @@ def select(node: Node) -> SSAValue:
     return b(ms.SelectOp(b.reshape(condition, ()) if is_single else condition, x, y))
 
 
-@ROWS.row("Where")
+@CONVERTERS.register("Where")
 def where(node: Node) -> SSAValue:
     """A condition of shape [1] picks a whole operand, and flattens it."""
     if len(node.operands) == 1:
@@ -163,7 +163,7 @@ def where(node: Node) -> SSAValue:
     return node.b.reshape(y, [-1]) if is_flattened else y
 
 
-@ROWS.row("Assert")
+@CONVERTERS.register("Assert")
 def assertion(node: Node) -> SSAValue:
     node.ignore(*range(1, len(node.operands)))  # What Lite would print on failure.
     return node.b(ms.AssertOp(node.tensor(0)))

@@ -27,14 +27,14 @@ class Step:
     place: str
     inputs: list[Tensor]
     outputs: list[Tensor]
-    settings: dict[str, Value]
+    attrs: dict[str, Value]
     untouched: set[str]
-    """The settings that have their defaults."""
+    """The attributes that have their defaults."""
     has_quantised_weights: bool
 
 
 class _Entry(NamedTuple):
-    """A node whose primitive is as the file calls it, and whose settings are not read yet."""
+    """A node whose primitive is as the file calls it, and whose attributes are not read yet."""
 
     op: str
     name: str
@@ -104,7 +104,7 @@ class LiteFile:
         )
         for op, name, record in entries:
             if op == "Custom":
-                kind = "" if self._is_version0 else _settings(record, schema.LAYOUTS[op])["type"]
+                kind = "" if self._is_version0 else _attrs(record, schema.LAYOUTS[op])["type"]
                 what = f'the vendor op "{kind}"' if kind else "a vendor op"
                 raise MsOptError(
                     f'Custom (node "{name}") is {what}, which only its vendor\'s runtime can run; '
@@ -116,19 +116,19 @@ class LiteFile:
         with place(where := f'{op} (node "{name}")'):
             old = version0.SUCCESSORS[op] if self._is_version0 else None
             layout = old.layout if old else schema.LAYOUTS.get(op, "")
-            settings, blank = _settings(record, layout), defaults(layout)
+            attrs, blank = _attrs(record, layout), defaults(layout)
             if old:
-                op = old.upgrade(settings) or old.name
+                op = old.upgrade(attrs) or old.name
                 blank = defaults(schema.LAYOUTS.get(op, "")) | blank
-                settings = defaults(schema.LAYOUTS.get(op, "")) | settings
+                attrs = defaults(schema.LAYOUTS.get(op, "")) | attrs
             return Step(
                 op,
                 name,
                 where,
                 self._tensors(record, "inputs"),
                 self._tensors(record, "outputs"),
-                settings,
-                {key for key, value in settings.items() if value == blank.get(key)},
+                attrs,
+                {key for key, value in attrs.items() if value == blank.get(key)},
                 record.integer("quantisation") in _WEIGHT_QUANTISATIONS,
             )
 
@@ -139,8 +139,8 @@ class LiteFile:
         return [self.tensors[index] for index in indices]
 
 
-def _settings(node: Record, layout: str) -> dict[str, Value]:
+def _attrs(node: Record, layout: str) -> dict[str, Value]:
     primitive = node.record("primitive", schema.PRIMITIVE)
-    if not primitive.has("settings"):
+    if not primitive.has("attrs"):
         return defaults(layout)
-    return primitive.record("settings", layout).settings()
+    return primitive.record("attrs", layout).attribute_values()

@@ -6,13 +6,13 @@ from typing import Any, Literal
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
-from ...dialects.ms import builders as spell
+from ...dialects.ms import builders
 from ...dialects.ms.ops.layout import Format
 from ..common.errors import require
-from ..common.node import Node, Row, Table
+from ..common.node import Converter, Converters, Node
 from .activations import activated
 
-ROWS = Table()
+CONVERTERS = Converters()
 
 _PAD_MODES: dict[int | str, str] = {0: "explicit", 1: "same", 2: "valid"}
 _FORMATS: dict[int | str, Format] = {0: "nchw", 1: "nhwc"}
@@ -22,7 +22,7 @@ _DETECTION_COUNTS = ("classes", "classes_per_detection", "detections_per_class",
 
 
 def _window(node: Node, pads_if_valid: bool = True) -> dict[str, Any]:
-    """The settings that convolutions and pools share. Valid mode does not rule out pads."""
+    """The attributes that convolutions and pools share. Valid mode does not rule out pads."""
     mode, pads = node.choice("pad_mode", _PAD_MODES), node.integers("pads") or _NO_PADS
     return {
         "format": "nhwc",
@@ -34,21 +34,19 @@ def _window(node: Node, pads_if_valid: bool = True) -> dict[str, Any]:
 
 def _convolve(node: Node, op: type[ms.Conv2dOp | ms.Conv2dTransposeOp], **more: Any) -> SSAValue:
     x = node.tensor(0)
-    groups = spell.size_along(x, -1) if node.flag("depthwise") else node.integer("group") or 1
+    groups = builders.size_along(x, -1) if node.flag("depthwise") else node.integer("group") or 1
     dilations = node.integers("dilations") or (1, 1)
-    settings = _window(node, pads_if_valid=op is ms.Conv2dOp) | more
-    y = op(
-        x, node.tensor(1), node.optional_tensor(2), groups=groups, dilations=dilations, **settings
-    )
+    attrs = _window(node, pads_if_valid=op is ms.Conv2dOp) | more
+    y = op(x, node.tensor(1), node.optional_tensor(2), groups=groups, dilations=dilations, **attrs)
     return activated(node, node.b(y))
 
 
-@ROWS.row("Conv2DFusion")
+@CONVERTERS.register("Conv2DFusion")
 def convolution(node: Node) -> SSAValue:
     return _convolve(node, ms.Conv2dOp)
 
 
-@ROWS.row("Conv2dTransposeFusion")
+@CONVERTERS.register("Conv2dTransposeFusion")
 def transposed_convolution(node: Node) -> SSAValue:
     extra, mode = node.integers("output_paddings") or (0, 0), node.choice("pad_mode", _PAD_MODES)
     if mode == "same" and any(extra):
@@ -64,61 +62,61 @@ def _extended_same_padding(node: Node, extra: Sequence[int]) -> dict[str, Any]:
         "strides, dilations and output_paddings must be 2 amounts each, none negative",
     )
     surpluses = [
-        (spell.size_along(node.tensor(1), 1 + i) - 1) * dilations[i] + 1 - strides[i] - extra[i]
+        (builders.size_along(node.tensor(1), 1 + i) - 1) * dilations[i] + 1 - strides[i] - extra[i]
         for i in range(2)
     ]
     pads = [max(cut, 0) for surplus in surpluses for cut in (surplus // 2, (surplus + 1) // 2)]
     return {"padding": "explicit", "pads": pads, "output_padding": [max(-n, 0) for n in surpluses]}
 
 
-def pool(op: type[ms.PoolOp], reduction: type[ms.ReduceOp]) -> Row:
-    def row(node: Node) -> SSAValue:
-        x, settings = node.tensor(0), _window(node)
+def pool(op: type[ms.PoolOp], reduction: type[ms.ReduceOp]) -> Converter:
+    def convert(node: Node) -> SSAValue:
+        x, attrs = node.tensor(0), _window(node)
         kernel, ceil = node.integers("kernel"), node.choice("round_mode", {0: False, 1: True})
         if not node.flag("global"):
-            ceil = ceil and settings["padding"] == "explicit"
-            return activated(node, node.b(op(x, kernel, ceil=ceil, **settings)))
+            ceil = ceil and attrs["padding"] == "explicit"
+            return activated(node, node.b(op(x, kernel, ceil=ceil, **attrs)))
         require(ms.rank_of(x) == 4, f"the input must have 4 axes, but is {x.type}")
-        require(not any(settings["pads"]), "global pooling with pads is not supported")
+        require(not any(attrs["pads"]), "global pooling with pads is not supported")
         return activated(node, node.b(reduction(x, (1, 2), keep_dims=True)))
 
-    return row
+    return convert
 
 
-ROWS["AvgPoolFusion"] = pool(ms.AvgPool2dOp, ms.ReduceMeanOp)
-ROWS["MaxPoolFusion"] = pool(ms.MaxPool2dOp, ms.ReduceMaxOp)
+CONVERTERS["AvgPoolFusion"] = pool(ms.AvgPool2dOp, ms.ReduceMeanOp)
+CONVERTERS["MaxPoolFusion"] = pool(ms.MaxPool2dOp, ms.ReduceMaxOp)
 
 
-@ROWS.row("DepthToSpace")
+@CONVERTERS.register("DepthToSpace")
 def depth_to_space(node: Node) -> SSAValue:
     order = node.choice("mode", _DEPTH_ORDERS)
-    return spell.depth_to_space(node.b, node.tensor(0), node.integer("block"), "nhwc", order)
+    return builders.depth_to_space(node.b, node.tensor(0), node.integer("block"), "nhwc", order)
 
 
-@ROWS.row("SpaceToDepth")
+@CONVERTERS.register("SpaceToDepth")
 def space_to_depth(node: Node) -> SSAValue:
-    return spell.space_to_depth(node.b, node.tensor(0), node.integer("block"), "nhwc")
+    return builders.space_to_depth(node.b, node.tensor(0), node.integer("block"), "nhwc")
 
 
-@ROWS.row("SpaceToBatch", "SpaceToBatchND")
+@CONVERTERS.register("SpaceToBatch", "SpaceToBatchND")
 def space_to_batch(node: Node) -> SSAValue:
     block, pads = node.integers("block", at=1), node.integers("paddings", at=2)
-    return spell.space_to_batch(node.b, node.tensor(0), block, pads)
+    return builders.space_to_batch(node.b, node.tensor(0), block, pads)
 
 
-@ROWS.row("BatchToSpace", "BatchToSpaceND")
+@CONVERTERS.register("BatchToSpace", "BatchToSpaceND")
 def batch_to_space(node: Node) -> SSAValue:
     block, crops = node.integers("block", at=1), node.integers("crops", at=2)
-    return spell.batch_to_space(node.b, node.tensor(0), block, crops)
+    return builders.batch_to_space(node.b, node.tensor(0), block, crops)
 
 
-@ROWS.row("FormatTranspose")
+@CONVERTERS.register("FormatTranspose")
 def format_transpose(node: Node) -> SSAValue:
     source, target = node.choice("source", _FORMATS), node.choice("target", _FORMATS)
     return node.b.transpose(node.tensor(0), [source.index(axis) for axis in target])
 
 
-@ROWS.row("DetectionPostProcess")
+@CONVERTERS.register("DetectionPostProcess")
 def detection_post_process(node: Node) -> tuple[SSAValue, ...]:
     op = ms.DetectionPostProcessOp(
         *map(node.tensor, range(3)),

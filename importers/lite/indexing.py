@@ -4,74 +4,74 @@ import numpy as np
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
-from ...dialects.ms import builders as spell
+from ...dialects.ms import builders
 from ...dialects.ms.core.types import F32, I64
 from ...dialects.ms.ops.dynamic import static_range
 from ...dialects.ms.ops.scatter import ScatterReduction
 from ..common.converters import binary
 from ..common.errors import require
-from ..common.node import Node, Row, Table
+from ..common.node import Converter, Converters, Node
 from ..common.type_ids import dtype_with_id
 
-ROWS = Table(GatherNd=binary(ms.GatherNdOp))
+CONVERTERS = Converters(GatherNd=binary(ms.GatherNdOp))
 
 I32: ms.DType = np.dtype(np.int32)
 
 
-@ROWS.row("Gather")
+@CONVERTERS.register("Gather")
 def gather(node: Node) -> SSAValue:
     return node.b(ms.GatherOp(node.tensor(0), node.tensor(1), node.integer("axis", at=2)))
 
 
-@ROWS.row("GatherD")
+@CONVERTERS.register("GatherD")
 def gather_elements(node: Node) -> SSAValue:
     return node.b(ms.GatherElementsOp(node.tensor(0), node.tensor(2), node.integer("axis", at=1)))
 
 
-@ROWS.row("ScatterNd")
+@CONVERTERS.register("ScatterNd")
 def scatter_nd(node: Node) -> SSAValue:
     b, updates = node.b, node.tensor(1)
-    zeros = spell.filled(b, 0, node.integers("shape", at=2), ms.dtype_of(updates))
+    zeros = builders.filled(b, 0, node.integers("shape", at=2), ms.dtype_of(updates))
     return b(ms.ScatterNdOp(zeros, node.tensor(0), updates))
 
 
-def scatter_into(reduction: ScatterReduction) -> Row:
+def scatter_into(reduction: ScatterReduction) -> Converter:
     return lambda node: node.b(
         ms.ScatterNdOp(node.tensor(0), node.tensor(1), node.tensor(2), reduction)
     )
 
 
-ROWS["ScatterNdUpdate"] = scatter_into("replace")
-ROWS["TensorScatterAdd"] = scatter_into("add")
+CONVERTERS["ScatterNdUpdate"] = scatter_into("replace")
+CONVERTERS["TensorScatterAdd"] = scatter_into("add")
 
 
-@ROWS.row("ScatterElements")
+@CONVERTERS.register("ScatterElements")
 def scatter_elements(node: Node) -> SSAValue:
     x, indices, updates = map(node.tensor, range(3))
     return node.b(ms.ScatterElementsOp(x, indices, updates, node.integer("axis")))
 
 
-@ROWS.row("SparseToDense")
+@CONVERTERS.register("SparseToDense")
 def sparse_to_dense(node: Node) -> SSAValue:
     shape = node.integers("shape", at=1)
-    return spell.sparse_to_dense(node.b, node.tensor(0), shape, node.tensor(2), node.tensor(3))
+    return builders.sparse_to_dense(node.b, node.tensor(0), shape, node.tensor(2), node.tensor(3))
 
 
-@ROWS.row("OneHot")
+@CONVERTERS.register("OneHot")
 def one_hot(node: Node) -> SSAValue:
     """With three operands it is ONNX's: the last is (off, on), and negative indices wrap."""
     b, indices, depth = node.b, node.tensor(0), node.integer("depth", at=1)
     if len(node.operands) != 3:
-        return spell.one_hot(
+        return builders.one_hot(
             b, indices, depth, node.tensor(2), node.tensor(3), node.integer("axis")
         )
     values = node.tensor(2)
     require(ms.size_of(values) == 2, f"operand 2 must be (off, on), but is {values.type}")
-    off, on = spell.unstack(b, b.reshape(values, [2]), 0)
+    off, on = builders.unstack(b, b.reshape(values, [2]), 0)
     indices = b.cast(indices, I64)
     is_negative = b(ms.LessOp(indices, b.scalar(0, indices)))
     indices = b(ms.SelectOp(is_negative, b(ms.AddOp(indices, b.scalar(depth, indices))), indices))
-    return spell.one_hot(b, indices, depth, on, off, node.integer("axis"))
+    return builders.one_hot(b, indices, depth, on, off, node.integer("axis"))
 
 
 def coordinates(node: Node) -> SSAValue:
@@ -79,22 +79,22 @@ def coordinates(node: Node) -> SSAValue:
     return node.b.cast(node.b(ms.NonZeroOp(node.tensor(0))), I32)
 
 
-@ROWS.row("NonZero")
+@CONVERTERS.register("NonZero")
 def non_zero(node: Node) -> SSAValue:
     return node.b.transpose(coordinates(node), (1, 0))
 
 
-@ROWS.row("Shape")
+@CONVERTERS.register("Shape")
 def shape(node: Node) -> SSAValue:
-    return node.b.constant(np.array(spell.static(ms.shape_of(node.tensor(0))), I32))
+    return node.b.constant(np.array(builders.static(ms.shape_of(node.tensor(0))), I32))
 
 
-@ROWS.row("Rank")
+@CONVERTERS.register("Rank")
 def rank(node: Node) -> SSAValue:
     return node.b.splat(ms.rank_of(node.tensor(0)), (), I32)
 
 
-@ROWS.row("Range")
+@CONVERTERS.register("Range")
 def sequence(node: Node) -> SSAValue:
     """From three operands, in their type, or else from the slots, whatever the one operand is."""
     names = ("start", "limit", "delta")
@@ -107,28 +107,28 @@ def sequence(node: Node) -> SSAValue:
     return static_range(node.b, start, limit, delta, dtype)
 
 
-def fill(value_at: int, shape_at: int) -> Row:
-    def row(node: Node) -> SSAValue:
+def fill(value_at: int, shape_at: int) -> Converter:
+    def convert(node: Node) -> SSAValue:
         sizes = tuple(node.integers("shape", at=shape_at))
-        spell.check_constant_shape(sizes)
-        return spell.broadcast(node.b, node.b.reshape(node.tensor(value_at), ()), sizes)
+        builders.check_constant_shape(sizes)
+        return builders.broadcast(node.b, node.b.reshape(node.tensor(value_at), ()), sizes)
 
-    return row
-
-
-ROWS["Fill"] = fill(value_at=0, shape_at=1)
-ROWS["FillV2"] = fill(value_at=1, shape_at=0)
+    return convert
 
 
-@ROWS.row("ConstantOfShape")
+CONVERTERS["Fill"] = fill(value_at=0, shape_at=1)
+CONVERTERS["FillV2"] = fill(value_at=1, shape_at=0)
+
+
+@CONVERTERS.register("ConstantOfShape")
 def constant_of_shape(node: Node) -> SSAValue:
     b, sizes = node.b, tuple(node.integers("shape", at=0))
-    spell.check_constant_shape(sizes)
+    builders.check_constant_shape(sizes)
     value = b.splat(node.number("value"), (), F32)
-    return spell.broadcast(b, b.cast(value, dtype_with_id(node.integer("dtype"))), sizes)
+    return builders.broadcast(b, b.cast(value, dtype_with_id(node.integer("dtype"))), sizes)
 
 
-@ROWS.row("OnesLike")
+@CONVERTERS.register("OnesLike")
 def ones_like(node: Node) -> SSAValue:
     x = node.tensor(0)
-    return spell.filled(node.b, 1, ms.shape_of(x), ms.dtype_of(x))
+    return builders.filled(node.b, 1, ms.shape_of(x), ms.dtype_of(x))

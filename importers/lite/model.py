@@ -1,4 +1,4 @@
-"""Walks a Lite graph, and hands each node to its row."""
+"""Walks a Lite graph, and hands each node to its converter."""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -17,14 +17,14 @@ from . import elementwise, images, indexing, layers, movement, reductions, resam
 from .file import LiteFile, Step
 from .tensors import Tensor, as_f32
 
-ROWS = {
-    **elementwise.ROWS,
-    **images.ROWS,
-    **indexing.ROWS,
-    **layers.ROWS,
-    **movement.ROWS,
-    **reductions.ROWS,
-    **resampling.ROWS,
+CONVERTERS = {
+    **elementwise.CONVERTERS,
+    **images.CONVERTERS,
+    **indexing.CONVERTERS,
+    **layers.CONVERTERS,
+    **movement.CONVERTERS,
+    **reductions.CONVERTERS,
+    **resampling.CONVERTERS,
 }
 
 _QUANTISED_ARITHMETIC = (
@@ -36,7 +36,7 @@ _QUANTISED_ARITHMETIC = (
 def read_model(path: Path, input_shapes: Mapping[str, Sequence[int]] | None) -> ModuleOp:
     files = ModelFiles(path)
     source = LiteFile(files)
-    steps = source.steps(ROWS)
+    steps = source.steps(CONVERTERS)
     graph = Graph(files, source.declared_inputs(), input_shapes)
     return _Walk(source, graph, steps).run()
 
@@ -66,12 +66,12 @@ class _Walk:
 
     def _convert(self, step: Step) -> None:
         operands = [self._value(tensor) for tensor in step.inputs]
-        settings = step.settings | _tensor_settings(step)
-        node = Node(self._graph, step.name, operands, settings, result_count=len(step.outputs))
+        attrs = step.attrs | _tensor_attributes(step)
+        node = Node(self._graph, step.name, operands, attrs, result_count=len(step.outputs))
         if step.op != "QuantDTypeCast":
             node.operands = self._real_operands(step, node, operands)
         node.ignore(*step.untouched)
-        result = node.convert(ROWS[step.op])
+        result = node.convert(CONVERTERS[step.op])
         results = result if isinstance(result, tuple) else (result,)
         require(len(step.outputs) <= len(results), f"result {len(results)} is not supported")
         for tensor, value in zip(step.outputs, results, strict=False):
@@ -80,7 +80,7 @@ class _Walk:
 
     def _value(self, tensor: Tensor) -> SSAValue:
         value = self._graph.value(tensor.key)
-        assert isinstance(value, SSAValue), "every row gives tensors"
+        assert isinstance(value, SSAValue), "every converter gives tensors"
         return value
 
     def _real_operands(self, step: Step, node: Node, stored: list[SSAValue]) -> list[SSAValue]:
@@ -132,8 +132,8 @@ def _is_quantised_weight(step: Step, tensor: Tensor) -> bool:
     return tensor.is_quantised() or (tensor.has_8_bits and step.has_quantised_weights)
 
 
-def _tensor_settings(step: Step) -> dict[str, Value]:
-    """The settings that a few primitives take from the description of a tensor."""
+def _tensor_attributes(step: Step) -> dict[str, Value]:
+    """The attributes that a few primitives take from the description of a tensor."""
     if step.op == "InstanceNorm" and step.inputs:
         return {"format": step.inputs[0].record.integer("format")}
     if step.op == "QuantDTypeCast" and step.inputs and step.outputs:

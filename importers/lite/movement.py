@@ -3,21 +3,21 @@
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
-from ...dialects.ms import builders as spell
+from ...dialects.ms import builders
 from ...dialects.ms.core.types import broadcast_shapes
 from ...dialects.ms.ops.layout import PadMode
 from ..common.converters import expand_dims, transpose
 from ..common.errors import require
-from ..common.node import Node, Table
+from ..common.node import Converters, Node
 from .operands import computed_scalar
 
-ROWS = Table(ExpandDims=expand_dims, Transpose=transpose)
+CONVERTERS = Converters(ExpandDims=expand_dims, Transpose=transpose)
 
 _PAD_MODES: dict[int | str, PadMode] = {0: "constant", 1: "reflect", 2: "symmetric"}
 _MASKS = ("begin", "end", "ellipsis", "new_axis", "shrink_axis")
 
 
-@ROWS.row("Reshape")
+@CONVERTERS.register("Reshape")
 def reshape(node: Node) -> SSAValue:
     """A size of 0 keeps that of the input."""
     x, shape = node.tensor(0), node.integers("shape", at=1)
@@ -28,79 +28,81 @@ def reshape(node: Node) -> SSAValue:
     return node.b.reshape(x, shape)
 
 
-@ROWS.row("Flatten")
+@CONVERTERS.register("Flatten")
 def flatten(node: Node) -> SSAValue:
-    return spell.flatten(node.b, node.tensor(0), node.integer("axis"))
+    return builders.flatten(node.b, node.tensor(0), node.integer("axis"))
 
 
-@ROWS.row("Squeeze")
+@CONVERTERS.register("Squeeze")
 def squeeze(node: Node) -> SSAValue:
-    return spell.squeeze(node.b, node.tensor(0), node.integers("axes", at=1) or None)
+    return builders.squeeze(node.b, node.tensor(0), node.integers("axes", at=1) or None)
 
 
-@ROWS.row("Unsqueeze")
+@CONVERTERS.register("Unsqueeze")
 def unsqueeze(node: Node) -> SSAValue:
-    return spell.unsqueeze(node.b, node.tensor(0), node.integers("axes"))
+    return builders.unsqueeze(node.b, node.tensor(0), node.integers("axes"))
 
 
-@ROWS.row("BroadcastTo")
+@CONVERTERS.register("BroadcastTo")
 def broadcast_to(node: Node) -> SSAValue:
     """A size of -1 or 1 keeps that of the input."""
     x, shape = node.tensor(0), [1 if n == -1 else n for n in node.integers("shape", at=1)]
     node.ignore("shape")  # The operand wins.
-    return spell.broadcast(node.b, x, broadcast_shapes(ms.shape_of(x), shape))
+    return builders.broadcast(node.b, x, broadcast_shapes(ms.shape_of(x), shape))
 
 
-@ROWS.row("TileFusion")
+@CONVERTERS.register("TileFusion")
 def tile(node: Node) -> SSAValue:
     x, repeats, axes = node.tensor(0), node.integers("multiples", at=1), node.integers("axes")
     # NNRt writes the axes [0] for any number of multiples.
     if axes and (axes != [0] or len(repeats) == 1):
         require(len(axes) == len(repeats), f"the multiples {repeats} do not fit the axes {axes}")
-        given = dict(zip(spell.distinct_axes(axes, ms.rank_of(x)), repeats, strict=True))
+        given = dict(zip(builders.distinct_axes(axes, ms.rank_of(x)), repeats, strict=True))
         repeats = [given.get(axis, 1) for axis in range(ms.rank_of(x))]
-    return spell.tile(node.b, x, repeats)
+    return builders.tile(node.b, x, repeats)
 
 
-@ROWS.row("Concat")
+@CONVERTERS.register("Concat")
 def concat(node: Node) -> SSAValue:
     return node.b(ms.ConcatOp(node.tensors(), node.integer("axis")))
 
 
-@ROWS.row("Stack")
+@CONVERTERS.register("Stack")
 def stack(node: Node) -> SSAValue:
-    return spell.stack(node.b, node.tensors(), node.integer("axis"))
+    return builders.stack(node.b, node.tensors(), node.integer("axis"))
 
 
-@ROWS.row("Unstack")
+@CONVERTERS.register("Unstack")
 def unstack(node: Node) -> tuple[SSAValue, ...]:
     x, axis, count = node.tensor(0), node.integer("axis"), node.result_count
-    require(spell.size_along(x, axis) == count, f"cannot unstack {x.type} into {count} results")
-    return spell.unstack(node.b, x, axis)
+    require(builders.size_along(x, axis) == count, f"cannot unstack {x.type} into {count} results")
+    return builders.unstack(node.b, x, axis)
 
 
-@ROWS.row("Split")
+@CONVERTERS.register("Split")
 def split(node: Node) -> tuple[SSAValue, ...]:
     """Without sizes the parts are equal, and a size of -1 is what the others leave."""
     x, axis, count = node.tensor(0), node.integer("axis"), node.result_count
     require(
         count > 0 and node.integer("count") in (0, count), f"count does not fit {count} results"
     )
-    total = spell.size_along(x, axis)
+    total = builders.size_along(x, axis)
     sizes = node.integers("sizes", at=1) or [total // count] * count
     node.ignore("sizes")  # The operand wins.
     require(len(sizes) == count, f"there are {len(sizes)} sizes for {count} results")
-    return spell.split(node.b, x, axis, [total - sum(sizes) - 1 if n == -1 else n for n in sizes])
+    return builders.split(
+        node.b, x, axis, [total - sum(sizes) - 1 if n == -1 else n for n in sizes]
+    )
 
 
-@ROWS.row("SliceFusion")
+@CONVERTERS.register("SliceFusion")
 def window(node: Node) -> SSAValue:
     begin, sizes = node.integers("begin", at=1), node.integers("size", at=2)
     axes = node.integers("axes") or range(len(begin))
-    return spell.window(node.b, node.tensor(0), begin, sizes, axes)
+    return builders.window(node.b, node.tensor(0), begin, sizes, axes)
 
 
-@ROWS.row("StridedSlice")
+@CONVERTERS.register("StridedSlice")
 def strided_slice(node: Node) -> SSAValue:
     """With five operands it is ONNX's Slice, whose fourth lists the axes."""
     b, x = node.b, node.tensor(0)
@@ -109,8 +111,8 @@ def strided_slice(node: Node) -> SSAValue:
     strides = node.integers("strides", [1] * len(begin), at=4 if has_axes else 3)
     if not has_axes:
         masks = [node.integer(f"{name}_mask") for name in _MASKS]
-        return spell.strided_slice(b, x, begin, end, strides, masks)
-    axes = spell.distinct_axes(node.integers("axes", at=3), ms.rank_of(x))
+        return builders.strided_slice(b, x, begin, end, strides, masks)
+    axes = builders.distinct_axes(node.integers("axes", at=3), ms.rank_of(x))
     require(
         len(axes) == len(begin) == len(end) == len(strides),
         f"axes {axes}, begin {begin}, end {end} and strides {strides} differ in length",
@@ -120,18 +122,18 @@ def strided_slice(node: Node) -> SSAValue:
     return x
 
 
-@ROWS.row("ReverseV2")
+@CONVERTERS.register("ReverseV2")
 def reverse(node: Node) -> SSAValue:
-    return spell.flip(node.b, node.tensor(0), node.integers("axes", at=1))
+    return builders.flip(node.b, node.tensor(0), node.integers("axes", at=1))
 
 
-@ROWS.row("Crop")
+@CONVERTERS.register("Crop")
 def crop(node: Node) -> SSAValue:
     offsets = node.integers("offsets") or [0]
     return node.b(ms.CropOp(node.tensor(0), node.tensor(1), node.integer("axis"), offsets))
 
 
-@ROWS.row("PadFusion")
+@CONVERTERS.register("PadFusion")
 def pad(node: Node) -> SSAValue:
     b, x, mode = node.b, node.tensor(0), node.choice("mode", _PAD_MODES)
     amounts = node.integers("paddings", at=1)
@@ -139,5 +141,5 @@ def pad(node: Node) -> SSAValue:
     value = None
     if mode == "constant" and (value := computed_scalar(node, 2, x)) is None:
         constant = node.number("value", at=2)
-        value = spell.scalar(b, constant, x) if constant else None
+        value = builders.scalar(b, constant, x) if constant else None
     return b(ms.PadOp(x, amounts[::2], amounts[1::2], mode, value))

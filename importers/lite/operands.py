@@ -1,4 +1,4 @@
-"""Operands that are settings in most files, but may depend on the model's inputs."""
+"""Operands that are attributes in most files, but may depend on the model's inputs."""
 
 from xdsl.ir import SSAValue
 

@@ -104,11 +104,11 @@ class Record:
         start, count = self.extent(name, _WORD)
         return (self._child(start + _WORD * index, layout) for index in range(count))
 
-    def settings(self) -> dict[str, Value]:
+    def attribute_values(self) -> dict[str, Value]:
         """The slots that have a bearing on results. Those that are absent have their defaults."""
-        return {name: self._setting(name) for name in self._slots if not name.startswith("~")}
+        return {name: self._attribute(name) for name in self._slots if not name.startswith("~")}
 
-    def _setting(self, name: str) -> Value:
+    def _attribute(self, name: str) -> Value:
         kind = self._slots[name].kind
         if kind == "rows" and self.has(name):
             rows = self.record(name, "rows:[table]").records("rows", "row:[i64]")
@@ -141,7 +141,7 @@ class Record:
 
 
 def defaults(layout: str) -> dict[str, Value]:
-    """What `Record.settings` gives for an empty table."""
+    """What `Record.attributes` gives for an empty table."""
     return {
         name: _default(slot) if slot.kind in NUMBER_TYPES else "" if slot.kind == "str" else ()
         for name, slot in slots(layout).items()

@@ -3,15 +3,15 @@
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
-from ...dialects.ms import builders as spell
+from ...dialects.ms import builders
 from ..common.errors import require
-from ..common.node import Node, Row, Table
+from ..common.node import Converter, Converters, Node
 from .indexing import I32
 
-ROWS = Table()
+CONVERTERS = Converters()
 
 # Each mode's reduction, and what is applied to the elements first.
-_MODES: dict[int | str, tuple[spell.Reduction, type[ms.UnaryOp] | None]] = {
+_MODES: dict[int | str, tuple[builders.Reduction, type[ms.UnaryOp] | None]] = {
     0: ("mean", None),
     1: ("max", None),
     2: ("min", None),
@@ -24,23 +24,23 @@ _MODES: dict[int | str, tuple[spell.Reduction, type[ms.UnaryOp] | None]] = {
 }
 
 
-@ROWS.row("ReduceFusion")
+@CONVERTERS.register("ReduceFusion")
 def reduce(node: Node) -> SSAValue:
     """Lite multiplies by `coeff` only with `to_end`, and unless it is next to 0."""
     b, x, (kind, first) = node.b, node.tensor(0), node.choice("mode", _MODES)
     axes = node.integers("axes", (), at=1) or None
     to_end, coeff = node.flag("to_end"), node.number("coeff")
-    settings = node.flag("keep_dims"), to_end, coeff if to_end and abs(coeff) > 1e-5 else 1
-    return spell.reduce(b, kind, x if first is None else b(first(x)), axes, *settings)
+    attrs = node.flag("keep_dims"), to_end, coeff if to_end and abs(coeff) > 1e-5 else 1
+    return builders.reduce(b, kind, x if first is None else b(first(x)), axes, *attrs)
 
 
-@ROWS.row("All")
+@CONVERTERS.register("All")
 def reduce_all(node: Node) -> SSAValue:
     axes = node.integers("axes", (), at=1) or None
-    return spell.reduce(node.b, "all", node.tensor(0), axes, node.flag("keep_dims"))
+    return builders.reduce(node.b, "all", node.tensor(0), axes, node.flag("keep_dims"))
 
 
-@ROWS.row("CumSum")
+@CONVERTERS.register("CumSum")
 def cumulative_sum(node: Node) -> SSAValue:
     axis, exclusive, reverse = (
         node.integer("axis", at=1),
@@ -50,8 +50,8 @@ def cumulative_sum(node: Node) -> SSAValue:
     return node.b(ms.CumSumOp(node.tensor(0), axis, exclusive, reverse))
 
 
-def search(op: type[ms.ArgReduceOp]) -> Row:
-    def row(node: Node) -> SSAValue | tuple[SSAValue, SSAValue]:
+def search(op: type[ms.ArgReduceOp]) -> Converter:
+    def convert(node: Node) -> SSAValue | tuple[SSAValue, SSAValue]:
         b, x, axis, k = node.b, node.tensor(0), node.integer("axis"), node.integer("top_k")
         keep_dims, gives_values = node.flag("keep_dims"), node.flag("out_max_value")
         require(k >= 0, f"top_k must not be negative, but is {k}")
@@ -63,14 +63,14 @@ def search(op: type[ms.ArgReduceOp]) -> Row:
             return b.cast(indices, I32), values
         return values if gives_values else b.cast(indices, I32)
 
-    return row
+    return convert
 
 
-ROWS["ArgMaxFusion"] = search(ms.ArgMaxOp)
-ROWS["ArgMinFusion"] = search(ms.ArgMinOp)
+CONVERTERS["ArgMaxFusion"] = search(ms.ArgMaxOp)
+CONVERTERS["ArgMinFusion"] = search(ms.ArgMinOp)
 
 
-@ROWS.row("TopKFusion")
+@CONVERTERS.register("TopKFusion")
 def top_k(node: Node) -> tuple[SSAValue, SSAValue]:
     """Always the largest. Unless they are sorted, they come in the order of their indices."""
     b, x, k, axis = node.b, node.tensor(0), node.integer("k", at=1), node.integer("axis")

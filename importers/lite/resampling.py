@@ -5,21 +5,21 @@ from math import floor
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
-from ...dialects.ms import builders as spell
+from ...dialects.ms import builders
 from ...dialects.ms.core.types import F32, FLOATS
 from ...dialects.ms.ops.resize import Coordinates, ResizeMode
 from ..common.errors import require
-from ..common.node import Node, Table
+from ..common.node import Converters, Node
 from .indexing import I32
 
-ROWS = Table()
+CONVERTERS = Converters()
 
 _AXES = (1, 2)
 _METHODS: dict[int | str, ResizeMode] = {0: "linear", 1: "nearest", 2: "cubic"}
 _COORDINATES: dict[int | str, Coordinates] = {0: "asymmetric", 1: "align_corners", 2: "half_pixel"}
 
 
-@ROWS.row("Resize")
+@CONVERTERS.register("Resize")
 def resize(node: Node) -> SSAValue:
     b, x = node.b, node.tensor(0)
     require(ms.rank_of(x) == 4, f"the input must have 4 axes, but is {x.type}")
@@ -59,7 +59,7 @@ def _cubic(
 ) -> SSAValue:
     """A result that lies before the first cell is that cell, where ONNX extrapolates."""
     y = b(ms.ResizeOp(x, [axis], [size], mode="cubic", coordinates=coordinates, cubic_a=a))
-    if coordinates != "half_pixel" or size <= (old := spell.size_along(x, axis)):
+    if coordinates != "half_pixel" or size <= (old := builders.size_along(x, axis)):
         return y
     early = (size + old - 1) // (2 * old)  # How many i have (i + ½) · old / size < ½.
     edge = b(ms.GatherOp(x, b.splat(0, (early,), I32), axis))
@@ -67,7 +67,7 @@ def _cubic(
 
 
 def _old_sizes(x: SSAValue) -> list[int]:
-    return [spell.size_along(x, axis) for axis in _AXES]
+    return [builders.size_along(x, axis) for axis in _AXES]
 
 
 def _new_sizes(node: Node, x: SSAValue) -> list[int]:
@@ -83,7 +83,7 @@ def _new_sizes(node: Node, x: SSAValue) -> list[int]:
     if len(values) == 1 and not are_factors:
         return [(size - 1) * values[0] + 1 for size in _old_sizes(x)]
     if len(values) == 4:
-        kept = (1, 1) if are_factors else (spell.size_along(x, 0), spell.size_along(x, 3))
+        kept = (1, 1) if are_factors else (builders.size_along(x, 0), builders.size_along(x, 3))
         require((values[0], values[3]) == kept, "only the height and the width can be resized")
         values = values[1:3]
     require(len(values) == 2, f"size must have 2 or 4 elements, but has {len(values)}")

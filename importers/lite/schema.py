@@ -4,7 +4,7 @@ MODEL = """~name version:str ~framework inputs:[u32] outputs:[u32] ~pool_size no
     tensors:[table] subgraphs:[table] obfuscated:bool protection"""
 SUBGRAPH = "~name ~inputs ~outputs nodes:[u32] ~tensors"
 NODE = "name:str ~kind primitive:table inputs:[u32] outputs:[u32] quantisation:i32 ~device"
-PRIMITIVE = "tag:u8 settings:table"
+PRIMITIVE = "tag:u8 attrs:table"
 TENSOR = """~kind type:i32 dims:[i32] format:i32 ~references ~offset data:[u8] quantisation:[table]
     clusters:[f32] name:str huffman:bool compression:i32 external:[table]"""
 QUANTISATION = """scale:f64=1 zero_point:i32 ~min ~max ~narrow_range bits:i32=8 inited:bool
@@ -111,4 +111,4 @@ LAYOUTS = {
     "TileFusion": "axes:[i64]",
     "TopKFusion": "sorted:bool=1 axis ~largest",
 }
-"""The settings of the primitives that have any."""
+"""The attributes of the primitives that have any."""

@@ -35,44 +35,44 @@ _NAMES = """
 NAMES = dict(enumerate(_NAMES.split(), start=1))
 """Every primitive, by its tag."""
 
-Settings = dict[str, Value]
+Attrs = dict[str, Value]
 
 
 class Successor(NamedTuple):
     name: str
     layout: str = ""
     """The old slots, under the successor's names where it has them."""
-    upgrade: Callable[[Settings], str | None] = lambda settings: None
-    """Rewrites the other settings in place, and may pick another successor."""
+    upgrade: Callable[[Attrs], str | None] = lambda attrs: None
+    """Rewrites the other attributes in place, and may pick another successor."""
 
 
 _CAFFE_PADDING = 4
 
 
-def _window(settings: Settings) -> None:
-    """Gathers the settings that had a slot for each axis."""
+def _window(attrs: Attrs) -> None:
+    """Gathers the attributes that had a slot for each axis."""
     for name in ("kernel", "strides", "dilations"):
-        if f"{name}_h" in settings:
-            settings[name] = settings.pop(f"{name}_h"), settings.pop(f"{name}_w")
-    settings["pads"] = tuple(map(settings.pop, ("top", "bottom", "left", "right")))
-    if settings["pad_mode"] == _CAFFE_PADDING:
-        settings["pad_mode"] = 0
+        if f"{name}_h" in attrs:
+            attrs[name] = attrs.pop(f"{name}_h"), attrs.pop(f"{name}_w")
+    attrs["pads"] = tuple(map(attrs.pop, ("top", "bottom", "left", "right")))
+    if attrs["pad_mode"] == _CAFFE_PADDING:
+        attrs["pad_mode"] = 0
 
 
-def _depthwise(settings: Settings) -> None:
-    _window(settings)
-    settings["depthwise"] = True
+def _depthwise(attrs: Attrs) -> None:
+    _window(attrs)
+    attrs["depthwise"] = True
 
 
-def _pooling(settings: Settings) -> str:
-    _window(settings)
-    mode = settings.pop("mode")
+def _pooling(attrs: Attrs) -> str:
+    _window(attrs)
+    mode = attrs.pop("mode")
     require(mode in (0, 1), f"the pooling mode {mode} is not supported")
     return "AvgPoolFusion" if mode else "MaxPoolFusion"
 
 
-def _permutation(*perm: int) -> Callable[[Settings], None]:
-    return lambda settings: settings.update(perm=perm)
+def _permutation(*perm: int) -> Callable[[Attrs], None]:
+    return lambda attrs: attrs.update(perm=perm)
 
 
 _STEPS = "strides_w:i32 strides_h:i32 pad_mode:i8 top:i32 bottom:i32 left:i32 right:i32"

@@ -1,15 +1,15 @@
-"""MindIR's activations that have settings, or that take several ops."""
+"""MindIR's activations that have attributes, or that take several ops."""
 
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
-from ...dialects.ms import builders as spell
+from ...dialects.ms import builders
 from ..common.converters import gated_linear_unit, mish, rounding_once, softsign, unary
 from ..common.errors import require
 from ..common.graph import Opaque, Value
-from ..common.node import Node, Table
+from ..common.node import Converters, Node
 
-ROWS = Table(
+CONVERTERS = Converters(
     FastGeLU=unary(ms.QuickGeluOp),
     GLU=gated_linear_unit,
     Mish=rounding_once(mish),
@@ -21,74 +21,78 @@ ROWS = Table(
 _SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
 
 
-@ROWS.row("Elu", "EluExt")
+@CONVERTERS.register("Elu", "EluExt")
 def elu(node: Node) -> SSAValue:
     return node.b(ms.EluOp(node.tensor(0), node.number("alpha", at=1)))
 
 
-@ROWS.row("CeLU")
+@CONVERTERS.register("CeLU")
 @rounding_once
 def celu(node: Node, x: SSAValue) -> SSAValue:
     b, alpha = node.b, node.number("alpha", at=1)
     require(alpha > 0, f"alpha must be positive, but is {alpha}")
-    return spell.scaled(b, b(ms.EluOp(spell.scaled(b, x, 1 / alpha))), alpha)
+    return builders.scaled(b, b(ms.EluOp(builders.scaled(b, x, 1 / alpha))), alpha)
 
 
-@ROWS.row("SeLU", "SeLUExt")
+@CONVERTERS.register("SeLU", "SeLUExt")
 @rounding_once
 def selu(node: Node, x: SSAValue) -> SSAValue:
-    return spell.scaled(node.b, node.b(ms.EluOp(x, _SELU_ALPHA)), _SELU_SCALE)
+    return builders.scaled(node.b, node.b(ms.EluOp(x, _SELU_ALPHA)), _SELU_SCALE)
 
 
-@ROWS.row("LeakyReLUExt")
+@CONVERTERS.register("LeakyReLUExt")
 def leaky_relu(node: Node) -> SSAValue:
     return node.b(ms.LeakyReluOp(node.tensor(0), node.number("negative_slope", at=1)))
 
 
-@ROWS.row("PReLU")
+@CONVERTERS.register("PReLU")
 def prelu(node: Node) -> SSAValue:
-    return spell.prelu(node.b, node.tensor(0), node.tensor(1), axis=1)
+    return builders.prelu(node.b, node.tensor(0), node.tensor(1), axis=1)
 
 
-@ROWS.row("GeluExt")
+@CONVERTERS.register("GeluExt")
 def gelu(node: Node) -> SSAValue:
     approximate = node.choice("approximate", {0: False, 1: True}, at=1)
     return node.b(ms.GeluOp(node.tensor(0), approximate=approximate))
 
 
-@ROWS.row("SoftplusExt")
+@CONVERTERS.register("SoftplusExt")
 @rounding_once
 def softplus(node: Node, x: SSAValue) -> SSAValue:
     """softplus(beta · x) / beta, or x where beta · x is above the threshold."""
     b, beta = node.b, node.number("beta", at=1)
-    steep = spell.scaled(b, x, beta)
+    steep = builders.scaled(b, x, beta)
     is_linear = b(ms.GreaterOp(steep, b.scalar(node.number("threshold", at=2), x)))
     return b(ms.SelectOp(is_linear, x, b(ms.DivOp(b(ms.SoftplusOp(steep)), b.scalar(beta, x)))))
 
 
-@ROWS.row("LogSigmoid")
+@CONVERTERS.register("LogSigmoid")
 def log_sigmoid(node: Node) -> Value:
     b = node.b
     y = b(ms.NegOp(b(ms.SoftplusOp(b(ms.NegOp(node.tensor(0)))))))
     return y, Opaque("LogSigmoid's buffer for its gradient")
 
 
-@ROWS.row("HShrink")
+@CONVERTERS.register("HShrink")
 def hard_shrink(node: Node) -> SSAValue:
     b, x = node.b, node.tensor(0)
-    is_small = b(ms.LessEqualOp(b(ms.AbsOp(x)), spell.scalar(b, node.number("lambd", at=1), x)))
+    is_small = b(ms.LessEqualOp(b(ms.AbsOp(x)), builders.scalar(b, node.number("lambd", at=1), x)))
     return b(ms.SelectOp(is_small, b.scalar(0, x), x))
 
 
-@ROWS.row("SoftShrink")
+@CONVERTERS.register("SoftShrink")
 def soft_shrink(node: Node) -> SSAValue:
     b, x, reach = node.b, node.tensor(0), node.number("lambd", at=1)
     require(reach >= 0, f"lambd must not be negative, but is {reach}")
-    return b(ms.SubOp(x, spell.clip(b, x, spell.scalar(b, -reach, x), spell.scalar(b, reach, x))))
+    return b(
+        ms.SubOp(
+            x, builders.clip(b, x, builders.scalar(b, -reach, x), builders.scalar(b, reach, x))
+        )
+    )
 
 
-@ROWS.row("Threshold")
+@CONVERTERS.register("Threshold")
 def threshold(node: Node) -> SSAValue:
     b, x = node.b, node.tensor(0)
-    is_low = b(ms.LessEqualOp(x, spell.scalar(b, node.number("threshold", at=1), x)))
-    return b(ms.SelectOp(is_low, spell.scalar(b, node.number("value", at=2), x), x))
+    is_low = b(ms.LessEqualOp(x, builders.scalar(b, node.number("threshold", at=1), x)))
+    return b(ms.SelectOp(is_low, builders.scalar(b, node.number("value", at=2), x), x))

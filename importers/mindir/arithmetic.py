@@ -7,10 +7,10 @@ import numpy as np
 from xdsl.ir import Operation, SSAValue
 
 from ...dialects import ms
-from ...dialects.ms import builders as spell
+from ...dialects.ms import builders
 from ...dialects.ms.core.types import BOOL, F32, F64, FLOATS, I64
 from ..common.converters import rounding_once
-from ..common.node import Node, Row, Table
+from ..common.node import Converter, Converters, Node
 
 Binary = Callable[[SSAValue, SSAValue], Operation]
 
@@ -25,7 +25,7 @@ def _promoted(node: Node, x: SSAValue, number: float) -> tuple[SSAValue, SSAValu
         x = _as_float(node, x)
     elif ms.dtype_of(x) == BOOL and not isinstance(number, bool):
         x = node.b.cast(x, I64)
-    return x, spell.scalar(node.b, number, x)
+    return x, builders.scalar(node.b, number, x)
 
 
 def _precedence(dtype: ms.DType) -> int:
@@ -45,35 +45,37 @@ def _operands(node: Node) -> tuple[SSAValue, SSAValue]:
     return node.b.cast(x, dtype), node.b.cast(y, dtype)
 
 
-def with_tensor(op: Binary) -> Row:
+def with_tensor(op: Binary) -> Converter:
     return lambda node: node.b(op(*_operands(node)))
 
 
-def with_number(op: Binary) -> Row:
+def with_number(op: Binary) -> Converter:
     return lambda node: node.b(op(*_promoted(node, node.tensor(0), node.number("other", at=1))))
 
 
-def with_scaled_number(op: Binary) -> Row:
-    def row(node: Node) -> SSAValue:
+def with_scaled_number(op: Binary) -> Converter:
+    def convert(node: Node) -> SSAValue:
         number = node.number("other", at=1) * node.number("alpha", at=2)
         return node.b(op(*_promoted(node, node.tensor(0), number)))
 
-    return row
+    return convert
 
 
-def with_scaled_tensor(op: Binary) -> Row:
-    def row(node: Node) -> SSAValue:
+def with_scaled_tensor(op: Binary) -> Converter:
+    def convert(node: Node) -> SSAValue:
         x, y = _operands(node)
-        return node.b(op(x, spell.scaled(node.b, y, node.number("alpha", at=2))))
+        return node.b(op(x, builders.scaled(node.b, y, node.number("alpha", at=2))))
 
-    return row
-
-
-def logarithm(base: float) -> Row:
-    return rounding_once(lambda node, x: spell.scaled(node.b, node.b(ms.LogOp(x)), 1 / log(base)))
+    return convert
 
 
-ROWS = Table(
+def logarithm(base: float) -> Converter:
+    return rounding_once(
+        lambda node, x: builders.scaled(node.b, node.b(ms.LogOp(x)), 1 / log(base))
+    )
+
+
+CONVERTERS = Converters(
     Add=with_tensor(ms.AddOp),
     AddExt=with_scaled_tensor(ms.AddOp),
     AddScalar=with_scaled_number(ms.AddOp),
@@ -107,12 +109,12 @@ def _narrowed(node: Node, result: SSAValue) -> SSAValue:
     return result
 
 
-@ROWS.row("Mul")
+@CONVERTERS.register("Mul")
 def multiply(node: Node) -> SSAValue:
     return _narrowed(node, node.b(ms.MulOp(*_operands(node))))
 
 
-@ROWS.row("Div")
+@CONVERTERS.register("Div")
 def divide(node: Node) -> SSAValue:
     """Integers give a float, whereas RealDiv truncates their quotient."""
     return _narrowed(node, node.b(ms.DivOp(*(_as_float(node, x) for x in _operands(node)))))
@@ -125,27 +127,27 @@ def _floored(b: ms.GraphBuilder, x: SSAValue, y: SSAValue) -> SSAValue:
     return b.cast(b(ms.FloorDivOp(b.cast(x, F64), b.cast(y, F64))), dtype)
 
 
-@ROWS.row("FloorDiv")
+@CONVERTERS.register("FloorDiv")
 def floor_divide(node: Node) -> SSAValue:
     return _floored(node.b, *_operands(node))
 
 
-@ROWS.row("FloorDivScalar")
+@CONVERTERS.register("FloorDivScalar")
 def floor_divide_by_number(node: Node) -> SSAValue:
     return _floored(node.b, *_promoted(node, node.tensor(0), node.number("other", at=1)))
 
 
-@ROWS.row("Divs")
+@CONVERTERS.register("Divs")
 def divide_by_number(node: Node) -> SSAValue:
     return node.b(ms.DivOp(*_promoted(node, node.tensor(0), float(node.number("other", at=1)))))
 
 
-@ROWS.row("DivMod")
+@CONVERTERS.register("DivMod")
 def divide_and_round(node: Node) -> SSAValue:
     return _rounded_quotient(node, *_operands(node))
 
 
-@ROWS.row("DivMods")
+@CONVERTERS.register("DivMods")
 def divide_by_number_and_round(node: Node) -> SSAValue:
     return _rounded_quotient(node, *_promoted(node, node.tensor(0), node.number("other", at=1)))
 
@@ -160,7 +162,7 @@ def _rounded_quotient(node: Node, x: SSAValue, y: SSAValue) -> SSAValue:
     return _truncated(b, quotient) if ms.dtype_of(x) in FLOATS else quotient
 
 
-@ROWS.row("Trunc")
+@CONVERTERS.register("Trunc")
 def truncate(node: Node) -> SSAValue:
     return _truncated(node.b, node.tensor(0))
 
@@ -169,82 +171,82 @@ def _truncated(b: ms.GraphBuilder, x: SSAValue) -> SSAValue:
     return b(ms.SelectOp(b(ms.LessOp(x, b.scalar(0, x))), b(ms.CeilOp(x)), b(ms.FloorOp(x))))
 
 
-@ROWS.row("Round")
+@CONVERTERS.register("Round")
 def round_to_even(node: Node) -> SSAValue:
     node.expect("decimals", 0, at=1)
     return node.b(ms.RoundOp(node.tensor(0)))
 
 
-@ROWS.row("PowScalarTensor")
+@CONVERTERS.register("PowScalarTensor")
 def power_of_number(node: Node) -> SSAValue:
     exponent, base = _promoted(node, node.tensor(1), node.number("input", at=0))
     return node.b(ms.PowOp(base, exponent))
 
 
-@ROWS.row("Exp2")
+@CONVERTERS.register("Exp2")
 def power_of_two(node: Node) -> SSAValue:
     exponent, base = _promoted(node, node.tensor(0), 2.0)
     return node.b(ms.PowOp(base, exponent))
 
 
-def against_infinity(op: Binary) -> Row:
-    def row(node: Node) -> SSAValue:
+def against_infinity(op: Binary) -> Converter:
+    def convert(node: Node) -> SSAValue:
         x = _as_float(node, node.tensor(0))
         return node.b(op(node.b(ms.AbsOp(x)), node.b.scalar(np.inf, x)))
 
-    return row
+    return convert
 
 
-ROWS.update(IsFinite=against_infinity(ms.LessOp), IsInf=against_infinity(ms.EqualOp))
+CONVERTERS.update(IsFinite=against_infinity(ms.LessOp), IsInf=against_infinity(ms.EqualOp))
 
 
-@ROWS.row("NanToNum")
+@CONVERTERS.register("NanToNum")
 def nan_to_number(node: Node) -> SSAValue:
     b, x = node.b, node.tensor(0)
     is_nan = b(ms.IsNanOp(x))
     largest = float(np.nextafter(np.array(np.inf, ms.dtype_of(x)), np.array(0, ms.dtype_of(x))))
-    y = b(ms.SelectOp(is_nan, spell.scalar(b, node.number("nan", 0, at=1), x), x))
+    y = b(ms.SelectOp(is_nan, builders.scalar(b, node.number("nan", 0, at=1), x), x))
     for at, name, sign in ((2, "posinf", 1), (3, "neginf", -1)):
-        number = spell.scalar(b, node.number(name, sign * largest, at=at), x)
+        number = builders.scalar(b, node.number(name, sign * largest, at=at), x)
         y = b(ms.SelectOp(b(ms.EqualOp(x, b.scalar(sign * np.inf, x))), number, y))
     return y
 
 
-@ROWS.row("ClampScalar", "Hardtanh")
+@CONVERTERS.register("ClampScalar", "Hardtanh")
 def clamp_to_numbers(node: Node) -> SSAValue:
     b, x = node.b, node.tensor(0)
     low, high = (
         node.number(name, at=at) if node.has(name, at) else None
         for at, name in ((1, "min"), (2, "max"))
     )
-    if (low, high) == (0, 6):  # How `mint` spells ReLU6.
+    if (low, high) == (0, 6):  # How `mint` writes ReLU6.
         return b(ms.Relu6Op(x))
-    return spell.clip(b, x, *(v if v is None else spell.scalar(b, v, x) for v in (low, high)))
+    return builders.clip(b, x, *(v if v is None else builders.scalar(b, v, x) for v in (low, high)))
 
 
-@ROWS.row("ClampTensor")
+@CONVERTERS.register("ClampTensor")
 def clamp(node: Node) -> SSAValue:
-    return spell.clip(node.b, node.tensor(0), node.optional_tensor(1), node.optional_tensor(2))
+    return builders.clip(node.b, node.tensor(0), node.optional_tensor(1), node.optional_tensor(2))
 
 
-@ROWS.row("MaskedFillScalar")
+@CONVERTERS.register("MaskedFillScalar")
 def masked_fill(node: Node) -> SSAValue:
     b, x = node.b, node.tensor(0)
-    return b(ms.SelectOp(node.tensor(1), spell.scalar(b, node.number("value", at=2), x), x))
+    return b(ms.SelectOp(node.tensor(1), builders.scalar(b, node.number("value", at=2), x), x))
 
 
-@ROWS.row("Lerp")
+@CONVERTERS.register("Lerp")
 @rounding_once
 def interpolate(node: Node, start: SSAValue) -> SSAValue:
     b = node.b
-    end, weight = (spell.widened(b, node.tensor(index)) for index in (1, 2))
+    end, weight = (builders.widened(b, node.tensor(index)) for index in (1, 2))
     return b(ms.AddOp(start, b(ms.MulOp(weight, b(ms.SubOp(end, start))))))
 
 
-@ROWS.row("Addcmul")
+@CONVERTERS.register("Addcmul")
 @rounding_once
 def add_product(node: Node, x: SSAValue) -> SSAValue:
     b = node.b
-    y, z = (spell.widened(b, node.tensor(index)) for index in (1, 2))
+    y, z = (builders.widened(b, node.tensor(index)) for index in (1, 2))
     factor = b.cast(node.tensor(3), ms.dtype_of(x))
     return b(ms.AddOp(x, b(ms.MulOp(b(ms.MulOp(y, z)), factor))))

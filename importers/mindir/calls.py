@@ -12,10 +12,10 @@ from ...dialects.diagnostics import MsOptError
 from ..common.control_flow import UNUSED, AlwaysRaisesError, Bundle, as_flag, branch, loop
 from ..common.errors import require
 from ..common.graph import Graph, Value
-from ..common.node import Node, Table
+from ..common.node import Converters, Node
 from .functions import Functions, Steps, node_name, target
 
-ROWS = Table()
+CONVERTERS = Converters()
 
 
 @dataclass(frozen=True)
@@ -56,14 +56,14 @@ def _closure(value: Value) -> Closure:
     return value
 
 
-@ROWS.row("Partial")
+@CONVERTERS.register("Partial")
 def partial(node: Node) -> Value:
     node.ignore("side_effect_propagate")
     callee, arguments = _closure(node.operand(0)), map(node.operand, range(1, len(node.operands)))
     return replace(callee, items=(*callee.items, *arguments))
 
 
-@ROWS.row("Switch")
+@CONVERTERS.register("Switch")
 def switch(node: Node) -> Value:
     condition, on_true, on_false = items = tuple(map(node.operand, range(3)))
     if isinstance(on_true, Closure):

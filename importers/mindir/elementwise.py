@@ -10,33 +10,33 @@ from ...dialects import ms
 from ...dialects.ms.core.types import BOOL
 from ..common.converters import binary, select, unary
 from ..common.errors import require
-from ..common.node import Node, Row, Table
+from ..common.node import Converter, Converters, Node
 from ..common.shapes import FIX_SHAPES
-from .values import dtype_setting
+from .values import dtype_attribute
 
 
-def natural(op: type[ms.UnaryOp]) -> Row:
+def natural(op: type[ms.UnaryOp]) -> Converter:
     """Exp and Log may state their base, where -1 is e, and a scale and shift of the operand."""
 
-    def row(node: Node) -> SSAValue:
+    def convert(node: Node) -> SSAValue:
         node.expect("base", -1)
         node.expect("scale", 1)
         node.expect("shift", 0)
         return node.b(op(node.tensor(0)))
 
-    return row
+    return convert
 
 
-def logical(op: Callable[..., Operation], count: int) -> Row:
+def logical(op: Callable[..., Operation], count: int) -> Converter:
     """Any number but 0 is true."""
     return lambda node: node.b(op(*(node.b.cast(node.tensor(i), BOOL) for i in range(count))))
 
 
-def bitwise(op: type[ms.BinaryOp], on_booleans: type[ms.BinaryOp]) -> Row:
+def bitwise(op: type[ms.BinaryOp], on_booleans: type[ms.BinaryOp]) -> Converter:
     return lambda node: binary(on_booleans if ms.dtype_of(node.tensor(0)) == BOOL else op)(node)
 
 
-ROWS = Table(
+CONVERTERS = Converters(
     Abs=unary(ms.AbsOp),
     ACos=unary(ms.AcosOp),
     AcosExt=unary(ms.AcosOp),
@@ -100,7 +100,7 @@ ROWS = Table(
 )
 
 
-@ROWS.row("AddN")
+@CONVERTERS.register("AddN")
 def add_n(node: Node) -> SSAValue:
     node.ignore("n")
     terms = node.tensors()
@@ -115,12 +115,12 @@ def add_n(node: Node) -> SSAValue:
     return node.b(total)
 
 
-@ROWS.row("Cast")
+@CONVERTERS.register("Cast")
 def cast(node: Node) -> SSAValue:
-    return node.b.cast(node.tensor(0), dtype_setting(node, 1))
+    return node.b.cast(node.tensor(0), dtype_attribute(node, 1))
 
 
-@ROWS.row("MaskedFill")
+@CONVERTERS.register("MaskedFill")
 def masked_fill(node: Node) -> SSAValue:
     b, x = node.b, node.tensor(0)
     return b(ms.SelectOp(node.tensor(1), b.cast(node.tensor(2), ms.dtype_of(x)), x))

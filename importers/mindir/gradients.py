@@ -6,12 +6,12 @@ from math import pi, sqrt
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
-from ...dialects.ms import builders as spell
+from ...dialects.ms import builders
 from ..common.errors import require
-from ..common.node import Node, Row, Table
+from ..common.node import Converter, Converters, Node
 from .layers import CHANNEL_AXES
 
-ROWS = Table()
+CONVERTERS = Converters()
 
 Formula = Callable[[ms.GraphBuilder, SSAValue, SSAValue], SSAValue]
 
@@ -19,16 +19,16 @@ Formula = Callable[[ms.GraphBuilder, SSAValue, SSAValue], SSAValue]
 def _row(formula: Formula) -> Callable[[Node], SSAValue]:
     """A formula of the first two operands, in order. Narrow floats round once."""
 
-    def row(node: Node) -> SSAValue:
+    def convert(node: Node) -> SSAValue:
         b, first, second = node.b, node.tensor(0), node.tensor(1)
-        result = formula(b, spell.widened(b, first), spell.widened(b, second))
+        result = formula(b, builders.widened(b, first), builders.widened(b, second))
         return b.cast(result, ms.dtype_of(first))
 
-    return row
+    return convert
 
 
-def gradient(name: str) -> Callable[[Formula], Row]:
-    return lambda formula: ROWS.row(name)(_row(formula))
+def gradient(name: str) -> Callable[[Formula], Converter]:
+    return lambda formula: CONVERTERS.register(name)(_row(formula))
 
 
 def _one_minus(b: ms.GraphBuilder, x: SSAValue) -> SSAValue:
@@ -68,12 +68,12 @@ def silu(b: ms.GraphBuilder, dy: SSAValue, x: SSAValue) -> SSAValue:
 
 @gradient("SqrtGrad")
 def square_root(b: ms.GraphBuilder, y: SSAValue, dy: SSAValue) -> SSAValue:
-    return b(ms.DivOp(dy, spell.scaled(b, y, 2)))
+    return b(ms.DivOp(dy, builders.scaled(b, y, 2)))
 
 
 @gradient("RsqrtGrad")
 def reciprocal_square_root(b: ms.GraphBuilder, y: SSAValue, dy: SSAValue) -> SSAValue:
-    return b(ms.MulOp(spell.scaled(b, dy, -0.5), b(ms.MulOp(b(ms.SquareOp(y)), y))))
+    return b(ms.MulOp(builders.scaled(b, dy, -0.5), b(ms.MulOp(b(ms.SquareOp(y)), y))))
 
 
 @gradient("ReciprocalGrad")
@@ -90,22 +90,22 @@ def absolute(b: ms.GraphBuilder, x: SSAValue, dy: SSAValue) -> SSAValue:
 def _gelu(b: ms.GraphBuilder, dy: SSAValue, x: SSAValue) -> SSAValue:
     """Of the tanh approximation, 0.5 · x · (1 + tanh(c · (x + k · x³)))."""
     c, k, square = sqrt(2 / pi), 0.044715, b(ms.SquareOp(x))
-    t = b(ms.TanhOp(b(ms.MulOp(x, _plus(b, spell.scaled(b, square, c * k), c)))))
-    inner = b(ms.MulOp(x, _plus(b, spell.scaled(b, square, 3 * c * k), c)))
+    t = b(ms.TanhOp(b(ms.MulOp(x, _plus(b, builders.scaled(b, square, c * k), c)))))
+    inner = b(ms.MulOp(x, _plus(b, builders.scaled(b, square, 3 * c * k), c)))
     twice = b(ms.AddOp(_plus(b, t, 1), b(ms.MulOp(_one_minus(b, b(ms.SquareOp(t))), inner))))
-    return b(ms.MulOp(dy, spell.scaled(b, twice, 0.5)))
+    return b(ms.MulOp(dy, builders.scaled(b, twice, 0.5)))
 
 
-@ROWS.row("GeLUGrad")
+@CONVERTERS.register("GeLUGrad")
 def gelu(node: Node) -> SSAValue:
     node.ignore(2)  # y, which follows from x.
     return _row(_gelu)(node)
 
 
-@ROWS.row("BiasAddGrad")
+@CONVERTERS.register("BiasAddGrad")
 def bias_add(node: Node) -> SSAValue:
     dy = node.tensor(0)
     rank = ms.rank_of(dy)
     require(rank >= 2, f"the gradient needs a batch and channels, but is {dy.type}")
-    channels = spell.from_start(node.choice("format", CHANNEL_AXES, "NCHW", at=1), rank)
+    channels = builders.from_start(node.choice("format", CHANNEL_AXES, "NCHW", at=1), rank)
     return node.b(ms.ReduceSumOp(dy, [axis for axis in range(rank) if axis != channels]))

@@ -6,12 +6,12 @@ from typing import Any
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
-from ...dialects.ms import builders as spell
+from ...dialects.ms import builders
 from ..common.errors import require
 from ..common.graph import Opaque, Value
-from ..common.node import Node, Row, Table
+from ..common.node import Converter, Converters, Node
 
-ROWS = Table()
+CONVERTERS = Converters()
 
 _FORMATS: dict[int | str, ms.ImageFormat] = {0: "nchw", "NCHW": "nchw"}
 _POOL_MODES: dict[int | str, str] = {
@@ -43,7 +43,7 @@ def _conv_attributes(node: Node) -> dict[str, Any]:
     }
 
 
-@ROWS.row("Conv2D")
+@CONVERTERS.register("Conv2D")
 def conv2d(node: Node) -> SSAValue:
     mode = node.choice("pad_mode", _CONV_MODES)
     return node.b(
@@ -57,17 +57,17 @@ def conv2d(node: Node) -> SSAValue:
     )
 
 
-@ROWS.row("Conv2DTranspose", "Conv2DBackpropInput")
+@CONVERTERS.register("Conv2DTranspose", "Conv2DBackpropInput")
 def conv2d_transpose(node: Node) -> SSAValue:
     """Operand 2 is the result's shape, which may reach past the last cell that the input feeds."""
-    x, weight, settings = node.tensor(0), node.tensor(1), _conv_attributes(node)
+    x, weight, attrs = node.tensor(0), node.tensor(1), _conv_attributes(node)
     node.choice("pad_mode", _CONV_MODES)  # `pad_list` has what follows from it.
     pads, shape = node.integers("pad_list"), node.integers("input_sizes", at=2)
-    reached = node.b(ms.Conv2dTransposeOp(x, weight, pads=pads, **settings))  # For its sizes.
-    sizes = spell.static(ms.shape_of(reached)[2:])
+    reached = node.b(ms.Conv2dTransposeOp(x, weight, pads=pads, **attrs))  # For its sizes.
+    sizes = builders.static(ms.shape_of(reached)[2:])
     require(len(shape) == 4, f"the result's shape must have 4 sizes, but is {shape}")
     extra = [wanted - size for wanted, size in zip(shape[2:], sizes, strict=True)]
-    return node.b(ms.Conv2dTransposeOp(x, weight, pads=pads, output_padding=extra, **settings))
+    return node.b(ms.Conv2dTransposeOp(x, weight, pads=pads, output_padding=extra, **attrs))
 
 
 def _is_signal(node: Node) -> bool:
@@ -76,11 +76,11 @@ def _is_signal(node: Node) -> bool:
 
 def _as_image(node: Node, index: int) -> SSAValue:
     x = node.tensor(index)
-    return spell.unsqueeze(node.b, x, [2]) if _is_signal(node) else x
+    return builders.unsqueeze(node.b, x, [2]) if _is_signal(node) else x
 
 
 def _result(node: Node, op: ms.ImageOp) -> SSAValue:
-    return spell.squeeze(node.b, node.b(op), [2] if _is_signal(node) else [])
+    return builders.squeeze(node.b, node.b(op), [2] if _is_signal(node) else [])
 
 
 def _window_pair(node: Node, name: str, at: int, neutral: int = 1) -> list[int]:
@@ -92,18 +92,18 @@ def _on_both_sides(pads: Sequence[int]) -> list[int]:
     return [amount for amount in pads for _ in range(2)]
 
 
-def batched(rank: int, row: Row) -> Row:
+def batched(rank: int, convert: Converter) -> Converter:
     """`mint` also takes an image without a batch, which must not pass for a signal."""
 
     def checked(node: Node) -> Value:
         x = node.tensor(0)
         require(ms.rank_of(x) == rank, f"the input must have {rank} axes, but is {x.type}")
-        return row(node)
+        return convert(node)
 
     return checked
 
 
-def _convolve(node: Node, op: Any, dilation_at: int, groups_at: int, **settings: Any) -> SSAValue:
+def _convolve(node: Node, op: Any, dilation_at: int, groups_at: int, **attrs: Any) -> SSAValue:
     """What the convolutions of `mint` share: x, weight, bias, stride and padding come first."""
     convolution = op(
         _as_image(node, 0),
@@ -114,7 +114,7 @@ def _convolve(node: Node, op: Any, dilation_at: int, groups_at: int, **settings:
         pads=_on_both_sides(_window_pair(node, "padding", 4, neutral=0)),
         dilations=_window_pair(node, "dilation", dilation_at),
         groups=node.integer("groups", at=groups_at),
-        **settings,
+        **attrs,
     )
     return _result(node, convolution)
 
@@ -128,15 +128,15 @@ def _mint_conv_transpose(node: Node) -> SSAValue:
     return _convolve(node, ms.Conv2dTransposeOp, 7, 6, output_padding=extra)
 
 
-@ROWS.row("Convolution")
+@CONVERTERS.register("Convolution")
 def convolution(node: Node) -> SSAValue:
     node.expect("transposed", False, at=6)
     node.ignore(7)  # The output padding of a transposed one.
     return _convolve(node, ms.Conv2dOp, 5, 8)
 
 
-def pool(op: type[ms.PoolOp]) -> Row:
-    def row(node: Node) -> SSAValue:
+def pool(op: type[ms.PoolOp]) -> Converter:
+    def convert(node: Node) -> SSAValue:
         is_same = node.choice("pad_mode", _POOL_MODES, at=3) == "same"
         return node.b(
             op(
@@ -148,11 +148,11 @@ def pool(op: type[ms.PoolOp]) -> Row:
             )
         )
 
-    return row
+    return convert
 
 
-ROWS["MaxPool"] = pool(ms.MaxPool2dOp)
-ROWS["AvgPool"] = pool(ms.AvgPool2dOp)
+CONVERTERS["MaxPool"] = pool(ms.MaxPool2dOp)
+CONVERTERS["AvgPool"] = pool(ms.AvgPool2dOp)
 
 
 def _mint_avg_pool(node: Node) -> SSAValue:
@@ -168,7 +168,7 @@ def _mint_avg_pool(node: Node) -> SSAValue:
     return _result(node, op)
 
 
-ROWS.update(
+CONVERTERS.update(
     AvgPool1D=batched(3, _mint_avg_pool),
     AvgPool2D=batched(4, _mint_avg_pool),
     Conv1DExt=batched(3, _mint_conv),
@@ -177,7 +177,7 @@ ROWS.update(
 )
 
 
-@ROWS.row("MaxPoolWithArgmaxV2", "MaxPoolWithMask")
+@CONVERTERS.register("MaxPoolWithArgmaxV2", "MaxPoolWithMask")
 def max_pool_with_indices(node: Node) -> Value:
     node.ignore(6, "argmax_type")
     op = ms.MaxPool2dOp(
@@ -193,19 +193,19 @@ def max_pool_with_indices(node: Node) -> Value:
 
 
 def _flat_pool(
-    node: Node, op: type[ms.PoolOp], kernel_name: str, pads: Sequence[int], **settings: Any
+    node: Node, op: type[ms.PoolOp], kernel_name: str, pads: Sequence[int], **attrs: Any
 ) -> SSAValue:
     """A 3-D pool of depth 1, which is what `nn` makes of a 2-D pool with padding."""
     b, x, kernel = node.b, node.tensor(0), node.integers(kernel_name)[-3:]
     is_flat = ms.shape_of(x)[2:3] == (1,) and kernel[:1] == [1] and not any(pads[:2])
     require(is_flat, "3-D pooling is not supported")
     node.choice("format", {"NCDHW": None})
-    settings |= {"strides": node.integers("strides")[-2:], "ceil": node.flag("ceil_mode")}
-    y = b(op(spell.squeeze(b, x, [2]), kernel[1:], format="nchw", pads=pads[2:], **settings))
-    return spell.unsqueeze(b, y, [2])
+    attrs |= {"strides": node.integers("strides")[-2:], "ceil": node.flag("ceil_mode")}
+    y = b(op(builders.squeeze(b, x, [2]), kernel[1:], format="nchw", pads=pads[2:], **attrs))
+    return builders.unsqueeze(b, y, [2])
 
 
-@ROWS.row("AvgPool3D")
+@CONVERTERS.register("AvgPool3D")
 def flat_avg_pool(node: Node) -> SSAValue:
     node.choice("pad_mode", dict.fromkeys(("PAD", "VALID")))
     node.expect("divisor_override", 0)
@@ -214,7 +214,7 @@ def flat_avg_pool(node: Node) -> SSAValue:
     return _flat_pool(node, ms.AvgPool2dOp, "kernel_size", pads, count_pads=count_pads)
 
 
-@ROWS.row("MaxPool3DWithArgmax")
+@CONVERTERS.register("MaxPool3DWithArgmax")
 def flat_max_pool(node: Node) -> Value:
     node.ignore("argmax_type")
     pads, dilations = _on_both_sides(node.integers("pads")), node.integers("dilation")[-2:]

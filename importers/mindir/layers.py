@@ -3,50 +3,50 @@
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
-from ...dialects.ms import builders as spell
+from ...dialects.ms import builders
 from ..common.errors import require
 from ..common.graph import Opaque, Value
-from ..common.node import Node, Table
-from .values import dtype_setting
+from ..common.node import Converters, Node
+from .values import dtype_attribute
 
-ROWS = Table()
+CONVERTERS = Converters()
 
 CHANNEL_AXES: dict[int | str, int] = {0: 1, "NCHW": 1, 1: -1, "NHWC": -1}
 
 
-@ROWS.row("MatMul", "BatchMatMul", "MatMulExt", "BatchMatMulExt", "Mm", "Mv", "Dot")
+@CONVERTERS.register("MatMul", "BatchMatMul", "MatMulExt", "BatchMatMulExt", "Mm", "Mv", "Dot")
 def matmul(node: Node) -> SSAValue:
     swaps = node.flag("transpose_a", at=2), node.flag("transpose_b", at=3)
-    return spell.matmul(node.b, node.tensor(0), node.tensor(1), *swaps)
+    return builders.matmul(node.b, node.tensor(0), node.tensor(1), *swaps)
 
 
-@ROWS.row("BiasAdd")
+@CONVERTERS.register("BiasAdd")
 def bias_add(node: Node) -> SSAValue:
     b, x, bias = node.b, node.tensor(0), node.tensor(1)
     require(ms.rank_of(bias) == 1, f"the bias must be a vector, but is {bias.type}")
-    axis = spell.from_start(node.choice("format", CHANNEL_AXES, "NCHW", at=2), ms.rank_of(x))
-    return spell.add_bias(b, x, spell.unsqueeze(b, bias, range(1, ms.rank_of(x) - axis)))
+    axis = builders.from_start(node.choice("format", CHANNEL_AXES, "NCHW", at=2), ms.rank_of(x))
+    return builders.add_bias(b, x, builders.unsqueeze(b, bias, range(1, ms.rank_of(x) - axis)))
 
 
-@ROWS.row("Dense")
+@CONVERTERS.register("Dense")
 def dense(node: Node) -> SSAValue:
     b, weight, bias = node.b, node.tensor(1), node.optional_tensor(2)
-    y = spell.matmul(b, node.tensor(0), weight, swap_y=ms.rank_of(weight) > 1)
-    return y if bias is None else spell.add_bias(b, y, bias)
+    y = builders.matmul(b, node.tensor(0), weight, swap_y=ms.rank_of(weight) > 1)
+    return y if bias is None else builders.add_bias(b, y, bias)
 
 
-@ROWS.row("Addmm", "Baddbmm")
+@CONVERTERS.register("Addmm", "Baddbmm")
 def add_product(node: Node) -> SSAValue:
     bias, x, y = map(node.tensor, range(3))
-    return spell.gemm(node.b, x, y, bias, node.number("alpha", at=4), node.number("beta", at=3))
+    return builders.gemm(node.b, x, y, bias, node.number("alpha", at=4), node.number("beta", at=3))
 
 
-@ROWS.row("Outer")
+@CONVERTERS.register("Outer")
 def outer(node: Node) -> SSAValue:
-    return node.b(ms.MulOp(spell.unsqueeze(node.b, node.tensor(0), [1]), node.tensor(1)))
+    return node.b(ms.MulOp(builders.unsqueeze(node.b, node.tensor(0), [1]), node.tensor(1)))
 
 
-@ROWS.row("Embedding")
+@CONVERTERS.register("Embedding")
 def embedding(node: Node) -> SSAValue:
     require(not node.has("max_norm", 3), "max_norm, which rewrites the table, is not supported")
     # The others serve the gradient and max_norm, and the last is the state token.
@@ -54,24 +54,24 @@ def embedding(node: Node) -> SSAValue:
     return node.b(ms.GatherOp(node.tensor(1), node.tensor(0), 0))
 
 
-@ROWS.row("Softmax")
+@CONVERTERS.register("Softmax")
 def softmax(node: Node) -> SSAValue:
     return node.b(ms.SoftmaxOp(node.tensor(0), node.integer("axis", at=1)))
 
 
-@ROWS.row("LogSoftmax")
+@CONVERTERS.register("LogSoftmax")
 def log_softmax(node: Node) -> SSAValue:
     return node.b(ms.LogSoftmaxOp(node.tensor(0), node.integer("axis", at=1)))
 
 
-@ROWS.row("LogSoftmaxExt")
+@CONVERTERS.register("LogSoftmaxExt")
 def casting_log_softmax(node: Node) -> SSAValue:
     x = node.tensor(0)
-    x = node.b.cast(x, dtype_setting(node, 2, ms.dtype_of(x)))
+    x = node.b.cast(x, dtype_attribute(node, 2, ms.dtype_of(x)))
     return node.b(ms.LogSoftmaxOp(x, node.integer("dim", at=1)))
 
 
-@ROWS.row("LSTM")
+@CONVERTERS.register("LSTM")
 def lstm(node: Node) -> Value:
     """One direction of one layer, as `nn.LSTM` exports each on the CPU.
 
@@ -82,13 +82,13 @@ def lstm(node: Node) -> Value:
     b, (x, h, c, flat) = node.b, map(node.tensor, range(4))
     hidden = node.integer("hidden_size")
     widths = [node.integer("input_size"), hidden, *[1] * node.flag("has_bias")]
-    parts = spell.split(b, b.reshape(flat, [-1]), 0, [4 * hidden * width for width in widths])
+    parts = builders.split(b, b.reshape(flat, [-1]), 0, [4 * hidden * width for width in widths])
 
     def reordered(part: SSAValue) -> SSAValue:
-        i, f, g, o = spell.split(b, b.reshape(part, (1, 4 * hidden, -1)), 1, [hidden] * 4)
+        i, f, g, o = builders.split(b, b.reshape(part, (1, 4 * hidden, -1)), 1, [hidden] * 4)
         return b(ms.ConcatOp([i, o, f, g], 1))
 
     weight, recurrence, *rest = map(reordered, parts)
     bias = b(ms.PadOp(b.reshape(rest[0], (1, -1)), (0, 0), (0, 4 * hidden))) if rest else None
     y, h, c = b.results(ms.LstmOp(x, weight, recurrence, bias, h, c))
-    return spell.squeeze(b, y, [1]), h, c, *[Opaque("an LSTM's buffer for its gradient")] * 2
+    return builders.squeeze(b, y, [1]), h, c, *[Opaque("an LSTM's buffer for its gradient")] * 2

@@ -5,14 +5,14 @@ from collections.abc import Callable
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
-from ...dialects.ms import builders as spell
+from ...dialects.ms import builders
 from ..common.errors import require
 from ..common.graph import Value
-from ..common.node import Node, Row, Table
+from ..common.node import Converter, Converters, Node
 
-ROWS = Table()
+CONVERTERS = Converters()
 
-_REDUCTIONS: dict[int | str, spell.Reduction | None] = {
+_REDUCTIONS: dict[int | str, builders.Reduction | None] = {
     0: "sum",
     1: "mean",
     2: None,
@@ -24,27 +24,27 @@ _REDUCTIONS: dict[int | str, spell.Reduction | None] = {
 Loss = Callable[[Node, SSAValue, SSAValue], SSAValue]
 
 
-def loss(name: str, reduction_at: int) -> Callable[[Loss], Row]:
-    """Adds the row for a loss of each prediction x and its target. Narrow floats round once."""
+def loss(name: str, reduction_at: int) -> Callable[[Loss], Converter]:
+    """Adds the converter for a loss of each prediction x and its target. Narrow floats round once."""
 
-    def add(formula: Loss) -> Row:
-        def row(node: Node) -> SSAValue:
+    def add(formula: Loss) -> Converter:
+        def convert(node: Node) -> SSAValue:
             b, x, kind = (
                 node.b,
                 node.tensor(0),
                 node.choice("reduction", _REDUCTIONS, at=reduction_at),
             )
-            y = formula(node, spell.widened(b, x), spell.widened(b, node.tensor(1)))
-            return b.cast(y if kind is None else spell.reduce(b, kind, y, None), ms.dtype_of(x))
+            y = formula(node, builders.widened(b, x), builders.widened(b, node.tensor(1)))
+            return b.cast(y if kind is None else builders.reduce(b, kind, y, None), ms.dtype_of(x))
 
-        return ROWS.row(name)(row)
+        return CONVERTERS.register(name)(convert)
 
     return add
 
 
 def _weighted(node: Node, x: SSAValue, at: int) -> SSAValue:
     weight = node.optional_tensor(at)
-    return x if weight is None else node.b(ms.MulOp(x, spell.widened(node.b, weight)))
+    return x if weight is None else node.b(ms.MulOp(x, builders.widened(node.b, weight)))
 
 
 @loss("MSELossExt", 2)
@@ -98,36 +98,38 @@ def binary_cross_entropy_of_logits(node: Node, x: SSAValue, target: SSAValue) ->
 def _of_class(b: ms.GraphBuilder, scores: SSAValue, classes: SSAValue) -> SSAValue:
     """From each row of [N, C], the score of its class."""
     require(ms.rank_of(scores) == 2, f"the scores must be a matrix, but are {scores.type}")
-    return spell.squeeze(
-        b, b(ms.GatherElementsOp(scores, spell.unsqueeze(b, classes, [1]), 1)), [1]
+    return builders.squeeze(
+        b, b(ms.GatherElementsOp(scores, builders.unsqueeze(b, classes, [1]), 1)), [1]
     )
 
 
-@ROWS.row("NLLLoss")
+@CONVERTERS.register("NLLLoss")
 def negative_log_likelihood(node: Node) -> Value:
     """The loss and the total weight, which is what the mean divides by."""
-    b, x, classes = node.b, spell.widened(node.b, node.tensor(0)), node.tensor(1)
-    counts = b(ms.NotEqualOp(classes, spell.scalar(b, node.integer("ignore_index", at=4), classes)))
+    b, x, classes = node.b, builders.widened(node.b, node.tensor(0)), node.tensor(1)
+    counts = b(
+        ms.NotEqualOp(classes, builders.scalar(b, node.integer("ignore_index", at=4), classes))
+    )
     classes, zero = b(ms.SelectOp(counts, classes, b.scalar(0, classes))), b.scalar(0, x)
-    weights = b(ms.GatherOp(spell.widened(b, node.tensor(2)), classes, 0))
+    weights = b(ms.GatherOp(builders.widened(b, node.tensor(2)), classes, 0))
     y = b(ms.SelectOp(counts, b(ms.NegOp(b(ms.MulOp(_of_class(b, x, classes), weights)))), zero))
-    total = spell.reduce(b, "sum", b(ms.SelectOp(counts, weights, zero)), None)
+    total = builders.reduce(b, "sum", b(ms.SelectOp(counts, weights, zero)), None)
     if (kind := node.choice("reduction", _REDUCTIONS, at=3)) is not None:
-        y = spell.reduce(b, "sum", y, None)
+        y = builders.reduce(b, "sum", y, None)
     y = b(ms.DivOp(y, total)) if kind == "mean" else y
     return b.cast(y, ms.dtype_of(node.tensor(0))), b.cast(total, ms.dtype_of(node.tensor(2)))
 
 
-@ROWS.row("SparseSoftmaxCrossEntropyWithLogits")
+@CONVERTERS.register("SparseSoftmaxCrossEntropyWithLogits")
 def sparse_cross_entropy(node: Node) -> SSAValue:
     node.expect("is_grad", False)
     node.ignore("sens")  # It scales the gradient.
     b = node.b
     picked = _of_class(b, b(ms.LogSoftmaxOp(node.tensor(0), -1)), node.tensor(1))
-    return b(ms.NegOp(spell.reduce(b, "mean", picked, None)))
+    return b(ms.NegOp(builders.reduce(b, "mean", picked, None)))
 
 
-@ROWS.row("SoftmaxCrossEntropyWithLogits")
+@CONVERTERS.register("SoftmaxCrossEntropyWithLogits")
 def cross_entropy(node: Node) -> Value:
     """Each row's loss, and its gradient."""
     b, x, target = node.b, node.tensor(0), node.tensor(1)

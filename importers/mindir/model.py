@@ -1,4 +1,4 @@
-"""Walks a MindIR graph, and hands each node to its row."""
+"""Walks a MindIR graph, and hands each node to its converter."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
@@ -47,24 +47,24 @@ from .values import (
     tensor_data,
 )
 
-ROWS = {
-    **activations.ROWS,
-    **arithmetic.ROWS,
-    **calls.ROWS,
-    **elementwise.ROWS,
-    **gradients.ROWS,
-    **images.ROWS,
-    **indexing.ROWS,
-    **layers.ROWS,
-    **losses.ROWS,
-    **movement.ROWS,
-    **norms.ROWS,
-    **reductions.ROWS,
-    **resampling.ROWS,
-    **search.ROWS,
-    **state.ROWS,
-    **structure.ROWS,
-    **views.ROWS,
+CONVERTERS = {
+    **activations.CONVERTERS,
+    **arithmetic.CONVERTERS,
+    **calls.CONVERTERS,
+    **elementwise.CONVERTERS,
+    **gradients.CONVERTERS,
+    **images.CONVERTERS,
+    **indexing.CONVERTERS,
+    **layers.CONVERTERS,
+    **losses.CONVERTERS,
+    **movement.CONVERTERS,
+    **norms.CONVERTERS,
+    **reductions.CONVERTERS,
+    **resampling.CONVERTERS,
+    **search.CONVERTERS,
+    **state.CONVERTERS,
+    **structure.CONVERTERS,
+    **views.CONVERTERS,
 }
 
 # Attributes that any primitive may have, and that say nothing about its result.
@@ -94,7 +94,7 @@ def read_model(path: Path, input_shapes: Mapping[str, Sequence[int]] | None) -> 
     )
     # Of a function that raises, nothing is imported.
     needed = [*steps, *(step for f in functions.values() if f.raised is None for step in f.steps)]
-    require_supported({*ROWS, CALL}, ((op, node_name(node)) for op, node in needed))
+    require_supported({*CONVERTERS, CALL}, ((op, node_name(node)) for op, node in needed))
 
     graph = Graph(files, _inputs(source), input_shapes)
     names = {weight.name: _short_name(weight.name) for weight in source.parameter}
@@ -240,7 +240,7 @@ def _convert(
         if each.name not in _BOOKKEEPING and not (is_flat and each.name in _REPEATS)
     }
     is_dumped = attributes.pop("dump", None) in ("true", True)
-    result = Node(graph, name, operands, attributes).convert(ROWS[op])
+    result = Node(graph, name, operands, attributes).convert(CONVERTERS[op])
     if is_dumped:
         _flag_dump(result, name)
     for each in source.attribute:

@@ -3,85 +3,85 @@
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
-from ...dialects.ms import builders as spell
+from ...dialects.ms import builders
 from ..common.converters import binary, expand_dims, transpose
 from ..common.errors import require
-from ..common.node import Node, Table
+from ..common.node import Converters, Node
 
-ROWS = Table(ExpandDims=expand_dims, GatherNd=binary(ms.GatherNdOp), Transpose=transpose)
+CONVERTERS = Converters(ExpandDims=expand_dims, GatherNd=binary(ms.GatherNdOp), Transpose=transpose)
 
 
-@ROWS.row("Reshape")
+@CONVERTERS.register("Reshape")
 def reshape(node: Node) -> SSAValue:
-    return spell.reshape(node.b, node.tensor(0), node.sizes("shape", at=1))
+    return builders.reshape(node.b, node.tensor(0), node.sizes("shape", at=1))
 
 
-@ROWS.row("Flatten")
+@CONVERTERS.register("Flatten")
 def flatten(node: Node) -> SSAValue:
-    return spell.flatten(node.b, node.tensor(0), 1)
+    return builders.flatten(node.b, node.tensor(0), 1)
 
 
-@ROWS.row("Squeeze")
+@CONVERTERS.register("Squeeze")
 def squeeze(node: Node) -> SSAValue:
     """An axis that is named stays if its size is not 1."""
     x, named = node.tensor(0), node.integers("axis", (), at=1)
-    shape, axes = ms.shape_of(x), spell.distinct_axes(named, ms.rank_of(x))
+    shape, axes = ms.shape_of(x), builders.distinct_axes(named, ms.rank_of(x))
     if not axes:
-        return spell.squeeze(node.b, x, None)
-    return spell.squeeze(node.b, x, [axis for axis in axes if shape[axis] in (1, ms.DYNAMIC)])
+        return builders.squeeze(node.b, x, None)
+    return builders.squeeze(node.b, x, [axis for axis in axes if shape[axis] in (1, ms.DYNAMIC)])
 
 
-@ROWS.row("BroadcastTo")
+@CONVERTERS.register("BroadcastTo")
 def broadcast_to(node: Node) -> SSAValue:
     """A size of -1 keeps that of the input."""
     x, shape = node.tensor(0), node.sizes("shape", at=1)
     sizes = enumerate(shape, start=-len(shape))
-    shape = [spell.dimension(node.b, x, axis) if size == -1 else size for axis, size in sizes]
-    return spell.broadcast(node.b, x, shape)
+    shape = [builders.dimension(node.b, x, axis) if size == -1 else size for axis, size in sizes]
+    return builders.broadcast(node.b, x, shape)
 
 
-@ROWS.row("Tile")
+@CONVERTERS.register("Tile")
 def tile(node: Node) -> SSAValue:
     """The shorter of the shape and the repeats gets leading ones."""
     b, x, repeats = node.b, node.tensor(0), node.sizes("dims", at=1)
     extra = len(repeats) - ms.rank_of(x)
-    return spell.tile(b, spell.unsqueeze(b, x, range(extra)), [*[1] * -extra, *repeats])
+    return builders.tile(b, builders.unsqueeze(b, x, range(extra)), [*[1] * -extra, *repeats])
 
 
-@ROWS.row("Concat")
+@CONVERTERS.register("Concat")
 def concat(node: Node) -> SSAValue:
     return node.b(ms.ConcatOp(node.tensors(), node.integer("axis", at=1)))
 
 
-@ROWS.row("Stack", "StackExt")
+@CONVERTERS.register("Stack", "StackExt")
 def stack(node: Node) -> SSAValue:
     node.ignore("num", "N")  # The length of the tuple.
-    return spell.stack(node.b, node.tensors(), node.integer("axis", at=1))
+    return builders.stack(node.b, node.tensors(), node.integer("axis", at=1))
 
 
-@ROWS.row("Split")
+@CONVERTERS.register("Split")
 def split(node: Node) -> tuple[SSAValue, ...]:
     x, axis, count = node.tensor(0), node.integer("axis", at=1), node.integer("output_num", at=2)
     b = node.b
-    total = spell.dimension(b, x, axis)
+    total = builders.dimension(b, x, axis)
     fits = count > 0 and (isinstance(total, SSAValue) or count <= total)
     require(fits, f"cannot split axis {axis} of {x.type} into {count} parts")
-    size = spell.combined(b, ms.FloorDivOp, total, count)
-    return spell.split(b, x, axis, [size for _ in spell.parts(count)])
+    size = builders.combined(b, ms.FloorDivOp, total, count)
+    return builders.split(b, x, axis, [size for _ in builders.parts(count)])
 
 
-@ROWS.row("Gather")
+@CONVERTERS.register("Gather")
 def gather(node: Node) -> SSAValue:
     node.expect("batch_dims", 0, at=3)
     return node.b(ms.GatherOp(node.tensor(0), node.tensor(1), node.integer("axis", at=2)))
 
 
-@ROWS.row("GatherD")
+@CONVERTERS.register("GatherD")
 def gather_elements(node: Node) -> SSAValue:
     return node.b(ms.GatherElementsOp(node.tensor(0), node.tensor(2), node.integer("dim", at=1)))
 
 
-@ROWS.row("StridedSlice")
+@CONVERTERS.register("StridedSlice")
 def strided_slice(node: Node) -> SSAValue:
     begin, end = node.sizes("begin", at=1), node.sizes("end", at=2)
     strides = node.integers("strides", at=3)
@@ -89,4 +89,4 @@ def strided_slice(node: Node) -> SSAValue:
         node.integer(f"{name}_mask", 0, at=at)
         for at, name in enumerate(("begin", "end", "ellipsis", "new_axis", "shrink_axis"), 4)
     ]
-    return spell.strided_slice(node.b, node.tensor(0), begin, end, strides, masks)
+    return builders.strided_slice(node.b, node.tensor(0), begin, end, strides, masks)

@@ -3,43 +3,43 @@
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
-from ...dialects.ms import builders as spell
+from ...dialects.ms import builders
 from ...dialects.ms.core.types import F32
 from ..common.errors import require
 from ..common.graph import Opaque, Value
-from ..common.node import Node, Table
+from ..common.node import Converters, Node
 from .layers import CHANNEL_AXES
 
-ROWS = Table()
+CONVERTERS = Converters()
 
 _STATISTIC = Opaque("a statistic that a norm keeps for training")
 
 
-@ROWS.row("LayerNorm")
+@CONVERTERS.register("LayerNorm")
 def layer_norm(node: Node) -> Value:
     b, x, gamma, beta = node.b, node.tensor(0), node.tensor(1), node.tensor(2)
     axis, epsilon = node.integer("begin_norm_axis", at=3), node.number("epsilon", at=5)
-    start = spell.from_start(node.integer("begin_params_axis", at=4), ms.rank_of(x))
+    start = builders.from_start(node.integer("begin_params_axis", at=4), ms.rank_of(x))
     require(
         ms.rank_of(gamma) == ms.rank_of(beta) == ms.rank_of(x) - start,
         f"gamma and beta must have the axes of {x.type} from {start} on",
     )
-    y = spell.norm(b, ms.LayerNormOp, x, gamma, beta, axis, epsilon)
+    y = builders.norm(b, ms.LayerNormOp, x, gamma, beta, axis, epsilon)
     if ms.dtype_of(x) != F32:  # Then the type of the moments depends on the device.
         return y, _STATISTIC, _STATISTIC
-    return y, *spell.moments(b, x, axis)
+    return y, *builders.moments(b, x, axis)
 
 
-@ROWS.row("LayerNormExt")
+@CONVERTERS.register("LayerNormExt")
 def mint_layer_norm(node: Node) -> Value:
     x, shape = node.tensor(0), tuple(node.integers("normalized_shape", at=1))
     require(ms.shape_of(x)[-len(shape) :] == shape, f"{x.type} does not end in {list(shape)}")
     gamma, beta = node.optional_tensor(2), node.optional_tensor(3)
-    y = spell.norm(node.b, ms.LayerNormOp, x, gamma, beta, -len(shape), node.number("eps", at=4))
+    y = builders.norm(node.b, ms.LayerNormOp, x, gamma, beta, -len(shape), node.number("eps", at=4))
     return y, _STATISTIC, _STATISTIC
 
 
-@ROWS.row("RmsNorm")
+@CONVERTERS.register("RmsNorm")
 def rms_norm(node: Node) -> Value:
     """It normalises over the axes that gamma has."""
     x, gamma, epsilon = node.tensor(0), node.tensor(1), node.number("epsilon", at=2)
@@ -47,16 +47,16 @@ def rms_norm(node: Node) -> Value:
     require(
         ms.shape_of(x)[axis:] == ms.shape_of(gamma), f"gamma must have the last axes of {x.type}"
     )
-    return spell.norm(node.b, ms.RmsNormOp, x, gamma, None, axis, epsilon), _STATISTIC
+    return builders.norm(node.b, ms.RmsNormOp, x, gamma, None, axis, epsilon), _STATISTIC
 
 
-@ROWS.row("BatchNorm")
+@CONVERTERS.register("BatchNorm")
 def batch_norm(node: Node) -> Value:
     require(not node.flag("is_training", at=5), "training mode is not supported")
     node.ignore(7, "momentum")
     axis = node.choice("format", CHANNEL_AXES, "NCHW", at=8)
     x, *parameters = map(node.tensor, range(5))
-    y = spell.batch_norm(node.b, x, parameters, axis, node.number("epsilon", at=6))
+    y = builders.batch_norm(node.b, x, parameters, axis, node.number("epsilon", at=6))
     return y, *[Opaque("a statistic that BatchNorm only gives in training")] * 4
 
 
@@ -64,52 +64,56 @@ def _gamma_and_beta(node: Node, at: int) -> list[SSAValue]:
     """The operands from `at` on, or ones and zeros in place of those that are left out."""
     x = node.tensor(0)
     return [
-        spell.filled(node.b, neutral, [spell.size_along(x, 1)], ms.dtype_of(x))
+        builders.filled(node.b, neutral, [builders.size_along(x, 1)], ms.dtype_of(x))
         if node.operand(index) is None
         else node.tensor(index)
         for index, neutral in ((at, 1), (at + 1, 0))
     ]
 
 
-@ROWS.row("BatchNormExt")
+@CONVERTERS.register("BatchNormExt")
 def mint_batch_norm(node: Node) -> Value:
     require(not node.flag("training", at=5), "training mode is not supported")
     node.ignore(6)  # The momentum.
     parameters = [*_gamma_and_beta(node, 1), node.tensor(3), node.tensor(4)]
-    y = spell.batch_norm(node.b, node.tensor(0), parameters, 1, node.number("epsilon", at=7))
+    y = builders.batch_norm(node.b, node.tensor(0), parameters, 1, node.number("epsilon", at=7))
     return y, _STATISTIC, _STATISTIC
 
 
-@ROWS.row("GroupNorm")
+@CONVERTERS.register("GroupNorm")
 def group_norm(node: Node) -> Value:
-    b, x, groups = node.b, spell.widened(node.b, node.tensor(0)), node.integer("num_groups", at=1)
-    channels, shape = spell.size_along(x, 1), ms.shape_of(x)
+    b, x, groups = (
+        node.b,
+        builders.widened(node.b, node.tensor(0)),
+        node.integer("num_groups", at=1),
+    )
+    channels, shape = builders.size_along(x, 1), ms.shape_of(x)
     require(groups > 0 and channels % groups == 0, f"{channels} channels are not {groups} groups")
     grouped = b.reshape(x, (shape[0], groups, channels // groups, *shape[2:]))
-    y = spell.norm(b, ms.LayerNormOp, grouped, None, None, 2, node.number("eps", at=4))
+    y = builders.norm(b, ms.LayerNormOp, grouped, None, None, 2, node.number("eps", at=4))
     gamma, beta = (b.cast(value, ms.dtype_of(x)) for value in _gamma_and_beta(node, 2))
-    y = spell.scale(b, b.reshape(y, shape), gamma, beta, 1)
+    y = builders.scale(b, b.reshape(y, shape), gamma, beta, 1)
     return b.cast(y, ms.dtype_of(node.tensor(0))), _STATISTIC, _STATISTIC
 
 
-@ROWS.row("InstanceNorm")
+@CONVERTERS.register("InstanceNorm")
 def instance_norm(node: Node) -> Value:
     # The moving statistics, which the result never depends on, and the state token.
     node.ignore(3, 4, 5, "momentum", "side_effect_mem")
     x, gamma, beta = map(node.tensor, range(3))
-    y = spell.instance_norm(node.b, x, gamma, beta, 1, node.number("epsilon"))
+    y = builders.instance_norm(node.b, x, gamma, beta, 1, node.number("epsilon"))
     return y, _STATISTIC, _STATISTIC
 
 
-@ROWS.row("L2Normalize")
+@CONVERTERS.register("L2Normalize")
 def l2_normalize(node: Node) -> SSAValue:
     axes, epsilon = [node.integer("axis")], node.number("epsilon")
-    return spell.l2_normalize(node.b, node.tensor(0), axes, epsilon)
+    return builders.l2_normalize(node.b, node.tensor(0), axes, epsilon)
 
 
-@ROWS.row("LRN")
+@CONVERTERS.register("LRN")
 def local_response_norm(node: Node) -> SSAValue:
     axis = node.choice("norm_region", {"ACROSS_CHANNELS": 1})
     bias, alpha, beta = map(node.number, ("bias", "alpha", "beta"))
     size = 2 * node.integer("depth_radius") + 1
-    return spell.lrn(node.b, node.tensor(0), axis, size, bias, alpha, beta)
+    return builders.lrn(node.b, node.tensor(0), axis, size, bias, alpha, beta)

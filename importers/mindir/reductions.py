@@ -6,13 +6,13 @@ from math import inf, prod
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
-from ...dialects.ms import builders as spell
+from ...dialects.ms import builders
 from ...dialects.ms.core.types import BOOL, FLOATS, I64
 from ..common.converters import rounding_once
 from ..common.errors import require
 from ..common.graph import Value
-from ..common.node import Node, Row, Table
-from .values import dtype_setting
+from ..common.node import Converter, Converters, Node
+from .values import dtype_attribute
 
 
 def _reduce(node: Node, op: type[ms.ReduceOp], x: SSAValue, all_if_empty: bool = True) -> SSAValue:
@@ -20,11 +20,11 @@ def _reduce(node: Node, op: type[ms.ReduceOp], x: SSAValue, all_if_empty: bool =
     return node.b(op(x, axes, node.flag("keep_dims", at=2)))
 
 
-def reduction(op: type[ms.ReduceOp]) -> Row:
+def reduction(op: type[ms.ReduceOp]) -> Converter:
     return lambda node: _reduce(node, op, node.tensor(0))
 
 
-def logical_reduction(op: type[ms.ReduceOp]) -> Row:
+def logical_reduction(op: type[ms.ReduceOp]) -> Converter:
     return lambda node: _reduce(node, op, node.b.cast(node.tensor(0), BOOL))
 
 
@@ -32,16 +32,16 @@ def _converted(node: Node, at: int) -> SSAValue:
     """Operand 0 in the type that operand `at` names. By default, `mint` counts in i64."""
     x = node.tensor(0)
     return node.b.cast(
-        x, dtype_setting(node, at, ms.dtype_of(x) if ms.dtype_of(x) in FLOATS else I64)
+        x, dtype_attribute(node, at, ms.dtype_of(x) if ms.dtype_of(x) in FLOATS else I64)
     )
 
 
-def casting_reduction(op: type[ms.ReduceOp]) -> Row:
+def casting_reduction(op: type[ms.ReduceOp]) -> Converter:
     """Those of `mindspore.mint`, which first convert to a given element type."""
     return lambda node: _reduce(node, op, _converted(node, 3))
 
 
-ROWS = Table(
+CONVERTERS = Converters(
     Max=reduction(ms.ReduceMaxOp),
     MeanExt=casting_reduction(ms.ReduceMeanOp),
     Min=reduction(ms.ReduceMinOp),
@@ -56,55 +56,59 @@ ROWS = Table(
 )
 
 
-@ROWS.row("ReduceSum")
+@CONVERTERS.register("ReduceSum")
 def reduce_sum(node: Node) -> SSAValue:
     return _reduce(node, ms.ReduceSumOp, node.tensor(0), not node.flag("skip_mode", at=3))
 
 
-@ROWS.row("CumSum")
+@CONVERTERS.register("CumSum")
 def cumulative_sum(node: Node) -> SSAValue:
     flags = node.flag("exclusive", at=2), node.flag("reverse", at=3)
     return node.b(ms.CumSumOp(node.tensor(0), node.integer("axis", at=1), *flags))
 
 
-@ROWS.row("CumsumExt")
+@CONVERTERS.register("CumsumExt")
 def casting_cumulative_sum(node: Node) -> SSAValue:
     x = node.tensor(0)
-    x = node.b.cast(x, dtype_setting(node, 2, ms.dtype_of(x)))
+    x = node.b.cast(x, dtype_attribute(node, 2, ms.dtype_of(x)))
     return node.b(ms.CumSumOp(x, node.integer("dim", at=1)))
 
 
 def _axes(node: Node, at: int | None) -> Sequence[int]:
     rank = ms.rank_of(node.tensor(0))
-    return spell.distinct_axes(node.integers("axis", (), at=at) or range(rank), rank)
+    return builders.distinct_axes(node.integers("axis", (), at=at) or range(rank), rank)
 
 
-@ROWS.row("LogSumExp")
+@CONVERTERS.register("LogSumExp")
 def log_sum_exp(node: Node) -> SSAValue:
-    return spell.log_sum_exp(node.b, node.tensor(0), _axes(node, 1), node.flag("keep_dims", at=2))
+    return builders.log_sum_exp(
+        node.b, node.tensor(0), _axes(node, 1), node.flag("keep_dims", at=2)
+    )
 
 
-def spread(*, root: bool, with_mean: bool) -> Row:
+def spread(*, root: bool, with_mean: bool) -> Converter:
     """The variance or its root. ReduceStd's flag `unbiased` serves as a correction of 0 or 1."""
 
-    def row(node: Node) -> Value:
+    def convert(node: Node) -> Value:
         b, axes, keep_dims = node.b, _axes(node, 1), node.flag("keep_dims", at=3)
-        dtype, x = ms.dtype_of(node.tensor(0)), spell.widened(b, node.tensor(0))
-        count = prod(spell.size_along(x, axis) for axis in axes) - node.number("correction", at=2)
+        dtype, x = ms.dtype_of(node.tensor(0)), builders.widened(b, node.tensor(0))
+        count = prod(builders.size_along(x, axis) for axis in axes) - node.number(
+            "correction", at=2
+        )
         mean = b(ms.ReduceMeanOp(x, axes, keep_dims=True))
         total = b(ms.ReduceSumOp(b(ms.SquareOp(b(ms.SubOp(x, mean)))), axes, keep_dims))
         y = b(ms.DivOp(total, b.scalar(max(count, 0), x)))
         y = b.cast(b(ms.SqrtOp(y)) if root else y, dtype)
         return (
-            (y, b.cast(spell.squeeze(b, mean, [] if keep_dims else axes), dtype))
+            (y, b.cast(builders.squeeze(b, mean, [] if keep_dims else axes), dtype))
             if with_mean
             else y
         )
 
-    return row
+    return convert
 
 
-ROWS.update(
+CONVERTERS.update(
     ReduceStd=spread(root=True, with_mean=True),
     Std=spread(root=True, with_mean=False),
     StdMean=spread(root=True, with_mean=True),
@@ -117,21 +121,21 @@ def _norm(b: ms.GraphBuilder, x: SSAValue, p: float, axes: Sequence[int], keep: 
     """(Σ|x|^p)^(1/p), or its limit for an infinite p."""
     require(ms.dtype_of(x) in FLOATS and p != 0, f"the {p}-norm of {x.type} is not supported")
     if p == 2:
-        return spell.reduce(b, "l2", x, axes, keep)
+        return builders.reduce(b, "l2", x, axes, keep)
     sizes = b(ms.AbsOp(x))
     if p in (1, inf, -inf):
-        return spell.reduce(b, "sum" if p == 1 else "max" if p > 0 else "min", sizes, axes, keep)
+        return builders.reduce(b, "sum" if p == 1 else "max" if p > 0 else "min", sizes, axes, keep)
     total = b(ms.ReduceSumOp(b(ms.PowOp(sizes, b.scalar(p, x))), axes, keep))
     return b(ms.PowOp(total, b.scalar(1 / p, x)))
 
 
-@ROWS.row("LinalgVectorNorm")
+@CONVERTERS.register("LinalgVectorNorm")
 @rounding_once
 def vector_norm(node: Node, x: SSAValue) -> SSAValue:
     return _norm(node.b, x, node.number("ord", at=1), _axes(node, 2), node.flag("keepdim", at=3))
 
 
-@ROWS.row("LpNorm")
+@CONVERTERS.register("LpNorm")
 @rounding_once
 def lp_norm(node: Node, x: SSAValue) -> SSAValue:
     y = _norm(node.b, x, node.number("p"), _axes(node, None), node.flag("keep_dims"))

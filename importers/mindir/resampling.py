@@ -6,15 +6,15 @@ from math import floor
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
-from ...dialects.ms import builders as spell
+from ...dialects.ms import builders
 from ...dialects.ms.core.types import F32, I64
 from ...dialects.ms.ops.layout import PadMode
 from ..common.errors import require
 from ..common.graph import Value
-from ..common.node import Node, Row, Table
+from ..common.node import Converter, Converters, Node
 from .images import POOL_INDICES
 
-ROWS = Table()
+CONVERTERS = Converters()
 
 _PAD_MODES: dict[int | str, PadMode] = {
     "constant": "constant",
@@ -27,7 +27,7 @@ _MIRRORS: dict[int | str, PadMode] = {"REFLECT": "reflect", "SYMMETRIC": "symmet
 
 def _pad_every_axis(node: Node, mode: PadMode) -> SSAValue:
     """The amounts are a pair for each axis, in a matrix or in nested tuples."""
-    if isinstance(pairs := node.setting("paddings", 1), tuple):
+    if isinstance(pairs := node.attribute("paddings", 1), tuple):
         flat = [n for pair in pairs for n in (pair if isinstance(pair, tuple) else (pair,))]
         amounts = [n for n in flat if isinstance(n, int)]
         require(amounts == flat, "paddings must be pairs of integers")
@@ -49,17 +49,17 @@ def _pad_last_axes(node: Node, mode: PadMode, value: SSAValue | None = None) -> 
     for axis, (before, after) in enumerate(zip(low, high, strict=True)):
         if min(before, after) < 0:
             start = max(-before, 0)
-            count = spell.size_along(x, axis) + min(after, 0) - start
+            count = builders.size_along(x, axis) + min(after, 0) - start
             require(count >= 0, f"the padding removes more elements than axis {axis} has")
-            x = spell.window(b, x, [start], [count], [axis])
+            x = builders.window(b, x, [start], [count], [axis])
     return x
 
 
-def padding(mode: PadMode) -> Row:
+def padding(mode: PadMode) -> Converter:
     return lambda node: _pad_last_axes(node, mode)
 
 
-ROWS.update(
+CONVERTERS.update(
     MirrorPad=lambda node: _pad_every_axis(node, node.choice("mode", _MIRRORS)),
     Pad=lambda node: _pad_every_axis(node, "constant"),
     ReflectionPad1D=padding("reflect"),
@@ -69,7 +69,7 @@ ROWS.update(
 )
 
 
-@ROWS.row("PadV3")
+@CONVERTERS.register("PadV3")
 def pad(node: Node) -> SSAValue:
     node.expect("paddings_contiguous", True)
     mode = node.choice("mode", _PAD_MODES)
@@ -77,49 +77,49 @@ def pad(node: Node) -> SSAValue:
     return _pad_last_axes(node, mode, None if value is None else node.b.reshape(value, ()))
 
 
-@ROWS.row("ConstantPadND")
+@CONVERTERS.register("ConstantPadND")
 def constant_pad(node: Node) -> SSAValue:
-    value = spell.scalar(node.b, node.number("value", at=2), node.tensor(0))
+    value = builders.scalar(node.b, node.number("value", at=2), node.tensor(0))
     return _pad_last_axes(node, "constant", value)
 
 
-def _resized(node: Node, sizes: Sequence[int], **settings: object) -> SSAValue:
+def _resized(node: Node, sizes: Sequence[int], **attrs: object) -> SSAValue:
     x = node.tensor(0)
-    return node.b(ms.ResizeOp(x, range(2, ms.rank_of(x)), sizes, **settings))
+    return node.b(ms.ResizeOp(x, range(2, ms.rank_of(x)), sizes, **attrs))
 
 
-def resize(mode: str) -> Row:
+def resize(mode: str) -> Converter:
     """Those of `ops`, which follow TensorFlow."""
 
-    def row(node: Node) -> SSAValue:
+    def convert(node: Node) -> SSAValue:
         corners, halves = node.flag("align_corners", at=2), node.flag("half_pixel_centers", at=3)
         require(not (corners and halves), "align_corners excludes half_pixel_centers")
         coordinates = "align_corners" if corners else "half_pixel" if halves else "asymmetric"
         sizes = node.integers("size", at=1)
         if mode == "nearest":
             return _nearest(node, sizes, coordinates)
-        settings: dict[str, object] = {"mode": mode, "coordinates": coordinates}
+        attrs: dict[str, object] = {"mode": mode, "coordinates": coordinates}
         if mode == "cubic":
             _require_tabulated(ms.shape_of(node.tensor(0))[2:], sizes, corners)
-            settings |= {"cubic_a": -0.5 if halves else -0.75, "exclude_outside": halves}
-        return _resized(node, sizes, **settings)
+            attrs |= {"cubic_a": -0.5 if halves else -0.75, "exclude_outside": halves}
+        return _resized(node, sizes, **attrs)
 
-    return row
+    return convert
 
 
 def _require_tabulated(old: ms.Shape, new: Sequence[int], corners: bool) -> None:
     """ResizeBicubic rounds each position to 1/1024 of a cell, which `ms.resize` does not."""
-    for before, after in zip(spell.static(old), new, strict=False):
+    for before, after in zip(builders.static(old), new, strict=False):
         require(
             after <= 1 or 512 * (before - corners) % (after - corners) == 0,
             f"bicubic resizing from {before} to {after} is not supported; mint's interpolate is",
         )
 
 
-def upsample(mode: str) -> Row:
+def upsample(mode: str) -> Converter:
     """Those of `mint`, which follow PyTorch and take either sizes or scales."""
 
-    def row(node: Node) -> SSAValue:
+    def convert(node: Node) -> SSAValue:
         scales: list[float] = []
         if node.has("output_size", 1):
             sizes = node.integers("output_size", at=1)
@@ -137,11 +137,11 @@ def upsample(mode: str) -> Row:
             node, sizes, mode=mode, coordinates="align_corners" if corners else "half_pixel"
         )
 
-    return row
+    return convert
 
 
 def _scales_and_sizes(node: Node) -> tuple[list[float], list[float]]:
-    old = spell.static(ms.shape_of(node.tensor(0))[2:])
+    old = builders.static(ms.shape_of(node.tensor(0))[2:])
     scales: list[float] = node.elements("scales", 2, "f", "a list of floats").tolist()
     is_valid = len(scales) == len(old) and all(0 < scale < 2**31 for scale in scales)
     require(is_valid, f"scales {scales} must be {len(old)} positive numbers")
@@ -156,8 +156,10 @@ def _nearest(
     rounding = "floor" if coordinates == "asymmetric" else "round_prefer_ceil"
     resized = _resized(node, sizes, coordinates=coordinates, rounding=rounding)
     is_exact = True
-    for entry, (old, new) in enumerate(zip(spell.static(ms.shape_of(x)[2:]), sizes, strict=True)):
-        i, corners = spell.counting(new), coordinates == "align_corners"
+    for entry, (old, new) in enumerate(
+        zip(builders.static(ms.shape_of(x)[2:]), sizes, strict=True)
+    ):
+        i, corners = builders.counting(new), coordinates == "align_corners"
         span, count = (old - 1, max(new - 1, 1)) if corners else (old, new)
         # An axis whose size stays or doubles goes by that, whatever its scale.
         step = 1 / scales[entry] if scales and new not in (old, 2 * old) else span / count
@@ -168,7 +170,7 @@ def _nearest(
     return resized if is_exact else x
 
 
-ROWS.update(
+CONVERTERS.update(
     ResizeBicubic=resize("cubic"),
     ResizeBilinearV2=resize("linear"),
     ResizeNearestNeighborV2=resize("nearest"),
@@ -180,17 +182,17 @@ ROWS.update(
 )
 
 
-@ROWS.row("ResizeNearestNeighbor")
+@CONVERTERS.register("ResizeNearestNeighbor")
 def resize_nearest(node: Node) -> Value:
     require(
         not node.flag("half_pixel_centers", at=3),
         "half_pixel_centers, which MindSpore ignores on a CPU, is not supported; "
         "use ResizeNearestNeighborV2",
     )
-    return ROWS["ResizeNearestNeighborV2"](node)
+    return CONVERTERS["ResizeNearestNeighborV2"](node)
 
 
-@ROWS.row("ResizeLinear1D")
+@CONVERTERS.register("ResizeLinear1D")
 def resize_signal(node: Node) -> SSAValue:
     """Unlike the others, it takes a lone result from the first cell."""
     options: dict[int | str, str] = {1: "align_corners", 2: "pytorch_half_pixel"}
@@ -204,9 +206,9 @@ def _adaptive_pool(node: Node, op: type[ms.ReduceOp], rank: int) -> SSAValue:
     require(len(sizes) == rank, f"output_size must have {rank} values, but is {sizes}")
     if set(sizes) == {1}:
         return b(op(x, range(-rank, 0), keep_dims=True))
-    y = spell.widened(b, x)
+    y = builders.widened(b, x)
     for axis, count in enumerate(sizes, -rank):
-        y = y if count == -1 else _pooled(b, op, y, spell.from_start(axis, ms.rank_of(y)), count)
+        y = y if count == -1 else _pooled(b, op, y, builders.from_start(axis, ms.rank_of(y)), count)
     return b.cast(y, ms.dtype_of(x))
 
 
@@ -214,17 +216,17 @@ def _pooled(
     b: ms.GraphBuilder, op: type[ms.ReduceOp], x: SSAValue, axis: int, count: int
 ) -> SSAValue:
     """Result i covers the cells from ⌊i · size / count⌋ up to ⌈(i + 1) · size / count⌉."""
-    shape, size = ms.shape_of(x), spell.size_along(x, axis)
+    shape, size = ms.shape_of(x), builders.size_along(x, axis)
     require(count > 0, f"cannot pool {size} elements into {count}")
     if size % count == 0:
         windows = b.reshape(x, (*shape[:axis], count, size // count, *shape[axis + 1 :]))
         return b(op(windows, [axis + 1]))
-    bounds = [(i * size // count, -(-(i + 1) * size // count)) for i in spell.parts(count)]
+    bounds = [(i * size // count, -(-(i + 1) * size // count)) for i in builders.parts(count)]
     cells = [b(op(b(ms.SliceOp(x, axis, *each)), [axis], keep_dims=True)) for each in bounds]
     return b(ms.ConcatOp(cells, axis))
 
 
-ROWS.update(
+CONVERTERS.update(
     AdaptiveAvgPool1D=lambda node: _adaptive_pool(node, ms.ReduceMeanOp, 1),
     AdaptiveAvgPool2D=lambda node: _adaptive_pool(node, ms.ReduceMeanOp, 2),
     AdaptiveAvgPool2DExt=lambda node: _adaptive_pool(node, ms.ReduceMeanOp, 2),

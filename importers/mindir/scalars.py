@@ -12,16 +12,16 @@ from xdsl.ir import SSAValue
 
 from ...dialects import ms
 from ...dialects.diagnostics import MsOptError
-from ...dialects.ms import builders as spell
+from ...dialects.ms import builders
 from ...dialects.ms.core.types import BOOL, F64, FLOATS, I64
 from ..common.errors import require
 from ..common.graph import Value
-from ..common.node import Node, Row, Table
-from .values import dtype_setting
+from ..common.node import Converter, Converters, Node
+from .values import dtype_attribute
 
 Scalar = float | SSAValue
 
-ROWS = Table()
+CONVERTERS = Converters()
 
 
 def _scalar(value: Value) -> Scalar:
@@ -60,14 +60,14 @@ def _applied(
         raise MsOptError(str(error)) from None
 
 
-def _binary(function: Callable[[float, float], float], op: type[ms.BinaryOp]) -> Row:
-    def row(node: Node) -> Scalar:
+def _binary(function: Callable[[float, float], float], op: type[ms.BinaryOp]) -> Converter:
+    def convert(node: Node) -> Scalar:
         return _applied(node.b, function, op, _scalar(node.operand(0)), _scalar(node.operand(1)))
 
-    return row
+    return convert
 
 
-ROWS.update(
+CONVERTERS.update(
     ScalarAdd=_binary(operator.add, ms.AddOp),
     ScalarSub=_binary(operator.sub, ms.SubOp),
     ScalarMul=_binary(operator.mul, ms.MulOp),
@@ -84,24 +84,24 @@ ROWS.update(
 )
 
 
-@ROWS.row("ScalarUsub")
+@CONVERTERS.register("ScalarUsub")
 def negate(node: Node) -> Scalar:
     return _applied(node.b, operator.sub, ms.SubOp, 0, _scalar(node.operand(0)))
 
 
-@ROWS.row("ScalarBool")
+@CONVERTERS.register("ScalarBool")
 def truth(node: Node) -> Scalar:
     x = _scalar(node.operand(0))
     return node.b.cast(x, BOOL) if isinstance(x, SSAValue) else bool(x)
 
 
-@ROWS.row("BoolNot", "bool_not")
+@CONVERTERS.register("BoolNot", "bool_not")
 def bool_not(node: Node) -> Scalar:
     x = truth(node)
     return node.b(ms.LogicalNotOp(x)) if isinstance(x, SSAValue) else not x
 
 
-@ROWS.row("tuple_equal", "list_equal")
+@CONVERTERS.register("tuple_equal", "list_equal")
 def tuple_equal(node: Node) -> Scalar:
     b, first, second = node.b, _scalars(node, 0), _scalars(node, 1)
     if len(first) != len(second):
@@ -114,23 +114,23 @@ def tuple_equal(node: Node) -> Scalar:
     return reduce(lambda x, y: b(ms.LogicalAndOp(x, y)), open_) if open_ else True
 
 
-@ROWS.row("ScalarToTensor")
+@CONVERTERS.register("ScalarToTensor")
 def scalar_to_tensor(node: Node) -> SSAValue:
-    return _tensor(node.b, _scalar(node.operand(0)), dtype_setting(node, 1))
+    return _tensor(node.b, _scalar(node.operand(0)), dtype_attribute(node, 1))
 
 
-@ROWS.row("TupleToTensor")
+@CONVERTERS.register("TupleToTensor")
 def tuple_to_tensor(node: Node) -> SSAValue:
-    b, items, dtype = node.b, _scalars(node, 0), dtype_setting(node, 1)
+    b, items, dtype = node.b, _scalars(node, 0), dtype_attribute(node, 1)
     require(bool(items), "operand 0 is an empty tuple")
-    return spell.stack(b, [_tensor(b, item, dtype) for item in items], 0)
+    return builders.stack(b, [_tensor(b, item, dtype) for item in items], 0)
 
 
-@ROWS.row("TensorShape")
+@CONVERTERS.register("TensorShape")
 def tensor_shape(node: Node) -> SSAValue:
-    return spell.size_vector(node.b, spell.dimensions(node.b, node.tensor(0)))
+    return builders.size_vector(node.b, builders.dimensions(node.b, node.tensor(0)))
 
 
-@ROWS.row("Size")
+@CONVERTERS.register("Size")
 def size(node: Node) -> Scalar:
-    return spell.size_product(node.b, spell.dimensions(node.b, node.tensor(0)))
+    return builders.size_product(node.b, builders.dimensions(node.b, node.tensor(0)))

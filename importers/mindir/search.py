@@ -4,46 +4,46 @@ import numpy as np
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
-from ...dialects.ms import builders as spell
+from ...dialects.ms import builders
 from ..common.graph import Value
-from ..common.node import Node, Row, Table
-from .values import dtype_setting
+from ..common.node import Converter, Converters, Node
+from .values import dtype_attribute
 
 Search = type[ms.ArgMaxOp] | type[ms.ArgMinOp]
 
 _I32 = np.dtype(np.int32)
 
 
-def typed_index(op: Search) -> Row:
-    def row(node: Node) -> SSAValue:
+def typed_index(op: Search) -> Converter:
+    def convert(node: Node) -> SSAValue:
         index = node.b(op(node.tensor(0), node.integer("axis", at=1)))
-        return node.b.cast(index, dtype_setting(node, 2))
+        return node.b.cast(index, dtype_attribute(node, 2))
 
-    return row
+    return convert
 
 
-def mint_index(op: Search) -> Row:
+def mint_index(op: Search) -> Converter:
     """Without an axis, it is the index into the flattened tensor."""
 
-    def row(node: Node) -> SSAValue:
+    def convert(node: Node) -> SSAValue:
         b, x, keep_dims = node.b, node.tensor(0), node.flag("keepdim", at=2)
         if node.has("dim", 1):
             return b(op(x, node.integer("dim", at=1), keep_dims))
         return b.reshape(b(op(b.reshape(x, [-1]), 0)), [1] * ms.rank_of(x) * keep_dims)
 
-    return row
+    return convert
 
 
-def extreme(op: Search, *, index_first: bool) -> Row:
-    def row(node: Node) -> Value:
+def extreme(op: Search, *, index_first: bool) -> Converter:
+    def convert(node: Node) -> Value:
         x, axis, keep = node.tensor(0), node.integer("axis", at=1), node.flag("keep_dims", at=2)
         value, index = node.b(op.REDUCTION(x, [axis], keep)), node.b(op(x, axis, keep))
         return (index, value) if index_first else (value, index)
 
-    return row
+    return convert
 
 
-ROWS = Table(
+CONVERTERS = Converters(
     Argmax=typed_index(ms.ArgMaxOp),
     ArgMaxExt=mint_index(ms.ArgMaxOp),
     ArgMaxWithValue=extreme(ms.ArgMaxOp, index_first=True),
@@ -55,14 +55,14 @@ ROWS = Table(
 )
 
 
-@ROWS.row("TopK")
+@CONVERTERS.register("TopK")
 def top_k(node: Node) -> Value:
     node.ignore("sorted")  # If false, any order will do.
     values, indices = node.b.results(ms.TopKOp(node.tensor(0), node.integer("k", at=1), -1))
     return values, node.b.cast(indices, _I32)
 
 
-@ROWS.row("TopkExt")
+@CONVERTERS.register("TopkExt")
 def mint_top_k(node: Node) -> Value:
     node.ignore(4)  # `sorted`, as above.
     k, axis, largest = (
@@ -76,13 +76,13 @@ def mint_top_k(node: Node) -> Value:
 def _sorted(node: Node) -> tuple[SSAValue, ...]:
     node.ignore(3)  # `stable`, which it always is.
     x, axis, descending = node.tensor(0), node.integer("axis", at=1), node.flag("descending", at=2)
-    return tuple(node.b.results(ms.TopKOp(x, spell.size_along(x, axis), axis, descending)))
+    return tuple(node.b.results(ms.TopKOp(x, builders.size_along(x, axis), axis, descending)))
 
 
-ROWS.update(SortExt=_sorted, ArgSort=lambda node: _sorted(node)[1])
+CONVERTERS.update(SortExt=_sorted, ArgSort=lambda node: _sorted(node)[1])
 
 
-@ROWS.row("Sort")
+@CONVERTERS.register("Sort")
 def sort(node: Node) -> Value:
     values, indices = _sorted(node)
     return values, node.b.cast(indices, _I32)

@@ -13,11 +13,11 @@ from ...dialects import ms
 from ...dialects.diagnostics import MsOptError
 from ..common.errors import require
 from ..common.graph import Graph, Value
-from ..common.node import Node, Row, Table
+from ..common.node import Converter, Converters, Node
 from ..common.shapes import FIX_SHAPES
 from .values import MONAD
 
-ROWS = Table()
+CONVERTERS = Converters()
 
 _ASSIGNMENTS = ("Assign", "AssignAdd", "AssignSub")
 
@@ -51,7 +51,7 @@ class Parameters:
             value = self.value(key)
             if self._written and (value == MONAD or _is_token(value)):
                 token = self._start if value == MONAD else value
-                value = token if op in ROWS else MONAD
+                value = token if op in CONVERTERS else MONAD
             operands.append(value)
         return operands
 
@@ -110,7 +110,7 @@ def _computed(value: Value) -> Iterator[SSAValue]:
         yield value
 
 
-@ROWS.row("Load")
+@CONVERTERS.register("Load")
 def load(node: Node) -> Value:
     node.ignore(1, "side_effect_propagate")
     if not _is_parameter(node.operand(0)):
@@ -118,8 +118,8 @@ def load(node: Node) -> Value:
     return node.b(ms.LoadOp(node.tensor(0), _token(node, 1)))
 
 
-def assignment(combine: Callable[[SSAValue, SSAValue], Operation] | None) -> Row:
-    def row(node: Node) -> SSAValue:
+def assignment(combine: Callable[[SSAValue, SSAValue], Operation] | None) -> Converter:
+    def convert(node: Node) -> SSAValue:
         node.ignore("side_effect_mem")
         parameter, value = node.tensor(0), node.tensor(1)
         if not isinstance(parameter.type, ms.RefType):
@@ -133,13 +133,15 @@ def assignment(combine: Callable[[SSAValue, SSAValue], Operation] | None) -> Row
             value = b(combine(b(ms.LoadOp(parameter, state)), value))
         return b(ms.AssignOp(parameter, value, state))
 
-    return row
+    return convert
 
 
-ROWS.update(Assign=assignment(None), AssignAdd=assignment(ms.AddOp), AssignSub=assignment(ms.SubOp))
+CONVERTERS.update(
+    Assign=assignment(None), AssignAdd=assignment(ms.AddOp), AssignSub=assignment(ms.SubOp)
+)
 
 
-@ROWS.row("UpdateState")
+@CONVERTERS.register("UpdateState")
 def update_state(node: Node) -> Value:
     node.ignore(*range(len(node.operands)))
     if not _is_token(node.operand(0)):
@@ -147,7 +149,7 @@ def update_state(node: Node) -> Value:
     return node.b(ms.UpdateStateOp(node.tensor(0), list(_computed(tuple(node.operands[1:])))))
 
 
-@ROWS.row("Depend")
+@CONVERTERS.register("Depend")
 def depend(node: Node) -> Value:
     """Only a token is worth waiting for: other values have no effects."""
     node.ignore("side_effect_propagate")

@@ -36,7 +36,7 @@ def _dtype(code: int) -> ms.DType:
     return _BY_CODE[code]
 
 
-def dtype_setting(node: Node, at: int, default: ms.DType | None = None) -> ms.DType:
+def dtype_attribute(node: Node, at: int, default: ms.DType | None = None) -> ms.DType:
     """The element type that an operand names by its TypeId."""
     if default is not None and not node.has("dtype", at):
         return default

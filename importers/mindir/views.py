@@ -8,83 +8,85 @@ from collections.abc import Callable
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
-from ...dialects.ms import builders as spell
+from ...dialects.ms import builders
 from ...dialects.ms.core.types import product
 from ..common.converters import identity
 from ..common.errors import require
 from ..common.graph import Value
-from ..common.node import Node, Row, Table
+from ..common.node import Converter, Converters, Node
 from . import movement
 from .values import MONAD
 
-ROWS = Table(Clone=identity, Contiguous=identity)
+CONVERTERS = Converters(Clone=identity, Contiguous=identity)
 
 
-def view(name: str) -> Callable[[Row], Row]:
-    """Adds a row whose node may end in a state token, which orders it among writes in place."""
+def view(name: str) -> Callable[[Converter], Converter]:
+    """Adds a converter whose node may end in a state token, which orders it among writes in place."""
 
-    def add(convert: Row) -> Row:
-        def row(node: Node) -> Value:
+    def add(of_operands: Converter) -> Converter:
+        def convert(node: Node) -> Value:
             is_assigned = isinstance(node.tensor(0).owner, ms.LoadOp)
             require(not is_assigned, "a view of a parameter that is assigned is not supported")
             node.ignore("side_effect_mem")
             if node.operands[-1] == MONAD:
                 node.ignore(len(node.operands) - 1)
-            return convert(node)
+            return of_operands(node)
 
-        return ROWS.row(name)(row)
+        return CONVERTERS.register(name)(convert)
 
     return add
 
 
-view("BroadcastToView")(movement.ROWS["BroadcastTo"])
-view("ExpandDimsView")(movement.ROWS["ExpandDims"])
-view("TransposeView")(movement.ROWS["Transpose"])
+view("BroadcastToView")(movement.CONVERTERS["BroadcastTo"])
+view("ExpandDimsView")(movement.CONVERTERS["ExpandDims"])
+view("TransposeView")(movement.CONVERTERS["Transpose"])
 
 
 @view("TransposeExtView")
 def swap_axes(node: Node) -> SSAValue:
     axes = node.integer("dim0", at=1), node.integer("dim1", at=2)
-    return spell.swap_axes(node.b, node.tensor(0), *axes)
+    return builders.swap_axes(node.b, node.tensor(0), *axes)
 
 
-@ROWS.row("TExt")
+@CONVERTERS.register("TExt")
 def reverse_axes(node: Node) -> SSAValue:
     return node.b.transpose(node.tensor(0), range(ms.rank_of(node.tensor(0)))[::-1])
 
 
 @view("UnstackExtView")
 def unstack(node: Node) -> Value:
-    return spell.unstack(node.b, node.tensor(0), node.integer("dim", at=1))
+    return builders.unstack(node.b, node.tensor(0), node.integer("dim", at=1))
 
 
 @view("SelectExtView")
 def select(node: Node) -> SSAValue:
     x, axis, index = node.tensor(0), node.integer("dim", at=1), node.integer("index", at=2)
-    index += spell.size_along(x, axis) if index < 0 else 0
-    return spell.squeeze(node.b, spell.window(node.b, x, [index], [1], [axis]), [axis])
+    index += builders.size_along(x, axis) if index < 0 else 0
+    return builders.squeeze(node.b, builders.window(node.b, x, [index], [1], [axis]), [axis])
 
 
 @view("NarrowView")
 def narrow(node: Node) -> SSAValue:
     x, axis, start = node.tensor(0), node.integer("dim", at=1), node.integer("start", at=2)
-    start += spell.size_along(x, axis) if start < 0 else 0
-    return spell.window(node.b, x, [start], [node.integer("length", at=3)], [axis])
+    start += builders.size_along(x, axis) if start < 0 else 0
+    return builders.window(node.b, x, [start], [node.integer("length", at=3)], [axis])
 
 
 @view("SplitWithSizeView")
 def split_into_sizes(node: Node) -> Value:
     sizes = node.integers("split_size", at=1)
-    return spell.split(node.b, node.tensor(0), node.integer("dim", at=2), sizes)
+    return builders.split(node.b, node.tensor(0), node.integer("dim", at=2), sizes)
 
 
 def _split_evenly(node: Node, part_size: Callable[[int, int], int]) -> Value:
     """The last part may be smaller. `part_size` takes the size of the axis and operand 1."""
     x, number, axis = node.tensor(0), node.integer("operand 1", at=1), node.integer("dim", at=2)
-    total = spell.size_along(x, axis)
+    total = builders.size_along(x, axis)
     require(number > 0 and total > 0, f"cannot split {total} elements by {number}")
     size = part_size(total, number)
-    return spell.split(node.b, x, axis, [min(size, total - at) for at in spell.parts(total, size)])
+    return builders.split(
+        node.b, x, axis, [min(size, total - at) for at in builders.parts(total, size)]
+    )
 
 
 @view("SplitTensorView")
@@ -97,11 +99,11 @@ def split_by_count(node: Node) -> Value:
     return _split_evenly(node, lambda total, count: -(-total // count))
 
 
-@ROWS.row("FlattenExt")
+@CONVERTERS.register("FlattenExt")
 def flatten(node: Node) -> SSAValue:
     x = node.tensor(0)
     shape = ms.shape_of(x) or (1,)
-    first = spell.from_start(node.integer("start_dim", at=1), len(shape))
-    last = spell.from_start(node.integer("end_dim", at=2), len(shape))
+    first = builders.from_start(node.integer("start_dim", at=1), len(shape))
+    last = builders.from_start(node.integer("end_dim", at=2), len(shape))
     require(first <= last, f"cannot flatten the axes from {first} to {last}")
     return node.b.reshape(x, (*shape[:first], product(shape[first : last + 1]), *shape[last + 1 :]))

@@ -112,8 +112,8 @@ class Model:
             reads, writes = self._inputs_and_outputs(inputs, outputs)
             indices = self._indices("the parameters", params)
             op_class.check_counts(len(reads), len(writes))
-            settings = read_parameters(op_class, indices, self._tensors)
-            operation = Operation(number, op_class, settings, reads, writes)
+            attrs = read_parameters(op_class, indices, self._tensors)
+            operation = Operation(number, op_class, attrs, reads, writes)
             operation.check(self._tensors)
             for index in writes:
                 writer = self._writers.get(index)

@@ -17,7 +17,7 @@ from .tensors import Tensor
 class Operation:
     number: int
     op_class: type[nnrt.NnrtOp]
-    settings: dict[str, Any]
+    attrs: dict[str, Any]
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
 
@@ -26,18 +26,18 @@ class Operation:
 
     def declared(self, operands: Sequence[SSAValue], tensors: Sequence[Tensor]) -> nnrt.NnrtOp:
         """The op, with the result types that its output tensors were given."""
-        settings = dict(self.settings)
+        attrs = dict(self.attrs)
         for name, indices in (("input_quant", self.inputs), ("output_quant", self.outputs)):
             if any(quants := tuple(tensors[index].quantization for index in indices)):
-                settings[name] = quants
+                attrs[name] = quants
         if self.op_class.TYPE == nnrt.OperationType.QUANT_DTYPE_CAST:
             given = tensors[self.inputs[0]].once_quantized
             dtype = tensors[self.outputs[0]].data_type.dtype
-            if given and dtype.kind in "iu" and "output_quant" not in settings:
-                settings["output_quant"] = (replace(given, dtype=dtype),)
+            if given and dtype.kind in "iu" and "output_quant" not in attrs:
+                attrs["output_quant"] = (replace(given, dtype=dtype),)
         properties: dict[str, Attribute] = {}
-        for name, value in settings.items():
-            self.op_class.declared_settings()[name].write(properties, value)
+        for name, value in attrs.items():
+            self.op_class.declared_attributes()[name].write(properties, value)
         types = [tensors[index].type for index in self.outputs]
         op = self.op_class.create(operands=operands, result_types=types, properties=properties)
         op.location = named_location(f"operation {self.number}")
@@ -52,19 +52,19 @@ class Operation:
             return Block(arg_types=[tensor.type]).args[0]
 
         op = self.declared([stand_in(tensors[index]) for index in self.inputs], tensors)
-        op.settings()  # Reading them finds any that is required and missing.
+        op.attribute_values()  # Reading them finds any that is required and missing.
         op.check()
 
 
 def read_parameters(
     op_class: type[nnrt.NnrtOp], indices: Sequence[int], tensors: Sequence[Tensor]
 ) -> dict[str, Any]:
-    """The settings that these tensors give, checked in NNRt's order."""
+    """The attributes that these tensors give, checked in NNRt's order."""
     keys = op_class.parameters()
     require(
         len(indices) <= len(keys), f"it takes at most {len(keys)} parameters, not {len(indices)}"
     )
-    settings: dict[str, Any] = {}
+    attrs: dict[str, Any] = {}
     for index in indices:
         tensor = tensors[index]
         name = f"{tensor.key.name} (tensor {index})"
@@ -83,6 +83,6 @@ def read_parameters(
         if tensor.data is None:
             raise MsOptError(f"{name} holds no data: call set_tensor_data first")
         value = form.read(name, tensor.data)
-        earlier = settings.get(parameter.name, ())
-        settings[parameter.name] = (*earlier, *value) if form.appends else value
-    return settings
+        earlier = attrs.get(parameter.name, ())
+        attrs[parameter.name] = (*earlier, *value) if form.appends else value
+    return attrs

@@ -1,4 +1,4 @@
-"""ONNX's Attention and RotaryEmbedding, spelled as the fusions expect them."""
+"""ONNX's Attention and RotaryEmbedding, decomposed as the fusions expect them."""
 
 from functools import reduce
 from math import inf
@@ -6,14 +6,14 @@ from math import inf
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
-from ...dialects.ms import builders as spell
+from ...dialects.ms import builders
 from ...dialects.ms.builders.sizes import regrouped
 from ...dialects.ms.core.types import BOOL, broadcasts_to, may_equal
 from ..common.errors import require
-from ..common.node import Node, Table
+from ..common.node import Converters, Node
 from .values import dtype_or
 
-ROWS = Table()
+CONVERTERS = Converters()
 
 _SWAP_HEADS = (0, 2, 1, 3)
 
@@ -26,10 +26,10 @@ def _heads(node: Node, index: int, count_name: str) -> SSAValue:
         count = node.integer(count_name, 0)
         require(count in (0, ms.shape_of(x)[1]), f"{x.type} does not have {count} heads")
         return x
-    count, width = node.integer(count_name), spell.size_along(x, 2)
+    count, width = node.integer(count_name), builders.size_along(x, 2)
     require(count > 0 and width % count == 0, f"{x.type} cannot be split into {count} heads")
-    shape = (*spell.dimensions(b, x)[:2], count, width // count)
-    return b.transpose(spell.reshape(b, x, shape), _SWAP_HEADS)
+    shape = (*builders.dimensions(b, x)[:2], count, width // count)
+    return b.transpose(builders.reshape(b, x, shape), _SWAP_HEADS)
 
 
 def _like_first_operand(node: Node, y: SSAValue) -> SSAValue:
@@ -39,16 +39,16 @@ def _like_first_operand(node: Node, y: SSAValue) -> SSAValue:
 
 
 def _repeated(b: ms.GraphBuilder, x: SSAValue, heads: int) -> SSAValue:
-    groups = spell.size_along(x, 1)
+    groups = builders.size_along(x, 1)
     require(groups > 0 and heads % groups == 0, f"{groups} key heads cannot serve {heads} heads")
     if groups == heads:
         return x
-    x = spell.expand(b, spell.unsqueeze(b, x, [2]), (heads // groups, 1, 1))
+    x = builders.expand(b, builders.unsqueeze(b, x, [2]), (heads // groups, 1, 1))
     return regrouped(b, x, ([0], [1, 2], [3], [4]))
 
 
 def _positions(b: ms.GraphBuilder, x: SSAValue) -> SSAValue:
-    return spell.positions(b, spell.dimension(b, x, 2))
+    return builders.positions(b, builders.dimension(b, x, 2))
 
 
 def _in_reach(node: Node, q: SSAValue, k: SSAValue) -> list[SSAValue]:
@@ -59,11 +59,11 @@ def _in_reach(node: Node, q: SSAValue, k: SSAValue) -> list[SSAValue]:
     right = 0 if node.flag("is_causal") else right
     if lengths is None and left == right == -1:
         return []
-    keys, queries = _positions(b, k), spell.unsqueeze(b, _positions(b, q), [1])
+    keys, queries = _positions(b, k), builders.unsqueeze(b, _positions(b, q), [1])
     conditions: list[SSAValue] = []
     if lengths is not None:
         require(past is None, "nonpad_kv_seqlen cannot be combined with past_key")
-        lengths = spell.unsqueeze(b, lengths, [1, 2, 3])
+        lengths = builders.unsqueeze(b, lengths, [1, 2, 3])
         conditions.append(b(ms.LessOp(keys, lengths)))
         queries = b(ms.AddOp(queries, b(ms.SubOp(lengths, _length(b, q)))))
     elif past is not None:
@@ -77,7 +77,7 @@ def _in_reach(node: Node, q: SSAValue, k: SSAValue) -> list[SSAValue]:
 
 
 def _length(b: ms.GraphBuilder, x: SSAValue) -> SSAValue:
-    return spell.size_value(b, spell.dimension(b, x, 2))
+    return builders.size_value(b, builders.dimension(b, x, 2))
 
 
 def _mask(node: Node, scores: SSAValue) -> SSAValue | None:
@@ -87,31 +87,31 @@ def _mask(node: Node, scores: SSAValue) -> SSAValue | None:
     require(ms.rank_of(mask) > 0, "the mask must have an axis")
     b, covered, keys = node.b, ms.shape_of(mask)[-1], ms.shape_of(scores)[-1]
     if ms.DYNAMIC in (covered, keys) or covered < keys:
-        *others, given = spell.dimensions(b, mask)
-        missing = spell.combined(b, ms.SubOp, spell.dimension(b, scores, 3), given)
+        *others, given = builders.dimensions(b, mask)
+        missing = builders.combined(b, ms.SubOp, builders.dimension(b, scores, 3), given)
         hidden = 0 if (dtype := ms.dtype_of(mask)) == BOOL else -inf
-        mask = b(ms.ConcatOp([mask, spell.filled(b, hidden, [*others, missing], dtype)], -1))
+        mask = b(ms.ConcatOp([mask, builders.filled(b, hidden, [*others, missing], dtype)], -1))
     fits = broadcasts_to(ms.shape_of(mask), ms.shape_of(scores))
     require(fits, f"the mask {mask.type} does not broadcast to the scores {scores.type}")
     return mask
 
 
-@ROWS.row("Attention")
+@CONVERTERS.register("Attention")
 def attention(node: Node) -> tuple[SSAValue, ...]:
     """A narrow float is rounded once."""
     b, q = node.b, _heads(node, 0, "q_num_heads")
     k, v = (_heads(node, index, "kv_num_heads") for index in (1, 2))
     if node.operand(4) is not None or node.operand(5) is not None:
         k, v = (b(ms.ConcatOp([node.tensor(at), x], 2)) for at, x in ((4, k), (5, v)))
-    heads, dtype = spell.size_along(q, 1), ms.dtype_of(q)
-    scale = node.number("scale") if node.has("scale") else max(spell.size_along(q, 3), 1) ** -0.5
+    heads, dtype = builders.size_along(q, 1), ms.dtype_of(q)
+    scale = node.number("scale") if node.has("scale") else max(builders.size_along(q, 3), 1) ** -0.5
 
-    q = spell.widened(b, q)
+    q = builders.widened(b, q)
     keys, values = (_repeated(b, b.cast(x, ms.dtype_of(q)), heads) for x in (k, v))
-    scores = capped = spell.scaled(b, spell.matmul(b, q, keys, swap_y=True), scale)
+    scores = capped = builders.scaled(b, builders.matmul(b, q, keys, swap_y=True), scale)
     if (cap := node.number("softcap", 0)) != 0:
         require(cap > 0, f"softcap must not be negative, but is {cap}")
-        capped = spell.scaled(b, b(ms.TanhOp(b(ms.DivOp(scores, b.scalar(cap, q))))), cap)
+        capped = builders.scaled(b, b(ms.TanhOp(b(ms.DivOp(scores, b.scalar(cap, q))))), cap)
 
     masked, conditions = capped, _in_reach(node, q, k)
     if (mask := _mask(node, scores)) is not None:
@@ -134,10 +134,10 @@ def attention(node: Node) -> tuple[SSAValue, ...]:
     return _like_first_operand(node, b.cast(y, dtype)), k, v, b.cast(shown, dtype)
 
 
-@ROWS.row("RotaryEmbedding")
+@CONVERTERS.register("RotaryEmbedding")
 def rotary_embedding(node: Node) -> SSAValue:
     b, x = node.b, _heads(node, 0, "num_heads")
-    depth = spell.size_along(x, 3)
+    depth = builders.size_along(x, 3)
     turned = node.integer("rotary_embedding_dim", 0) or depth
     require(0 < turned <= depth and turned % 2 == 0, f"cannot rotate {turned} of {depth} features")
     half, interleaved = turned // 2, node.flag("interleaved")
@@ -148,7 +148,7 @@ def rotary_embedding(node: Node) -> SSAValue:
             rows = b(ms.GatherOp(rows, positions))
         fits = may_equal(ms.shape_of(rows), (ms.DYNAMIC, ms.DYNAMIC, half))
         require(fits, f"operand {index} must give [batch, length, {half}], not {rows.type}")
-        return spell.unsqueeze(b, rows, [1])
+        return builders.unsqueeze(b, rows, [1])
 
     cos, sin = table(1), table(2)
     bounds = ((0, turned, 2), (1, turned, 2)) if interleaved else ((0, half, 1), (half, turned, 1))
@@ -157,7 +157,7 @@ def rotary_embedding(node: Node) -> SSAValue:
     imaginary = b(ms.AddOp(b(ms.MulOp(first, sin)), b(ms.MulOp(second, cos))))
     y = b(ms.ConcatOp([real, imaginary], 3))
     if interleaved:
-        y = b(ms.GatherOp(y, b.constant(spell.counting(turned).reshape(2, half).T.ravel()), 3))
+        y = b(ms.GatherOp(y, b.constant(builders.counting(turned).reshape(2, half).T.ravel()), 3))
     if turned < depth:
         y = b(ms.ConcatOp([y, b(ms.SliceOp(x, 3, turned, depth))], 3))
     return _like_first_operand(node, y)

@@ -4,18 +4,18 @@ from onnx import TensorProto
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
-from ...dialects.ms import builders as spell
+from ...dialects.ms import builders
 from ...dialects.ms.core.types import F32, I64
 from ...dialects.ms.ops.dynamic import static_range
 from ..common.errors import require
-from ..common.node import Node, Table
+from ..common.node import Converters, Node
 
-ROWS = Table()
+CONVERTERS = Converters()
 
 _LITERALS = {"value_int": I64, "value_ints": I64, "value_float": F32, "value_floats": F32}
 
 
-@ROWS.row("Constant")
+@CONVERTERS.register("Constant")
 def constant(node: Node) -> SSAValue:
     for name, dtype in _LITERALS.items():
         if node.has(name):
@@ -24,31 +24,31 @@ def constant(node: Node) -> SSAValue:
             elements = node.elements(name, None, kinds, f"of type {dtype}")
             require(bool(shape) or elements.size == 1, f"{name} must be one number")
             return node.b.constant(elements.astype(dtype).reshape(shape))
-    return node.as_tensor(node.setting("value"), "value")
+    return node.as_tensor(node.attribute("value"), "value")
 
 
-@ROWS.row("ConstantOfShape")
+@CONVERTERS.register("ConstantOfShape")
 def constant_of_shape(node: Node) -> SSAValue:
     dtype = (
-        ms.dtype_of(node.as_tensor(node.setting("value"), "value")) if node.has("value") else F32
+        ms.dtype_of(node.as_tensor(node.attribute("value"), "value")) if node.has("value") else F32
     )
-    return spell.filled(node.b, node.number("value", 0), node.sizes("shape", at=0), dtype)
+    return builders.filled(node.b, node.number("value", 0), node.sizes("shape", at=0), dtype)
 
 
-@ROWS.row("Shape")
+@CONVERTERS.register("Shape")
 def shape(node: Node) -> SSAValue:
-    sizes = spell.dimensions(node.b, node.tensor(0))
+    sizes = builders.dimensions(node.b, node.tensor(0))
     start, end = node.integer("start", 0), node.integer("end", len(sizes))
-    return spell.size_vector(node.b, sizes[start:end])
+    return builders.size_vector(node.b, sizes[start:end])
 
 
-@ROWS.row("Size")
+@CONVERTERS.register("Size")
 def size(node: Node) -> SSAValue:
     b = node.b
-    return spell.size_value(b, spell.size_product(b, spell.dimensions(b, node.tensor(0))))
+    return builders.size_value(b, builders.size_product(b, builders.dimensions(b, node.tensor(0))))
 
 
-@ROWS.row("Range")
+@CONVERTERS.register("Range")
 def arange(node: Node) -> SSAValue:
     node.expect("stash_type", TensorProto.FLOAT)
     b, bounds = node.b, [node.tensor(at) for at in range(3)]

@@ -11,9 +11,9 @@ from ...dialects.ms.core.types import BOOL, I64
 from ..common.control_flow import as_flag, branch, loop
 from ..common.errors import require
 from ..common.graph import Opaque, Value
-from ..common.node import Node, Table
+from ..common.node import Converters, Node
 
-ROWS = Table()
+CONVERTERS = Converters()
 
 
 @dataclass(frozen=True)
@@ -23,19 +23,19 @@ class Subgraph(Opaque):
 
 
 def _subgraph(node: Node, name: str) -> Subgraph:
-    if not isinstance(value := node.setting(name), Subgraph):
+    if not isinstance(value := node.attribute(name), Subgraph):
         raise MsOptError(f"{name} must be a graph")
     return value
 
 
-@ROWS.row("If")
+@CONVERTERS.register("If")
 def if_(node: Node) -> Value:
     on_true, on_false = _subgraph(node, "then_branch"), _subgraph(node, "else_branch")
     sides = lambda: on_true.call(()), lambda: on_false.call(())
     return branch(node.graph, node.name, node.tensor(0), *sides)
 
 
-@ROWS.row("Loop")
+@CONVERTERS.register("Loop")
 def loop_(node: Node) -> Value:
     """The state is the number of the iteration, whether to go on, and the carried values."""
     subgraph, limit, given = _subgraph(node, "body"), *map(node.optional_tensor, (0, 1))

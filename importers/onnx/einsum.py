@@ -7,13 +7,13 @@ from typing import NamedTuple
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
-from ...dialects.ms import builders as spell
+from ...dialects.ms import builders
 from ...dialects.ms.builders.sizes import regrouped
 from ...dialects.ms.core.types import may_equal
 from ..common.errors import require
-from ..common.node import Node, Table
+from ..common.node import Converters, Node
 
-ROWS = Table()
+CONVERTERS = Converters()
 
 _WORD = r"[A-Za-z]*(?:\.\.\.[A-Za-z]*)?"
 _EQUATION = re.compile(rf"{_WORD}(?:,{_WORD})*(?:->{_WORD})?")
@@ -31,10 +31,10 @@ class _Term(NamedTuple):
         return b.transpose(self.value, [self.labels.index(label) for label in labels])
 
 
-@ROWS.row("Einsum")
+@CONVERTERS.register("Einsum")
 def einsum(node: Node) -> SSAValue:
     b, operands = node.b, node.tensors()
-    equation = str(node.setting("equation")).replace(" ", "")
+    equation = str(node.attribute("equation")).replace(" ", "")
     require(node.has("equation") and bool(_EQUATION.fullmatch(equation)), "the equation is invalid")
     left, arrow, right = equation.partition("->")
     words = left.split(",")
@@ -43,7 +43,7 @@ def einsum(node: Node) -> SSAValue:
     for word, x in zip(words, operands, strict=True):
         labels = _labels(word, ms.rank_of(x) - len(word.replace("...", "")))
         require(len(labels) == ms.rank_of(x), f'"{word}" does not fit {x.type}')
-        terms.append(_Term(spell.widened(b, x), labels))
+        terms.append(_Term(builders.widened(b, x), labels))
 
     known = {label for term in terms for label in term.labels}
     if not arrow:
@@ -70,8 +70,8 @@ def _diagonal(b: ms.GraphBuilder, term: _Term) -> _Term:
         pair = [axis for axis, label in enumerate(labels) if label == twice][:2]
         others = [axis for axis in range(len(labels)) if axis not in pair]
         x = b.transpose(x, others + pair)
-        size = spell.size_along(x, -1)
-        require(size == spell.size_along(x, -2), f'the axes "{twice}" differ in size')
+        size = builders.size_along(x, -1)
+        require(size == builders.size_along(x, -2), f'the axes "{twice}" differ in size')
         x = b.reshape(x, (*ms.shape_of(x)[:-2], size * size))
         x = b(ms.SliceOp(x, -1, 0, size * size, size + 1))
         labels = [*(labels[axis] for axis in others), twice]
@@ -106,7 +106,7 @@ def _contracted(b: ms.GraphBuilder, x: _Term, y: _Term, kept: set[str]) -> _Term
         return regrouped(b, term.ordered(b, order), [list(map(order.index, g)) for g in groups])
 
     z = b(ms.MatMulOp(matrices(x, rows, inner), matrices(y, inner, columns)))
-    shape = spell.dimensions(b, z)[:-2]
+    shape = builders.dimensions(b, z)[:-2]
     for term, labels in ((x, rows), (y, columns)):
-        shape += (spell.dimension(b, term.value, term.labels.index(label)) for label in labels)
-    return _Term(spell.reshape(b, z, shape), batch + rows + columns)
+        shape += (builders.dimension(b, term.value, term.labels.index(label)) for label in labels)
+    return _Term(builders.reshape(b, z, shape), batch + rows + columns)

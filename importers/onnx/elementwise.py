@@ -7,7 +7,7 @@ import numpy as np
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
-from ...dialects.ms import builders as spell
+from ...dialects.ms import builders
 from ...dialects.ms.core.base import common_dtype
 from ...dialects.ms.core.types import (
     BOOL,
@@ -21,10 +21,10 @@ from ...dialects.ms.core.types import (
 )
 from ..common.converters import binary, identity, select, unary, variadic
 from ..common.errors import require
-from ..common.node import Node, Table
+from ..common.node import Converters, Node
 from .values import dtype_from
 
-ROWS = Table(
+CONVERTERS = Converters(
     Abs=unary(ms.AbsOp),
     Acos=unary(ms.AcosOp),
     Acosh=unary(ms.AcoshOp),
@@ -81,47 +81,47 @@ ROWS = Table(
 _FLOAT8_ATTRIBUTES = ("saturate", "round_mode")
 
 
-@ROWS.row("Cast")
+@CONVERTERS.register("Cast")
 def cast(node: Node) -> SSAValue:
     node.ignore(*_FLOAT8_ATTRIBUTES)
     return node.b.cast(node.tensor(0), dtype_from(node.integer("to")))
 
 
-@ROWS.row("CastLike")
+@CONVERTERS.register("CastLike")
 def cast_like(node: Node) -> SSAValue:
     node.ignore(*_FLOAT8_ATTRIBUTES)
     return node.b.cast(node.tensor(0), ms.dtype_of(node.tensor(1)))
 
 
 def _wide_sum(b: ms.GraphBuilder, terms: list[SSAValue]) -> SSAValue:
-    return reduce(lambda x, y: b(ms.AddOp(x, y)), (spell.widened(b, term) for term in terms))
+    return reduce(lambda x, y: b(ms.AddOp(x, y)), (builders.widened(b, term) for term in terms))
 
 
-@ROWS.row("Sum")
+@CONVERTERS.register("Sum")
 def sum_(node: Node) -> SSAValue:
     b, terms = node.b, node.tensors()
     dtype = common_dtype(NUMBERS, *terms)
     if all(map(ms.is_static, terms)):
         shape = broadcast_shapes(*map(ms.shape_of, terms))
-        return b(ms.AddNOp([spell.broadcast(b, term, shape) for term in terms]))
+        return b(ms.AddNOp([builders.broadcast(b, term, shape) for term in terms]))
     # An unknown size may turn out to be 1 and broadcast, which `ms.add_n` does not allow.
     return b.cast(_wide_sum(b, terms), dtype)
 
 
-@ROWS.row("Mean")
+@CONVERTERS.register("Mean")
 def mean(node: Node) -> SSAValue:
     b, terms = node.b, node.tensors()
     dtype, total = common_dtype(NUMBERS, *terms), _wide_sum(b, terms)
-    return b.cast(b(ms.DivOp(total, spell.scalar(b, len(terms), total))), dtype)
+    return b.cast(b(ms.DivOp(total, builders.scalar(b, len(terms), total))), dtype)
 
 
-@ROWS.row("Mod")
+@CONVERTERS.register("Mod")
 def mod(node: Node) -> SSAValue:
     op = ms.ModOp if node.flag("fmod") else ms.FloorModOp
     return node.b(op(node.tensor(0), node.tensor(1)))
 
 
-@ROWS.row("Pow")
+@CONVERTERS.register("Pow")
 def power(node: Node) -> SSAValue:
     """The exponent may have a type of its own. Then the power is taken in one that holds both."""
     b, base, exponent = node.b, node.tensor(0), node.tensor(1)
@@ -136,17 +136,17 @@ def power(node: Node) -> SSAValue:
     return b.cast(b(ms.PowOp(b.cast(base, wide), b.cast(exponent, wide))), dtype)
 
 
-@ROWS.row("Clip")
+@CONVERTERS.register("Clip")
 def clip(node: Node) -> SSAValue:
     x = node.tensor(0)
     if node.version >= 11:
-        return spell.clip(node.b, x, node.optional_tensor(1), node.optional_tensor(2))
+        return builders.clip(node.b, x, node.optional_tensor(1), node.optional_tensor(2))
     largest = float(np.finfo(F32).max)
     bounds = node.number("min", -largest), node.number("max", largest)
-    return spell.clip(node.b, x, *(spell.scalar(node.b, bound, x) for bound in bounds))
+    return builders.clip(node.b, x, *(builders.scalar(node.b, bound, x) for bound in bounds))
 
 
-@ROWS.row("Dropout")
+@CONVERTERS.register("Dropout")
 def dropout(node: Node) -> tuple[SSAValue, ...]:
     require(not node.flag("training_mode", at=2), "training mode is not supported")
     node.ignore(1, "ratio", "seed")
@@ -154,10 +154,10 @@ def dropout(node: Node) -> tuple[SSAValue, ...]:
     if node.result_count == 1:
         return (x,)
     mask_type = BOOL if node.version >= 10 else ms.dtype_of(x)
-    return x, spell.filled(b, 1, spell.dimensions(b, x), mask_type)
+    return x, builders.filled(b, 1, builders.dimensions(b, x), mask_type)
 
 
-@ROWS.row("IsInf")
+@CONVERTERS.register("IsInf")
 def is_inf(node: Node) -> SSAValue:
     b, x = node.b, node.tensor(0)
     require(ms.dtype_of(x) in FLOATS, f"operand 0 must be of floats, but is {x.type}")
@@ -169,13 +169,13 @@ def is_inf(node: Node) -> SSAValue:
     return b(ms.LogicalOrOp(low, high))
 
 
-@ROWS.row("BitwiseNot")
+@CONVERTERS.register("BitwiseNot")
 def bitwise_not(node: Node) -> SSAValue:
     b, x = node.b, node.tensor(0)
     return b(ms.BitwiseXorOp(x, b.constant(np.array(-1).astype(ms.dtype_of(x)))))
 
 
-@ROWS.row("BitShift")
+@CONVERTERS.register("BitShift")
 def bit_shift(node: Node) -> SSAValue:
     op = node.choice("direction", {"LEFT": ms.ShiftLeftOp, "RIGHT": ms.ShiftRightOp})
     return node.b(op(node.tensor(0), node.tensor(1)))

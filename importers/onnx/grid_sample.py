@@ -7,13 +7,13 @@ import numpy as np
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
-from ...dialects.ms import builders as spell
+from ...dialects.ms import builders
 from ...dialects.ms.core.base import require_shape
 from ...dialects.ms.core.types import FLOATS, I64
 from ..common.errors import require
-from ..common.node import Node, Table
+from ..common.node import Converters, Node
 
-ROWS = Table()
+CONVERTERS = Converters()
 
 _IS_NEAREST: dict[int | str, bool] = {"linear": False, "bilinear": False, "nearest": True}
 _PADDINGS: dict[int | str, str] = {name: name for name in ("zeros", "border", "reflection")}
@@ -22,7 +22,7 @@ _PADDINGS: dict[int | str, str] = {name: name for name in ("zeros", "border", "r
 def _places(node: Node, sizes: ms.Array) -> SSAValue:
     """The grid in pixels, with its coordinates in the order of the image's axes."""
     b, aligned = node.b, node.flag("align_corners")
-    grid = spell.widened(b, node.tensor(1))
+    grid = builders.widened(b, node.tensor(1))
     grid = b(ms.SliceOp(grid, -1, -1, -len(sizes) - 1, -1))
 
     def vector(values: ms.Array) -> SSAValue:
@@ -37,23 +37,23 @@ def _places(node: Node, sizes: ms.Array) -> SSAValue:
     places = places if aligned else b(ms.SubOp(places, b.scalar(0.5, grid)))
     if padding == "zeros":
         return places
-    return spell.clip(b, places, b.scalar(0, grid), vector(sizes - 1))
+    return builders.clip(b, places, b.scalar(0, grid), vector(sizes - 1))
 
 
-@ROWS.row("GridSample")
+@CONVERTERS.register("GridSample")
 def grid_sample(node: Node) -> SSAValue:
     b, x, rank = node.b, node.tensor(0), ms.rank_of(node.tensor(0))
     require(3 <= rank <= 5, f"operand 0 must have 3 to 5 axes, but is {x.type}")
     require(ms.dtype_of(x) in FLOATS, f"operand 0 must be of floats, but is {x.type}")
-    sizes = np.array(spell.static(ms.shape_of(x)[2:]), I64)
+    sizes = np.array(builders.static(ms.shape_of(x)[2:]), I64)
     require_shape("the grid", node.tensor(1), (*[ms.DYNAMIC] * len(sizes), ms.DYNAMIC, len(sizes)))
-    pixels = b.transpose(spell.widened(b, x), (0, *range(2, rank), 1))
+    pixels = b.transpose(builders.widened(b, x), (0, *range(2, rank), 1))
     places = _places(node, sizes)
 
     def sample(cells: SSAValue) -> SSAValue:
         """The pixels at whole coordinates, or zero outside the image."""
         wanted = b.cast(cells, I64)
-        found = spell.clip(b, wanted, b.scalar(0, wanted), b.constant(sizes - 1))
+        found = builders.clip(b, wanted, b.scalar(0, wanted), b.constant(sizes - 1))
         inside = b(ms.ReduceMinOp(b(ms.EqualOp(wanted, found)), [-1], keep_dims=True))
         return b(ms.SelectOp(inside, b(ms.GatherNdOp(pixels, found, 1)), b.scalar(0, pixels)))
 

@@ -6,14 +6,14 @@ from typing import Any
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
-from ...dialects.ms import builders as spell
+from ...dialects.ms import builders
 from ...dialects.ms.core.base import require_shape
 from ...dialects.ms.core.types import F64
 from ...dialects.ms.ops.layout import PadMode
 from ..common.errors import require
-from ..common.node import Node, Row, Table
+from ..common.node import Converter, Converters, Node
 
-ROWS = Table()
+CONVERTERS = Converters()
 
 _PADDINGS: dict[int | str, str] = {
     "NOTSET": "explicit",
@@ -37,11 +37,11 @@ def _spatial_rank(node: Node) -> int:
 
 
 def _as_image(node: Node, x: SSAValue) -> SSAValue:
-    return spell.unsqueeze(node.b, x, [2]) if _spatial_rank(node) == 1 else x
+    return builders.unsqueeze(node.b, x, [2]) if _spatial_rank(node) == 1 else x
 
 
 def _result(node: Node, op: ms.ImageOp) -> SSAValue:
-    return spell.squeeze(node.b, node.b(op), [2] if _spatial_rank(node) == 1 else [])
+    return builders.squeeze(node.b, node.b(op), [2] if _spatial_rank(node) == 1 else [])
 
 
 def _pair(node: Node, name: str, required: bool = False, neutral: int = 1) -> list[int]:
@@ -56,7 +56,7 @@ def _window(node: Node) -> dict[str, Any]:
     pads = node.integers("pads", [0] * 2 * rank)
     require(len(pads) == 2 * rank, f"pads must have {2 * rank} values, but is {pads}")
     padding = node.choice("auto_pad", _PADDINGS, "NOTSET")
-    if node.setting("auto_pad") not in (None, "", "NOTSET"):
+    if node.attribute("auto_pad") not in (None, "", "NOTSET"):
         pads = [0] * 2 * rank  # Some converters write the pads that it implies beside it.
     return {
         "format": "nchw",
@@ -82,58 +82,58 @@ def convolution(
     return _filtered(node, ms.Conv2dOp(*operands, groups=node.integer("group", 1), **_window(node)))
 
 
-@ROWS.row("Conv")
+@CONVERTERS.register("Conv")
 def conv(node: Node) -> SSAValue:
     return convolution(node, node.tensor(0), node.tensor(1), node.optional_tensor(2))
 
 
-@ROWS.row("ConvTranspose")
+@CONVERTERS.register("ConvTranspose")
 def conv_transpose(node: Node) -> SSAValue:
     x, weight = (_as_image(node, node.tensor(index)) for index in (0, 1))
     window, extra = _window(node), _pair(node, "output_padding", neutral=0)
     if node.has("output_shape"):
         pads: list[int] = []
         for axis, wanted in enumerate(_pair(node, "output_shape")):
-            size, taps = (spell.size_along(each, 2 + axis) for each in (x, weight))
+            size, taps = (builders.size_along(each, 2 + axis) for each in (x, weight))
             full = (size - 1) * window["strides"][axis] + (taps - 1) * window["dilations"][axis] + 1
             excess = full + extra[axis] - wanted
             extra[axis], excess = extra[axis] + max(-excess, 0), max(excess, 0)
             low = excess // 2 if window["padding"] == "same_upper" else excess - excess // 2
             pads += [low, excess - low]
         window |= {"pads": pads, "padding": "explicit"}
-    settings: dict[str, Any] = window | {
+    attrs: dict[str, Any] = window | {
         "output_padding": extra,
         "groups": node.integer("group", 1),
     }
-    return _filtered(node, ms.Conv2dTransposeOp(x, weight, node.optional_tensor(2), **settings))
+    return _filtered(node, ms.Conv2dTransposeOp(x, weight, node.optional_tensor(2), **attrs))
 
 
-def _pool(node: Node, op: type[ms.PoolOp], **settings: Any) -> SSAValue:
+def _pool(node: Node, op: type[ms.PoolOp], **attrs: Any) -> SSAValue:
     kernel, ceil = _pair(node, "kernel_shape", required=True), node.flag("ceil_mode")
     return _result(
-        node, op(_as_image(node, node.tensor(0)), kernel, ceil=ceil, **_window(node), **settings)
+        node, op(_as_image(node, node.tensor(0)), kernel, ceil=ceil, **_window(node), **attrs)
     )
 
 
-@ROWS.row("MaxPool")
+@CONVERTERS.register("MaxPool")
 def max_pool(node: Node) -> SSAValue:
     node.ignore("storage_order")  # It bears on the indices, which no node may read.
     return _pool(node, ms.MaxPool2dOp)
 
 
-@ROWS.row("AveragePool")
+@CONVERTERS.register("AveragePool")
 def average_pool(node: Node) -> SSAValue:
     return _pool(node, ms.AvgPool2dOp, count_pads=node.flag("count_include_pad"))
 
 
-@ROWS.row("LpPool")
+@CONVERTERS.register("LpPool")
 def lp_pool(node: Node) -> SSAValue:
     """The sums are a convolution of each channel with ones."""
     node.expect("ceil_mode", 0)
-    channels, kernel = spell.size_along(node.tensor(0), 1), _pair(node, "kernel_shape", True)
+    channels, kernel = builders.size_along(node.tensor(0), 1), _pair(node, "kernel_shape", True)
 
     def window_sums(x: SSAValue) -> SSAValue:
-        ones = spell.filled(node.b, 1, (channels, 1, *kernel), ms.dtype_of(x))
+        ones = builders.filled(node.b, 1, (channels, 1, *kernel), ms.dtype_of(x))
         return _result(
             node, ms.Conv2dOp(_as_image(node, x), ones, groups=channels, **_window(node))
         )
@@ -141,7 +141,7 @@ def lp_pool(node: Node) -> SSAValue:
     return _lp_norm(node, window_sums)
 
 
-@ROWS.row("GlobalLpPool")
+@CONVERTERS.register("GlobalLpPool")
 def global_lp_pool(node: Node) -> SSAValue:
     return _lp_norm(node, lambda x: node.b(ms.ReduceSumOp(x, range(2, ms.rank_of(x)), True)))
 
@@ -154,19 +154,19 @@ def _lp_norm(node: Node, summed: Callable[[SSAValue], SSAValue]) -> SSAValue:
     return b.cast(b(ms.PowOp(total, b.scalar(1 / p, x))), ms.dtype_of(node.tensor(0)))
 
 
-def global_pool(op: type[ms.ReduceOp]) -> Row:
-    def row(node: Node) -> SSAValue:
+def global_pool(op: type[ms.ReduceOp]) -> Converter:
+    def convert(node: Node) -> SSAValue:
         x = node.tensor(0)
         return node.b(op(x, range(2, ms.rank_of(x)), keep_dims=True))
 
-    return row
+    return convert
 
 
-ROWS["GlobalAveragePool"] = global_pool(ms.ReduceMeanOp)
-ROWS["GlobalMaxPool"] = global_pool(ms.ReduceMaxOp)
+CONVERTERS["GlobalAveragePool"] = global_pool(ms.ReduceMeanOp)
+CONVERTERS["GlobalMaxPool"] = global_pool(ms.ReduceMaxOp)
 
 
-@ROWS.row("BatchNormalization")
+@CONVERTERS.register("BatchNormalization")
 def batch_normalization(node: Node) -> SSAValue:
     """Before opset 14, it is further results that ask for training mode."""
     is_training = node.flag("training_mode") or (node.version < 14 and node.result_count > 1)
@@ -174,30 +174,30 @@ def batch_normalization(node: Node) -> SSAValue:
     node.ignore("momentum")
     b, (x, *parameters), epsilon = node.b, map(node.tensor, range(5)), node.number("epsilon", 1e-5)
     if node.flag("spatial", True) or ms.rank_of(parameters[0]) < 2:
-        return spell.batch_norm(b, x, parameters, 1, epsilon)
+        return builders.batch_norm(b, x, parameters, 1, epsilon)
     for index, value in enumerate(parameters, 1):
         require_shape(f"operand {index}", value, ms.shape_of(x)[1:])
     flat = [b.reshape(value, [ms.size_of(value)]) for value in parameters]
-    y = spell.batch_norm(b, spell.flatten(b, x, 1), flat, 1, epsilon)
-    return spell.reshape(b, y, spell.dimensions(b, x))
+    y = builders.batch_norm(b, builders.flatten(b, x, 1), flat, 1, epsilon)
+    return builders.reshape(b, y, builders.dimensions(b, x))
 
 
-@ROWS.row("Pad")
+@CONVERTERS.register("Pad")
 def pad(node: Node) -> SSAValue:
     """A negative amount removes elements, before any are added."""
     b, x, amounts = node.b, node.tensor(0), node.integers("pads", at=1)
     rank, mode = ms.rank_of(x), node.choice("mode", _PAD_MODES, "constant")
-    axes = spell.distinct_axes(node.integers("axes", range(rank), at=3), rank)
+    axes = builders.distinct_axes(node.integers("axes", range(rank), at=3), rank)
     require(len(amounts) == 2 * len(axes), f"pads must have {2 * len(axes)} values: {amounts}")
     low, high = [0] * rank, [0] * rank
     for axis, before, after in zip(axes, amounts, amounts[len(axes) :], strict=False):
         low[axis], high[axis] = max(before, 0), max(after, 0)
         if min(before, after) < 0:
-            start, stop = max(-before, 0), spell.size_along(x, axis) + min(after, 0)
+            start, stop = max(-before, 0), builders.size_along(x, axis) + min(after, 0)
             require(start <= stop, f"pads removes more elements than axis {axis} has")
             x = b(ms.SliceOp(x, axis, start, stop))
     if node.version < 11:
-        value = spell.scalar(b, node.number("value", 0), x)
+        value = builders.scalar(b, node.number("value", 0), x)
     elif (value := node.optional_tensor(2)) is not None:
         value = b.reshape(value, ())
     return b(ms.PadOp(x, low, high, mode, value if mode == "constant" else None))

@@ -3,15 +3,15 @@
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
-from ...dialects.ms import builders as spell
+from ...dialects.ms import builders
 from ...dialects.ms.core.types import I64
 from ...dialects.ms.ops.scatter import ScatterReduction
 from ...support.limits import MAX_EVALUATED_ELEMENTS
 from ..common.errors import require
-from ..common.node import Node, Table
+from ..common.node import Converters, Node
 from .values import dtype_or
 
-ROWS = Table()
+CONVERTERS = Converters()
 
 _REDUCTIONS: dict[int | str, ScatterReduction] = {
     "none": "replace",
@@ -22,21 +22,21 @@ _REDUCTIONS: dict[int | str, ScatterReduction] = {
 }
 
 
-@ROWS.row("ScatterND")
+@CONVERTERS.register("ScatterND")
 def scatter_nd(node: Node) -> SSAValue:
     x, indices, updates = map(node.tensor, range(3))
     reduction = node.choice("reduction", _REDUCTIONS, "none")
     return node.b(ms.ScatterNdOp(x, indices, updates, reduction))
 
 
-@ROWS.row("ScatterElements")
+@CONVERTERS.register("ScatterElements")
 def scatter_elements(node: Node) -> SSAValue:
     x, indices, updates = map(node.tensor, range(3))
     axis, reduction = node.integer("axis", 0), node.choice("reduction", _REDUCTIONS, "none")
     return node.b(ms.ScatterElementsOp(x, indices, updates, axis, reduction))
 
 
-@ROWS.row("OneHot")
+@CONVERTERS.register("OneHot")
 def one_hot(node: Node) -> SSAValue:
     """From opset 11 on, a negative index counts from the end."""
     b, indices, depth = node.b, node.b.cast(node.tensor(0), I64), node.number("depth", at=1)
@@ -44,20 +44,20 @@ def one_hot(node: Node) -> SSAValue:
     if node.version >= 11:
         from_end = b(ms.AddOp(indices, b.scalar(int(depth), indices)))
         indices = b(ms.SelectOp(b(ms.LessOp(indices, b.scalar(0, indices))), from_end, indices))
-    off, on = spell.split(b, b.reshape(node.tensor(2), [2]), 0, [1, 1])
-    return spell.one_hot(b, indices, int(depth), on, off, node.integer("axis", -1))
+    off, on = builders.split(b, b.reshape(node.tensor(2), [2]), 0, [1, 1])
+    return builders.one_hot(b, indices, int(depth), on, off, node.integer("axis", -1))
 
 
-@ROWS.row("NonZero")
+@CONVERTERS.register("NonZero")
 def non_zero(node: Node) -> SSAValue:
-    return spell.swap_axes(node.b, node.b(ms.NonZeroOp(node.tensor(0))))
+    return builders.swap_axes(node.b, node.b(ms.NonZeroOp(node.tensor(0))))
 
 
-@ROWS.row("EyeLike")
+@CONVERTERS.register("EyeLike")
 def eye_like(node: Node) -> SSAValue:
     b, x = node.b, node.tensor(0)
     require(ms.rank_of(x) == 2, f"operand 0 must be a matrix, but is {x.type}")
-    height, width = spell.static(ms.shape_of(x))
-    diagonal = spell.counting(height)[:, None] + min(node.integer("k", 0), width)
-    eye = b(ms.EqualOp(b.constant(diagonal), b.constant(spell.counting(width))))
+    height, width = builders.static(ms.shape_of(x))
+    diagonal = builders.counting(height)[:, None] + min(node.integer("k", 0), width)
+    eye = b(ms.EqualOp(b.constant(diagonal), b.constant(builders.counting(width))))
     return b.cast(eye, dtype_or(node.integer("dtype", 0), ms.dtype_of(x)))

@@ -1,4 +1,4 @@
-"""Walks an ONNX graph, and hands each node to its row."""
+"""Walks an ONNX graph, and hands each node to its converter."""
 
 import warnings
 from collections.abc import Container, Iterable, Mapping, Sequence
@@ -42,27 +42,27 @@ from .functions import Functions, body_for, called, local_functions, needed_node
 from .order import Schedule, graph_schedule, schedule
 from .values import attribute_value, declared_type, tensor_data
 
-ROWS = {
-    **activations.ROWS,
-    **attention.ROWS,
-    **constants.ROWS,
-    **control_flow.ROWS,
-    **einsum.ROWS,
-    **elementwise.ROWS,
-    **grid_sample.ROWS,
-    **images.ROWS,
-    **indexing.ROWS,
-    **layers.ROWS,
-    **movement.ROWS,
-    **norms.ROWS,
-    **quantization.ROWS,
-    **recurrent.ROWS,
-    **reductions.ROWS,
-    **resampling.ROWS,
+CONVERTERS = {
+    **activations.CONVERTERS,
+    **attention.CONVERTERS,
+    **constants.CONVERTERS,
+    **control_flow.CONVERTERS,
+    **einsum.CONVERTERS,
+    **elementwise.CONVERTERS,
+    **grid_sample.CONVERTERS,
+    **images.CONVERTERS,
+    **indexing.CONVERTERS,
+    **layers.CONVERTERS,
+    **movement.CONVERTERS,
+    **norms.CONVERTERS,
+    **quantization.CONVERTERS,
+    **recurrent.CONVERTERS,
+    **reductions.CONVERTERS,
+    **resampling.CONVERTERS,
 }
 
 OPSETS = range(7, 30)
-"""Those whose changes the rows follow. Before them, broadcasting had other rules."""
+"""Those whose changes the converters follow. Before them, broadcasting had other rules."""
 
 _STANDARD_DOMAINS = ("", "ai.onnx")
 
@@ -73,7 +73,9 @@ def read_model(path: Path, input_shapes: Mapping[str, Sequence[int]] | None) -> 
     source = model.graph
     require(bool(source.output), "the file has no ONNX graph with outputs")
     functions = local_functions(model)
-    require_supported(ROWS, ((_op(node), _name(node)) for node in needed_nodes(source, functions)))
+    require_supported(
+        CONVERTERS, ((_op(node), _name(node)) for node in needed_nodes(source, functions))
+    )
     walker = _Walker(Graph(files, _inputs(source), input_shapes), functions, _opset(model))
     module = walker.graph.finish(walker.outputs(source, _optional_inputs(model)))
     if stale := list(walker.stale.values()):
@@ -135,7 +137,7 @@ class _Walker:
             attributes = {each.name: self._attribute(each, name) for each in source.attribute}
             count = max(index for index, key in enumerate(source.output, 1) if key)
             node = Node(graph, name, operands, attributes, self.opset, count)
-            result = node.convert(ROWS[source.op_type])
+            result = node.convert(CONVERTERS[source.op_type])
         results = result if isinstance(result, tuple) else (result,)
         for index, key in enumerate(source.output):
             if key in read:

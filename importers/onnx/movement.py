@@ -3,83 +3,83 @@
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
-from ...dialects.ms import builders as spell
+from ...dialects.ms import builders
 from ...dialects.ms.builders.sizes import show_sizes
 from ..common.errors import require
-from ..common.node import Node, Table
+from ..common.node import Converters, Node
 
-ROWS = Table()
+CONVERTERS = Converters()
 
 _FAR = 1 << 62
 """An offset beyond any tensor, to which a position can be added without overflow."""
 
 
-@ROWS.row("Reshape")
+@CONVERTERS.register("Reshape")
 def reshape(node: Node) -> SSAValue:
     x, shape = node.tensor(0), node.sizes("shape", at=1)
-    return spell.reshape(node.b, x, shape, zero_copies=not node.flag("allowzero"))
+    return builders.reshape(node.b, x, shape, zero_copies=not node.flag("allowzero"))
 
 
-@ROWS.row("Flatten")
+@CONVERTERS.register("Flatten")
 def flatten(node: Node) -> SSAValue:
-    return spell.flatten(node.b, node.tensor(0), node.integer("axis", 1))
+    return builders.flatten(node.b, node.tensor(0), node.integer("axis", 1))
 
 
-@ROWS.row("Squeeze")
+@CONVERTERS.register("Squeeze")
 def squeeze(node: Node) -> SSAValue:
     axes = node.integers("axes", at=1) if node.has("axes", at=1) else None
-    return spell.squeeze(node.b, node.tensor(0), axes)
+    return builders.squeeze(node.b, node.tensor(0), axes)
 
 
-@ROWS.row("Unsqueeze")
+@CONVERTERS.register("Unsqueeze")
 def unsqueeze(node: Node) -> SSAValue:
-    return spell.unsqueeze(node.b, node.tensor(0), node.integers("axes", at=1))
+    return builders.unsqueeze(node.b, node.tensor(0), node.integers("axes", at=1))
 
 
-@ROWS.row("Transpose")
+@CONVERTERS.register("Transpose")
 def transpose(node: Node) -> SSAValue:
     x = node.tensor(0)
     return node.b.transpose(x, node.integers("perm", reversed(range(ms.rank_of(x)))))
 
 
-@ROWS.row("Expand")
+@CONVERTERS.register("Expand")
 def expand(node: Node) -> SSAValue:
-    return spell.expand(node.b, node.tensor(0), node.sizes("shape", at=1))
+    return builders.expand(node.b, node.tensor(0), node.sizes("shape", at=1))
 
 
-@ROWS.row("Tile")
+@CONVERTERS.register("Tile")
 def tile(node: Node) -> SSAValue:
-    return spell.tile(node.b, node.tensor(0), node.sizes("repeats", at=1))
+    return builders.tile(node.b, node.tensor(0), node.sizes("repeats", at=1))
 
 
-@ROWS.row("Concat")
+@CONVERTERS.register("Concat")
 def concat(node: Node) -> SSAValue:
     return node.b(ms.ConcatOp(node.tensors(), node.integer("axis")))
 
 
-@ROWS.row("Split")
+@CONVERTERS.register("Split")
 def split(node: Node) -> tuple[SSAValue, ...]:
     b, x, axis, count = node.b, node.tensor(0), node.integer("axis", 0), node.result_count
     if node.has("split", at=1):
         sizes = node.sizes("split", at=1)
     else:
-        parts, total = node.integer("num_outputs", count), spell.dimension(b, x, axis)
+        parts, total = node.integer("num_outputs", count), builders.dimension(b, x, axis)
         require(parts == count > 0, f"{parts} parts do not make {count} results")
         # From opset 18 on, the last part may be smaller.
-        size = spell.combined(
-            b, ms.FloorDivOp, spell.combined(b, ms.AddOp, total, count - 1), count
+        size = builders.combined(
+            b, ms.FloorDivOp, builders.combined(b, ms.AddOp, total, count - 1), count
         )
-        rest = spell.combined(b, ms.SubOp, total, spell.size_product(b, [size, count - 1]))
+        rest = builders.combined(b, ms.SubOp, total, builders.size_product(b, [size, count - 1]))
         sizes = [size] * (count - 1) + [rest if node.version >= 18 else size]
     require(len(sizes) == count, f"{len(sizes)} parts do not make {count} results")
-    return spell.split(b, x, axis, sizes)
+    return builders.split(b, x, axis, sizes)
 
 
-@ROWS.row("Slice")
+@CONVERTERS.register("Slice")
 def slice_(node: Node) -> SSAValue:
     b, x = node.b, node.tensor(0)
     starts, ends = node.sizes("starts", at=1), node.sizes("ends", at=2)
-    axes = spell.distinct_axes(node.integers("axes", range(len(starts)), at=3), ms.rank_of(x))
+    axes = builders.distinct_axes(node.integers("axes", range(len(starts)), at=3), ms.rank_of(x))
     steps = node.integers("steps", [1] * len(starts), at=4)
     require(
         len(starts) == len(ends) == len(axes) == len(steps),
@@ -89,37 +89,37 @@ def slice_(node: Node) -> SSAValue:
     for axis, start, end, step in zip(axes, starts, ends, steps, strict=True):
         # Going backwards from before the start, ONNX takes the first element and Python none.
         if step < 0 and (isinstance(start, SSAValue) or start < -1):
-            first = spell.combined(b, ms.SubOp, 0, spell.dimension(b, x, axis))
-            start = spell.combined(b, ms.MaximumOp, start, first)
-        x = spell.sliced(b, x, axis, start, end, step)
+            first = builders.combined(b, ms.SubOp, 0, builders.dimension(b, x, axis))
+            start = builders.combined(b, ms.MaximumOp, start, first)
+        x = builders.sliced(b, x, axis, start, end, step)
     return x
 
 
-@ROWS.row("Gather")
+@CONVERTERS.register("Gather")
 def gather(node: Node) -> SSAValue:
     return node.b(ms.GatherOp(node.tensor(0), node.tensor(1), node.integer("axis", 0)))
 
 
-@ROWS.row("GatherElements")
+@CONVERTERS.register("GatherElements")
 def gather_elements(node: Node) -> SSAValue:
     return node.b(ms.GatherElementsOp(node.tensor(0), node.tensor(1), node.integer("axis", 0)))
 
 
-@ROWS.row("GatherND")
+@CONVERTERS.register("GatherND")
 def gather_nd(node: Node) -> SSAValue:
     return node.b(ms.GatherNdOp(node.tensor(0), node.tensor(1), node.integer("batch_dims", 0)))
 
 
-@ROWS.row("Trilu")
+@CONVERTERS.register("Trilu")
 def triangle(node: Node) -> SSAValue:
     b, x = node.b, node.tensor(0)
-    rows, columns = (spell.positions(b, spell.dimension(b, x, axis)) for axis in (-2, -1))
+    rows, columns = (builders.positions(b, builders.dimension(b, x, axis)) for axis in (-2, -1))
     offsets = node.sizes("k", at=1) if node.has("k", at=1) else [0]
     require(len(offsets) == 1, f"k must be an integer, but has {len(offsets)} elements")
     offset = offsets[0]
     for clamp, limit in ((ms.MinimumOp, _FAR), (ms.MaximumOp, -_FAR)):
-        offset = spell.combined(b, clamp, offset, limit)
-    diagonal = b(ms.AddOp(spell.unsqueeze(b, rows, [1]), spell.size_value(b, offset)))
+        offset = builders.combined(b, clamp, offset, limit)
+    diagonal = b(ms.AddOp(builders.unsqueeze(b, rows, [1]), builders.size_value(b, offset)))
     compare = ms.GreaterEqualOp if node.flag("upper", True) else ms.LessEqualOp
     keep = b(compare(columns, diagonal))
     return b(ms.SelectOp(keep, x, b.scalar(0, x)))

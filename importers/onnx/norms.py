@@ -4,13 +4,13 @@ from onnx import TensorProto
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
-from ...dialects.ms import builders as spell
+from ...dialects.ms import builders
 from ...dialects.ms.core.types import F32
 from ..common.converters import rounding_once
 from ..common.errors import require
-from ..common.node import Node, Table
+from ..common.node import Converters, Node
 
-ROWS = Table()
+CONVERTERS = Converters()
 
 
 def _epsilon(node: Node) -> float:
@@ -19,42 +19,44 @@ def _epsilon(node: Node) -> float:
     return node.number("epsilon", 1e-5)
 
 
-@ROWS.row("LayerNormalization")
+@CONVERTERS.register("LayerNormalization")
 def layer_norm(node: Node) -> tuple[SSAValue, ...]:
     b, x, axis, epsilon = node.b, node.tensor(0), node.integer("axis", -1), _epsilon(node)
-    y = spell.norm(b, ms.LayerNormOp, x, node.tensor(1), node.optional_tensor(2), axis, epsilon)
+    y = builders.norm(b, ms.LayerNormOp, x, node.tensor(1), node.optional_tensor(2), axis, epsilon)
     if node.result_count == 1:
         return (y,)
-    mean, variance = spell.moments(b, b.cast(x, F32), axis)
+    mean, variance = builders.moments(b, b.cast(x, F32), axis)
     return y, mean, b(ms.RsqrtOp(b(ms.AddOp(variance, b.scalar(epsilon, variance)))))
 
 
-@ROWS.row("RMSNormalization")
+@CONVERTERS.register("RMSNormalization")
 def rms_norm(node: Node) -> SSAValue:
     x, gamma, axis = node.tensor(0), node.tensor(1), node.integer("axis", -1)
-    return spell.norm(node.b, ms.RmsNormOp, x, gamma, None, axis, _epsilon(node))
+    return builders.norm(node.b, ms.RmsNormOp, x, gamma, None, axis, _epsilon(node))
 
 
-@ROWS.row("InstanceNormalization")
+@CONVERTERS.register("InstanceNormalization")
 def instance_norm(node: Node) -> SSAValue:
     x, gamma, beta = map(node.tensor, range(3))
-    return spell.instance_norm(node.b, x, gamma, beta, 1, node.number("epsilon", 1e-5))
+    return builders.instance_norm(node.b, x, gamma, beta, 1, node.number("epsilon", 1e-5))
 
 
-@ROWS.row("GroupNormalization")
+@CONVERTERS.register("GroupNormalization")
 def group_norm(node: Node) -> SSAValue:
     """Before opset 21, the scale and the bias have one value for each group."""
     b, groups = node.b, node.integer("num_groups")
-    x, gamma, beta = (spell.widened(b, node.tensor(index)) for index in range(3))
-    shape, channels = spell.dimensions(b, x), spell.size_along(x, 1)
+    x, gamma, beta = (builders.widened(b, node.tensor(index)) for index in range(3))
+    shape, channels = builders.dimensions(b, x), builders.size_along(x, 1)
     require(groups > 0 and channels % groups == 0, f"{channels} channels make no {groups} groups")
-    y = spell.reshape(b, x, (shape[0], groups, channels // groups, *shape[2:]))
-    y = spell.norm(b, ms.LayerNormOp, y, None, None, 2, _epsilon(node))
-    y = spell.scale(b, spell.reshape(b, y, shape) if node.version >= 21 else y, gamma, beta, 1)
-    return b.cast(spell.reshape(b, y, shape), ms.dtype_of(node.tensor(0)))
+    y = builders.reshape(b, x, (shape[0], groups, channels // groups, *shape[2:]))
+    y = builders.norm(b, ms.LayerNormOp, y, None, None, 2, _epsilon(node))
+    y = builders.scale(
+        b, builders.reshape(b, y, shape) if node.version >= 21 else y, gamma, beta, 1
+    )
+    return b.cast(builders.reshape(b, y, shape), ms.dtype_of(node.tensor(0)))
 
 
-@ROWS.row("MeanVarianceNormalization")
+@CONVERTERS.register("MeanVarianceNormalization")
 @rounding_once
 def mean_variance_norm(node: Node, x: SSAValue) -> SSAValue:
     b, axes = node.b, node.integers("axes", (0, 2, 3)) or range(ms.rank_of(x))
@@ -63,20 +65,20 @@ def mean_variance_norm(node: Node, x: SSAValue) -> SSAValue:
     return b(ms.DivOp(centred, b(ms.AddOp(deviation, b.scalar(node.number("epsilon", 1e-9), x)))))
 
 
-@ROWS.row("LpNormalization")
+@CONVERTERS.register("LpNormalization")
 @rounding_once
 def lp_norm(node: Node, x: SSAValue) -> SSAValue:
     b, axes = node.b, [node.integer("axis", -1)]
     if node.choice("p", {1: False, 2: True}, 2):
-        length = spell.reduce(b, "l2", x, axes, keep_dims=True)
+        length = builders.reduce(b, "l2", x, axes, keep_dims=True)
     else:
         length = b(ms.ReduceSumOp(b(ms.AbsOp(x)), axes, keep_dims=True))
     zero = b.scalar(0, x)
     return b(ms.SelectOp(b(ms.EqualOp(length, zero)), zero, b(ms.DivOp(x, length))))
 
 
-@ROWS.row("LRN")
+@CONVERTERS.register("LRN")
 def lrn(node: Node) -> SSAValue:
     size, bias, beta = node.integer("size"), node.number("bias", 1), node.number("beta", 0.75)
     alpha = node.number("alpha", 1e-4) / max(size, 1)
-    return spell.lrn(node.b, node.tensor(0), 1, size, bias, alpha, beta)
+    return builders.lrn(node.b, node.tensor(0), 1, size, bias, alpha, beta)

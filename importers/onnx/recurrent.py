@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
-from ...dialects.ms import builders as spell
+from ...dialects.ms import builders
 from ...dialects.ms.core.base import require_shape
 from ...dialects.ms.ops.recurrent import Direction
 from ...support.limits import MAX_STEPS
 from ..common.errors import require
-from ..common.node import Node, Table
+from ..common.node import Converters, Node
 
-ROWS = Table()
+CONVERTERS = Converters()
 
 _DIRECTIONS: dict[int | str, Direction] = {
     "forward": "forward",
@@ -45,7 +45,7 @@ class _Layer:
         self.direction: Direction = node.choice("direction", _DIRECTIONS, "forward")
         self.count = 2 if self.direction == "bidirectional" else 1
         self.batch_first = node.choice("layout", {0: False, 1: True}, 0)
-        self.hidden = spell.size_along(node.tensor(2), 2)
+        self.hidden = builders.size_along(node.tensor(2), 2)
         node.expect("hidden_size", self.hidden)
         width = self.gates * self.hidden
         require_shape("X", node.tensor(0), (ms.DYNAMIC,) * 3)
@@ -57,7 +57,7 @@ class _Layer:
         self.initial = [None if state is None else self._swapped(state) for state in states]
         for state in self.initial:
             require_shape("a state", state, (self.count, ms.shape_of(self.x)[1], self.hidden))
-        names = node.setting("activations") or tuple(self.default_activations) * self.count
+        names = node.attribute("activations") or tuple(self.default_activations) * self.count
         given = [str(name).lower() for name in names] if isinstance(names, tuple) else []
         # ONNX's default lists both directions, also for a layer that has one.
         each = len(self.default_activations)
@@ -70,7 +70,7 @@ class _Layer:
         )
 
     def _swapped(self, x: SSAValue) -> SSAValue:
-        return spell.swap_axes(self.node.b, x, 0, 1) if self.batch_first else x
+        return builders.swap_axes(self.node.b, x, 0, 1) if self.batch_first else x
 
     def results(self, y: SSAValue, *states: SSAValue) -> tuple[SSAValue, ...]:
         y = self.node.b.transpose(y, (2, 0, 1, 3)) if self.batch_first else y
@@ -79,33 +79,33 @@ class _Layer:
     def part(self, x: SSAValue, side: int) -> SSAValue:
         """What one direction has of `x`."""
         b = self.node.b
-        return spell.widened(b, spell.squeeze(b, b(ms.SliceOp(x, 0, side, side + 1)), [0]))
+        return builders.widened(b, builders.squeeze(b, b(ms.SliceOp(x, 0, side, side + 1)), [0]))
 
     def split(self, x: SSAValue, *widths: int) -> tuple[SSAValue, ...]:
-        return spell.split(self.node.b, x, -1, [width * self.hidden for width in widths])
+        return builders.split(self.node.b, x, -1, [width * self.hidden for width in widths])
 
     def bias(self, side: int, half: int) -> SSAValue:
         b, width = self.node.b, self.gates * self.hidden
         if (both := self.node.optional_tensor(3)) is None:
-            return spell.widened(b, b.splat(0, [width], ms.dtype_of(self.x)))
+            return builders.widened(b, b.splat(0, [width], ms.dtype_of(self.x)))
         return self.split(self.part(both, side), self.gates, self.gates)[half]
 
     def weight(self, index: int, side: int) -> SSAValue:
-        return spell.swap_axes(self.node.b, self.part(self.node.tensor(index), side))
+        return builders.swap_axes(self.node.b, self.part(self.node.tensor(index), side))
 
     def activate(self, side: int, which: int, x: SSAValue, clips: bool = True) -> SSAValue:
         node, name = self.node, self.activations[side * len(self.default_activations) + which]
         if node.has("clip") and clips:
             limit = node.number("clip")
-            x = spell.clip(node.b, x, node.b.scalar(-limit, x), node.b.scalar(limit, x))
+            x = builders.clip(node.b, x, node.b.scalar(-limit, x), node.b.scalar(limit, x))
         return node.b(_ACTIVATIONS[name](x))
 
     def unrolled(self, cell: Callable[["_Layer", int], _Step]) -> tuple[SSAValue, ...]:
-        b, steps = self.node.b, spell.size_along(self.x, 0)
+        b, steps = self.node.b, builders.size_along(self.x, 0)
         require(0 < steps <= MAX_STEPS, f"there must be 1 to {MAX_STEPS} steps, not {steps}")
         sides = [self._run(side, cell(self, side)) for side in range(self.count)]
         y, *states = (
-            b.cast(spell.stack(b, each, 1 if index == 0 else 0), ms.dtype_of(self.x))
+            b.cast(builders.stack(b, each, 1 if index == 0 else 0), ms.dtype_of(self.x))
             for index, each in enumerate(zip(*sides, strict=True))
         )
         return self.results(y, *states)
@@ -113,8 +113,8 @@ class _Layer:
     def _run(self, side: int, step: _Step) -> list[SSAValue]:
         """Every h of one direction, and its last states."""
         b, lengths = self.node.b, self.node.optional_tensor(4)
-        x = b(ms.LinearOp(spell.widened(b, self.x), self.weight(1, side), self.bias(side, 0)))
-        inputs = spell.unstack(b, x, 0)
+        x = b(ms.LinearOp(builders.widened(b, self.x), self.weight(1, side), self.bias(side, 0)))
+        inputs = builders.unstack(b, x, 0)
         zeros = b(ms.ZerosLikeOp(b(ms.SliceOp(inputs[0], 1, 0, self.hidden))))
         states = [zeros if state is None else self.part(state, side) for state in self.initial]
         order = -1 if side or self.direction == "reverse" else 1
@@ -123,15 +123,15 @@ class _Layer:
             new = step(inputs[time], states)
             output = new[0]
             if lengths is not None:
-                runs = spell.unsqueeze(b, b(ms.LessOp(b.scalar(time, lengths), lengths)), [1])
+                runs = builders.unsqueeze(b, b(ms.LessOp(b.scalar(time, lengths), lengths)), [1])
                 new = [b(ms.SelectOp(runs, *pair)) for pair in zip(new, states, strict=True)]
                 output = b(ms.SelectOp(runs, output, zeros))
             outputs.append(output)
             states = new
         if lengths is not None:  # As in ONNX Runtime, an empty sequence ends in zeros.
-            ran = spell.unsqueeze(b, b(ms.LessOp(b.scalar(0, lengths), lengths)), [1])
+            ran = builders.unsqueeze(b, b(ms.LessOp(b.scalar(0, lengths), lengths)), [1])
             states = [b(ms.SelectOp(ran, state, zeros)) for state in states]
-        return [spell.stack(b, outputs[::order], 0), *states]
+        return [builders.stack(b, outputs[::order], 0), *states]
 
 
 def _rnn_cell(layer: _Layer, side: int) -> _Step:
@@ -184,17 +184,17 @@ def _lstm_cell(layer: _Layer, side: int) -> _Step:
     return step
 
 
-@ROWS.row("RNN")
+@CONVERTERS.register("RNN")
 def rnn(node: Node) -> tuple[SSAValue, ...]:
     return _Layer(node, 1, ["tanh"]).unrolled(_rnn_cell)
 
 
-@ROWS.row("GRU")
+@CONVERTERS.register("GRU")
 def gru(node: Node) -> tuple[SSAValue, ...]:
     return _Layer(node, 3, ["sigmoid", "tanh"]).unrolled(_gru_cell)
 
 
-@ROWS.row("LSTM")
+@CONVERTERS.register("LSTM")
 def lstm(node: Node) -> tuple[SSAValue, ...]:
     node.expect("input_forget", 0)
     layer = _Layer(node, 4, _LSTM_ACTIVATIONS, state_count=2)

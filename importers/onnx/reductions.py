@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
-from ...dialects.ms import builders as spell
+from ...dialects.ms import builders
 from ...dialects.ms.core.types import F64, INTEGERS
-from ..common.node import Node, Row, Table
+from ..common.node import Converter, Converters, Node
 
 
 def _axes(node: Node) -> Sequence[int]:
@@ -23,24 +23,24 @@ def reduction(
     op: type[ms.ReduceOp],
     before: type[ms.UnaryOp] | None = None,
     after: type[ms.UnaryOp] | None = None,
-) -> Row:
+) -> Converter:
     """after(op(before(x))). A mean, a root or a logarithm of integers is truncated."""
     needs_floats = op is ms.ReduceMeanOp or after is not None
 
-    def row(node: Node) -> SSAValue:
+    def convert(node: Node) -> SSAValue:
         b, x, axes = node.b, node.tensor(0), _axes(node)
         y = _real(b, x) if needs_floats else x
-        y = spell.widened(b, y) if before or after else y
+        y = builders.widened(b, y) if before or after else y
         y = y if before is None else b(before(y))
         y = b(op(y, axes, node.flag("keepdims", True)))
         return b.cast(y if after is None else b(after(y)), ms.dtype_of(x))
 
-    return row
+    return convert
 
 
 def log_sum_exp(node: Node) -> SSAValue:
     b, x = node.b, node.tensor(0)
-    y = spell.log_sum_exp(b, _real(b, x), _axes(node), node.flag("keepdims", True))
+    y = builders.log_sum_exp(b, _real(b, x), _axes(node), node.flag("keepdims", True))
     return b.cast(y, ms.dtype_of(x))
 
 
@@ -49,16 +49,16 @@ def cumsum(node: Node) -> SSAValue:
     return node.b(ms.CumSumOp(x, axis, node.flag("exclusive"), node.flag("reverse")))
 
 
-def arg_reduction(op: type[ms.ArgReduceOp]) -> Row:
-    def row(node: Node) -> SSAValue:
+def arg_reduction(op: type[ms.ArgReduceOp]) -> Converter:
+    def convert(node: Node) -> SSAValue:
         b, x = node.b, node.tensor(0)
         axis, keep_dims = node.integer("axis", 0), node.flag("keepdims", True)
         if not node.flag("select_last_index"):
             return b(op(x, axis, keep_dims))
-        from_end = b(op(spell.flip(b, x, [axis]), axis, keep_dims))
-        return b(ms.SubOp(b.scalar(spell.size_along(x, axis) - 1, from_end), from_end))
+        from_end = b(op(builders.flip(b, x, [axis]), axis, keep_dims))
+        return b(ms.SubOp(b.scalar(builders.size_along(x, axis) - 1, from_end), from_end))
 
-    return row
+    return convert
 
 
 def top_k(node: Node) -> tuple[SSAValue, ...]:
@@ -67,7 +67,7 @@ def top_k(node: Node) -> tuple[SSAValue, ...]:
     return tuple(node.b.results(ms.TopKOp(node.tensor(0), k, axis, node.flag("largest", True))))
 
 
-ROWS = Table(
+CONVERTERS = Converters(
     ArgMax=arg_reduction(ms.ArgMaxOp),
     ArgMin=arg_reduction(ms.ArgMinOp),
     CumSum=cumsum,

@@ -8,16 +8,16 @@ import numpy as np
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
-from ...dialects.ms import builders as spell
+from ...dialects.ms import builders
 from ...dialects.ms.builders.tracing import axis_origin, size_origin
 from ...dialects.ms.core.types import F32, F64, INTEGERS
 from ...dialects.ms.ops.resize import Coordinates, ResizeMode, Rounding
 from ...support.limits import MAX_EVALUATED_ELEMENTS
 from ..common.errors import require
 from ..common.graph import Value
-from ..common.node import Node, Table
+from ..common.node import Converters, Node
 
-ROWS = Table()
+CONVERTERS = Converters()
 
 
 def _one_of(node: Node, name: str, options: object, default: str) -> str:
@@ -44,30 +44,28 @@ def _sizes(node: Node, axes: list[int]) -> list[int]:
 
 
 def _by_scales(
-    node: Node, x: SSAValue, axes: list[int], scales: list[float], **settings: Any
+    node: Node, x: SSAValue, axes: list[int], scales: list[float], **attrs: Any
 ) -> SSAValue:
     require(len(scales) == len(axes), f"scales must have {len(axes)} values, but is {scales}")
     changed = {a: s for a, s in zip(axes, scales, strict=True) if s != 1}
     # The product is an f32, so that a scale of 0.7 makes 7 out of 10.
-    sizes = [int(np.float32(min(spell.size_along(x, a) * s, 2**62))) for a, s in changed.items()]
-    return _resized(node, x, list(changed), sizes, scales=list(changed.values()), **settings)
+    sizes = [int(np.float32(min(builders.size_along(x, a) * s, 2**62))) for a, s in changed.items()]
+    return _resized(node, x, list(changed), sizes, scales=list(changed.values()), **attrs)
 
 
-def _resized(
-    node: Node, x: SSAValue, axes: list[int], sizes: list[int], **settings: Any
-) -> SSAValue:
+def _resized(node: Node, x: SSAValue, axes: list[int], sizes: list[int], **attrs: Any) -> SSAValue:
     """Integers are interpolated as floats, and then rounded and saturated."""
     require(max(sizes, default=0) <= MAX_EVALUATED_ELEMENTS, f"the sizes {sizes} are too large")
     b, dtype = node.b, ms.dtype_of(x)
     if not axes:
         return x
-    if dtype not in INTEGERS or settings["mode"] == "nearest":
-        return b(ms.ResizeOp(x, axes, sizes, **settings))
-    y = b(ms.ResizeOp(b.cast(x, F32 if dtype.itemsize < 4 else F64), axes, sizes, **settings))
+    if dtype not in INTEGERS or attrs["mode"] == "nearest":
+        return b(ms.ResizeOp(x, axes, sizes, **attrs))
+    y = b(ms.ResizeOp(b.cast(x, F32 if dtype.itemsize < 4 else F64), axes, sizes, **attrs))
     return b.cast(b(ms.RoundOp(y)), dtype)
 
 
-@ROWS.row("Upsample")
+@CONVERTERS.register("Upsample")
 def upsample(node: Node) -> SSAValue:
     require(min(scales := _scales(node, 1), default=1) >= 1, f"{scales} must be at least 1")
     return _first_resize(node)
@@ -84,14 +82,14 @@ def _first_resize(node: Node) -> SSAValue:
     return resized(x, scales=scales, mode=mode, rounding="floor")
 
 
-@ROWS.row("Resize")
+@CONVERTERS.register("Resize")
 def resize(node: Node) -> Value:
     if node.version < 11:
         return _first_resize(node)
     node.ignore(1, "extrapolation_value")  # They bear on tf_crop_and_resize, which is refused.
     x = node.tensor(0)
-    axes = spell.distinct_axes(node.integers("axes", range(ms.rank_of(x))), ms.rank_of(x))
-    settings = {
+    axes = builders.distinct_axes(node.integers("axes", range(ms.rank_of(x))), ms.rank_of(x))
+    attrs = {
         "mode": _one_of(node, "mode", ResizeMode, "nearest"),
         "coordinates": _one_of(node, "coordinate_transformation_mode", Coordinates, "half_pixel"),
         "rounding": _one_of(node, "nearest_mode", Rounding, "round_prefer_floor"),
@@ -104,33 +102,36 @@ def resize(node: Node) -> Value:
     scales, sizes = _scales(node, 2), _sizes(node, axes)
     require(bool(scales) != bool(sizes), "there must be either scales or sizes")
     if scales:
-        return _by_scales(node, x, axes, scales, **settings)
+        return _by_scales(node, x, axes, scales, **attrs)
     if pick is None:
         changed = {a: n for a, n in zip(axes, sizes, strict=True) if n != ms.shape_of(x)[a]}
-        return _resized(node, x, list(changed), list(changed.values()), **settings)
-    before = [spell.size_along(x, axis) for axis in axes]
+        return _resized(node, x, list(changed), list(changed.values()), **attrs)
+    before = [builders.size_along(x, axis) for axis in axes]
     require(0 not in before, f"{x.type} is empty")
     scale = pick(new / old for new, old in zip(sizes, before, strict=True))
     sizes = [floor(scale * old + 0.5) for old in before]
-    return _resized(node, x, axes, sizes, scales=[scale] * len(axes), **settings)
+    return _resized(node, x, axes, sizes, scales=[scale] * len(axes), **attrs)
 
 
 def _is_column_first(node: Node) -> bool:
     return node.choice("mode", {"DCR": False, "CRD": True}, "DCR")
 
 
-@ROWS.row("DepthToSpace")
+@CONVERTERS.register("DepthToSpace")
 def depth_to_space(node: Node) -> SSAValue:
     mode = "CRD" if _is_column_first(node) else "DCR"
-    return spell.depth_to_space(node.b, node.tensor(0), node.integer("blocksize"), "nchw", mode)
+    return builders.depth_to_space(node.b, node.tensor(0), node.integer("blocksize"), "nchw", mode)
 
 
-@ROWS.row("SpaceToDepth")
+@CONVERTERS.register("SpaceToDepth")
 def space_to_depth(node: Node) -> SSAValue:
-    b, y = node.b, spell.space_to_depth(node.b, node.tensor(0), node.integer("blocksize"), "nchw")
+    b, y = (
+        node.b,
+        builders.space_to_depth(node.b, node.tensor(0), node.integer("blocksize"), "nchw"),
+    )
     if not _is_column_first(node):
         return y
-    order = spell.counting(spell.size_along(y, 1))
+    order = builders.counting(builders.size_along(y, 1))
     return b(
         ms.GatherOp(y, b.constant(order.reshape(node.integer("blocksize") ** 2, -1).T.ravel()), 1)
     )

@@ -1,6 +1,6 @@
 """Prints a planned `kernel` function as the tables of `csrc/runtime/program.h`, named `ms_main`.
 
-`kernel.name` becomes a step `MS_NAME`, with its operands in order and its settings by name.
+`kernel.name` becomes a step `MS_NAME`, with its operands in order and its attributes by name.
 Branches and loops become jumps.
 """
 
@@ -67,7 +67,7 @@ def print_program(module: ModuleOp) -> Program:
 class _Step:
     opcode: str
     operands: Sequence[str] = ()
-    settings: dict[str, str] = field(default_factory=dict[str, str])
+    attrs: dict[str, str] = field(default_factory=dict[str, str])
     node: str | None = None
     place: str | None = None
 
@@ -77,9 +77,9 @@ class _Step:
             fields[1] = ".count = 0"
         if self.place is not None:
             fields.append(f".place = {c_string(self.place)}")
-        if self.settings:
-            settings = ", ".join(f".{name} = {value}" for name, value in self.settings.items())
-            fields.append(f".settings.{self.opcode} = {{{settings}}}")
+        if self.attrs:
+            attrs = ", ".join(f".{name} = {value}" for name, value in self.attrs.items())
+            fields.append(f".attrs.{self.opcode} = {{{attrs}}}")
         comment = "" if self.node is None else f"  /* {c_string(self.node)} */\n"
         return f"{comment}  [{number}] = {{{', '.join(fields)}}},\n"
 
@@ -149,7 +149,7 @@ class _Printer:
                 self.print_region(op.before_region)
                 to_end = self._jump(unless=terminator(op.before_region.block).operands[0])
                 self.print_region(op.after_region)
-                self._jump().settings["to"] = str(start)
+                self._jump().attrs["to"] = str(start)
                 self._land(to_end)
             case memref.LoadOp() if not op.indices and op.res.type == i1:
                 self._conditions[op.res] = self._operand(op.memref)  # The next jump reads it.
@@ -166,7 +166,7 @@ class _Printer:
         return self._steps[-1]
 
     def _land(self, jump: _Step) -> None:
-        jump.settings["to"] = str(len(self._steps))
+        jump.attrs["to"] = str(len(self._steps))
 
     def _call(self, op: kernel.KernelOp) -> _Step:
         is_flat = isinstance(op, kernel.LoopOp | kernel.CopyOp)
@@ -174,13 +174,15 @@ class _Printer:
         for group in op.group(self._operand(value, is_flat) for value in op.operands):
             operands += group if isinstance(group, list) else [group or "MS_NO_OPERAND"]
         # What is left out is 0 in C.
-        settings = {name: _setting(x) for name, x in op.settings().items() if not _is_zero(x)}
+        attrs = {
+            name: _attribute(x) for name, x in op.attribute_values().items() if not _is_zero(x)
+        }
         if isinstance(op, kernel.LoopOp):
             body = self._bodies.setdefault(print_body(op.body.block), f"ms_body{len(self._bodies)}")
-            settings |= {"inputs": str(len(op.inputs)), "body": f"{body}_variants"}
+            attrs |= {"inputs": str(len(op.inputs)), "body": f"{body}_variants"}
         node = source_name(op)
         place = None if not op.CAN_FAIL else describe(op) if node is None else f'node "{node}"'
-        return _Step(op.name.removeprefix("kernel."), operands, settings, node, place)
+        return _Step(op.name.removeprefix("kernel."), operands, attrs, node, place)
 
     def _operand(self, value: SSAValue, is_flat: bool = False) -> str:
         """A kernel that only counts elements in row-major order gets as few axes as will do."""
@@ -194,17 +196,17 @@ class _Printer:
         return f"{{{self.buffers[kernel.root_of(value)]}, {number}}}"
 
 
-_Setting = bool | float | str | tuple[float, ...]
+_AttributeDef = bool | float | str | tuple[float, ...]
 
 
-def _is_zero(value: _Setting) -> bool:
+def _is_zero(value: _AttributeDef) -> bool:
     return value == "none" or (isinstance(value, int) and not value)
 
 
-def _setting(value: _Setting) -> str:
+def _attribute(value: _AttributeDef) -> str:
     """A word names an enumerator of the library."""
     if isinstance(value, tuple):
-        return f"{{{', '.join(map(_setting, value))}}}"
+        return f"{{{', '.join(map(_attribute, value))}}}"
     if isinstance(value, str):
         return f"MS_{value.upper()}"
     return literal(value, F32) if isinstance(value, float) else str(int(value))

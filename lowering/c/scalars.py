@@ -168,7 +168,9 @@ def expression(op: ms.ElementwiseOp, operands: list[str]) -> str:
     if row is None:
         raise MsOptError(f"{describe(op)} has no C kernel for {dtype}; try --backend numpy")
     wide = F64 if dtype == F64 else F32
-    numbers = {name: literal(x, wide) for name, x in op.settings().items() if isinstance(x, float)}
+    numbers = {
+        name: literal(x, wide) for name, x in op.attribute_values().items() if isinstance(x, float)
+    }
     return row.format(*operands, f="" if dtype == F64 else "f", **numbers)
 
 

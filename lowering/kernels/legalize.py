@@ -102,7 +102,7 @@ def _are_heads(matrix: SSAValue, chain: list[Operation]) -> bool:
 
 
 class Legalize(RewritePattern):
-    """Widens an op to the type that its kernel computes in, or spells it with loops."""
+    """Widens an op to the type that its kernel computes in, or decomposes it into loops."""
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: ms.PrimitiveOp, rewriter: PatternRewriter, /) -> None:

@@ -60,7 +60,7 @@ def lower_detection(op: ms.DetectionPostProcessOp, s: Lowering) -> None:
     _, count, columns = ms.shape_of(op.scores)
     boxes, scores, anchors = (s.dense(s[x]).reshaped(ms.shape_of(x)[-2:]) for x in op.operands)
     table = s.temporary((ms.shape_of(op.result)[1], kernel.DETECTION_FIELDS), F32)
-    settings = {name: value for name, value in op.settings().items() if name != "classes"}
+    attrs = {name: value for name, value in op.attribute_values().items() if name != "classes"}
     s.emit(
         kernel.DetectOp(
             s.operand(boxes),
@@ -69,7 +69,7 @@ def lower_detection(op: ms.DetectionPostProcessOp, s: Lowering) -> None:
             work=s.operand(s.temporary((count, kernel.DETECTION_FIELDS), F32)),
             count=s.operand(s.allocate(op.results[3])),
             out=s.operand(table),
-            **settings,
+            **attrs,
         )
     )
     for result, fields in zip(op.results[:3], (range(4), range(4, 5), range(5, 6)), strict=True):

@@ -55,8 +55,8 @@ def _attention(op: ms.AttentionOp, s: Lowering) -> None:
         out = s.buffers[op.result] = s.allocate(merge.result).transposed(inverse(merge.perm))
     else:
         out = s.allocate(op.result)
-    settings = {name: getattr(op, name) for name in kernel.AttentionOp.declared_settings()}
-    s.emit(kernel.AttentionOp(q, k, v, out=s.operand(out), **terms, **settings))
+    attrs = {name: getattr(op, name) for name in kernel.AttentionOp.declared_attributes()}
+    s.emit(kernel.AttentionOp(q, k, v, out=s.operand(out), **terms, **attrs))
 
 
 def _norm(op: ms.NormOp, s: Lowering) -> None:

@@ -1,4 +1,4 @@
-"""Spelling sums with the ops that loops are made of."""
+"""Decomposing sums into the ops that loops are made of."""
 
 from functools import reduce
 

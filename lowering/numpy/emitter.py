@@ -220,7 +220,7 @@ class _Emitter:
             for x in op.operands
         ]
         arguments = [f"[{', '.join(g)}]" if isinstance(g, list) else g for g in op.group(operands)]
-        arguments += (f"{name}={_literal(value)}" for name, value in op.settings().items())
+        arguments += (f"{name}={_literal(value)}" for name, value in op.attribute_values().items())
         compute = getattr(op, "compute")  # noqa: B009 - its signature is each op's own.
         function = self.library.add(compute, op.name.replace(".", "_"))
         call = f"{function}({', '.join(map(str, arguments))})"
@@ -273,8 +273,12 @@ def _scalar_type(dtype: ms.DType) -> str:
     return "ml_dtypes.bfloat16" if dtype == BF16 else f"np.{dtype.name}"
 
 
-def _literal(setting: ms.DType | str | float | Sequence[int]) -> str:
-    return f"np.dtype({_scalar_type(setting)})" if isinstance(setting, np.dtype) else ascii(setting)
+def _literal(attribute: ms.DType | str | float | Sequence[int]) -> str:
+    return (
+        f"np.dtype({_scalar_type(attribute)})"
+        if isinstance(attribute, np.dtype)
+        else ascii(attribute)
+    )
 
 
 def _suite(head: str, lines: Iterable[str]) -> str:

@@ -98,8 +98,8 @@ def test_attention_returns_its_keys_and_values():
     x, w_qkv, w_o = (rng.standard_normal(shape) for shape in [(B, S, E), (E, 3 * E), (E, E)])
 
     def body(b, x, w_qkv, w_o):
-        settings = {"head_num": H, "head_size": D, "return_kv": True}
-        return list(b.results(ms.AttentionOp(x, x, x, w_qkv=w_qkv, w_o=w_o, **settings)))
+        attrs = {"head_num": H, "head_size": D, "return_kv": True}
+        return list(b.results(ms.AttentionOp(x, x, x, w_qkv=w_qkv, w_o=w_o, **attrs)))
 
     _, k, v = np.moveaxis((x @ w_qkv).reshape(B, S, 3, H, D), 2, 0)
     got = run(build(body, x, w_qkv, w_o), x, w_qkv, w_o)

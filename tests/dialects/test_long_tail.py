@@ -37,10 +37,10 @@ def test_transposed_convolution(strides, dilations, extra, groups, padding, pads
         full[:, first : first + 3, row, column] += np.outer(x[:, c, i, j], w[c, :, k, m])
     height, width = row + 1 + extra[0], column + 1 + extra[1]
     want = full[:, :, pads[0] : height - pads[1], pads[2] : width - pads[3]]
-    settings = {"pads": pads} if padding == "explicit" else {"padding": padding}
-    settings |= {"strides": strides, "dilations": dilations, "output_padding": extra}
+    attrs = {"pads": pads} if padding == "explicit" else {"padding": padding}
+    attrs |= {"strides": strides, "dilations": dilations, "output_padding": extra}
     got = computed(
-        lambda *v: ms.Conv2dTransposeOp(*v, format="nchw", groups=groups, **settings), x, w, bias
+        lambda *v: ms.Conv2dTransposeOp(*v, format="nchw", groups=groups, **attrs), x, w, bias
     )
     assert_close(got, [want])
 
@@ -74,16 +74,16 @@ def test_resize(coordinates, ours, theirs):
         factors = (
             [np.insert(np.float32(scales), 1, 1)] if scales else [None, np.insert(sizes, 1, 2)]
         )
-        settings = ours | {"sizes": sizes, "scales": scales, "coordinates": coordinates}
-        got = computed(lambda v, settings=settings: ms.ResizeOp(v, (0, 2), **settings), x)
+        attrs = ours | {"sizes": sizes, "scales": scales, "coordinates": coordinates}
+        got = computed(lambda v, attrs=attrs: ms.ResizeOp(v, (0, 2), **attrs), x)
         assert_close(got, onnx_reference("Resize", x, None, *factors, **theirs))
 
 
 def test_a_lone_result_of_resize():
     x = np.float32([1, 2, 4, 8])
     for coordinates, want in [("half_pixel", 3), ("pytorch_half_pixel", 1), ("align_corners", 1)]:
-        settings = {"mode": "linear", "coordinates": coordinates}
-        assert computed(lambda v, s=settings: ms.ResizeOp(v, [0], [1], **s), x)[0] == [want]
+        attrs = {"mode": "linear", "coordinates": coordinates}
+        assert computed(lambda v, s=attrs: ms.ResizeOp(v, [0], [1], **s), x)[0] == [want]
 
 
 def test_transposes_cancel_across_the_ops_that_have_axes():
@@ -138,7 +138,7 @@ def test_cumsum():
 
 
 @pytest.mark.parametrize(
-    ("settings", "rows"),
+    ("attrs", "rows"),
     [
         ({}, [(0, 0, 0.9), (2, 1, 0.6)]),
         ({"iou_threshold": 0.9}, [(0, 0, 0.9), (1, 1, 0.8), (2, 1, 0.6)]),
@@ -147,7 +147,7 @@ def test_cumsum():
         ({"regular": True, "detections_per_class": 1}, [(0, 0, 0.9), (1, 1, 0.8)]),
     ],
 )
-def test_detection(settings, rows):
+def test_detection(attrs, rows):
     """Boxes 0 and 1 overlap by 9/11, and box 3 scores too little."""
     anchors = np.float32([[0.5, 0.5, 1, 1], [0.5, 0.5, 1, 1], [5, 5, 2, 4], [9, 9, 1, 1]])
     codes = np.float32([[[0] * 4, [0, 0.8, 0, 0], [5, 2, 2 * np.log(2), 4 * np.log(3)], [0] * 4]])
@@ -155,10 +155,10 @@ def test_detection(settings, rows):
     scores = np.float32([[[1, 0.9, 0.1], [1, 0.7, 0.8], [1, 0.5, 0.6], [1, 0.2, 0.1]]])
     common = {"classes": 2, "score_threshold": 0.3, "iou_threshold": 0.5, "max_detections": 3}
     got = computed(
-        lambda *v: ms.DetectionPostProcessOp(*v, scales=(2, 4, 8, 10), **common | settings),
+        lambda *v: ms.DetectionPostProcessOp(*v, scales=(2, 4, 8, 10), **common | attrs),
         *(codes, scores, anchors),
     )
-    want = np.zeros((1, 3 * settings.get("classes_per_detection", 1), 6), np.float32)
+    want = np.zeros((1, 3 * attrs.get("classes_per_detection", 1), 6), np.float32)
     want[0, : len(rows)] = [(*corners[box], label, score) for box, label, score in rows]
     assert_close(got, [want[..., :4], want[..., 4], want[..., 5], np.float32([len(rows)])])
 

@@ -11,8 +11,8 @@ from onnx.helper import make_node
 from ms_opt.dialects import ms
 from ms_opt.dialects.diagnostics import MsOptError, source_name, verify_module
 from ms_opt.importers import EXTENSIONS, import_model
-from ms_opt.importers.mindir.model import ROWS as MINDIR_ROWS
-from ms_opt.importers.onnx.model import ROWS as ONNX_ROWS
+from ms_opt.importers.mindir.model import CONVERTERS as MINDIR_ROWS
+from ms_opt.importers.onnx.model import CONVERTERS as ONNX_ROWS
 from tests.support.model_files import (
     assert_same,
     floats,
@@ -62,7 +62,7 @@ def test_readers_are_loaded_on_first_use():
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 
-def test_settings_are_computed_through_a_long_chain(tmp_path):
+def test_attributes_are_computed_through_a_long_chain(tmp_path):
     steps = sys.getrecursionlimit() + 100
     nodes = [make_node("Shape", ["x"], ["s0"])]
     nodes += [make_node("Max", [f"s{i}", f"s{i}"], [f"s{i + 1}"]) for i in range(steps)]

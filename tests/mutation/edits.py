@@ -52,7 +52,7 @@ def edit_bytes(rng, content):
 
 
 def edit_words(rng, content):
-    """For FlatBuffers, in which sizes, indices and settings are the small aligned numbers."""
+    """For FlatBuffers, in which sizes, indices and attributes are the small aligned numbers."""
     words = np.frombuffer(content, "<i4", len(content) // 4).copy()
     small = np.flatnonzero((words >= -4) & (words <= 64))
     for _ in range(rng.choice((1, 1, 2))):
@@ -62,7 +62,7 @@ def edit_words(rng, content):
 
 
 def edit_protobuf(rng, model):
-    """Picks a kind of field first, so that the many names do not crowd out the few settings."""
+    """Picks a kind of field first, so that the many names do not crowd out the few attributes."""
     if rng.random() < 0.7:
         _forget_result_types(model)
         if rng.random() < 0.35:

@@ -47,7 +47,7 @@ def _swap(g, op):
 
 
 def _neighbour(g, op):
-    return g(_NEIGHBOURS[type(op)](*op.operands, **op.settings()))
+    return g(_NEIGHBOURS[type(op)](*op.operands, **op.attribute_values()))
 
 
 def _other_operand(g, op):

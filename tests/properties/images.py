@@ -21,17 +21,17 @@ def _sizes(x, format):
 
 
 def _window(g, sizes, plain):
-    """The taps and the settings of a window that fits an image of these sizes."""
+    """The taps and the attributes of a window that fits an image of these sizes."""
     taps = [3, 3] if plain else [g.number(1, 3) for _ in sizes]
     strides, dilations = ([1 if plain else g.pick([1, 1, 2]) for _ in sizes] for _ in range(2))
-    settings = {"strides": strides, "dilations": dilations}
+    attrs = {"strides": strides, "dilations": dilations}
     if g.one_in(3):
-        return taps, settings | {"padding": g.pick(["same_upper", "same_lower"])}
+        return taps, attrs | {"padding": g.pick(["same_upper", "same_lower"])}
     pads = []
     for size, count, dilation in zip(sizes, taps, dilations, strict=True):
         low = g.number(0, count - 1)
         pads += [low, max(g.number(0, count - 1), (count - 1) * dilation + 1 - size - low)]
-    return taps, settings | {"pads": pads}
+    return taps, attrs | {"pads": pads}
 
 
 def convolution(g, x, format):
@@ -45,11 +45,11 @@ def convolution(g, x, format):
     filters = (
         g.pick([32, 33, 48]) if wide else groups * g.pick([1, 2, 3] if groups > 1 else [2, 1, 17])
     )
-    taps, settings = _window(g, _sizes(x, format)[1:3], plain=wide)
+    taps, attrs = _window(g, _sizes(x, format)[1:3], plain=wide)
     shape = (filters, *taps, channels // groups)
     weight = g.weight(_in(format, shape), dtype, np.prod(shape[1:]) ** -0.5)
     bias = g.weight((filters,), dtype) if g.one_in(2) else None
-    y = g(ms.Conv2dOp(x, weight, bias, format=format, groups=groups, **settings))
+    y = g(ms.Conv2dOp(x, weight, bias, format=format, groups=groups, **attrs))
     for _ in range(g.number(0, 2)):
         each = _in(format, (1, 1, 1, filters))
         shape = g.pick([each, each[1:], (), ms.shape_of(y)[-1:], ms.shape_of(y)])
@@ -59,8 +59,8 @@ def convolution(g, x, format):
 
 
 def pool(g, x, format):
-    taps, settings = _window(g, _sizes(x, format)[1:3], plain=False)
-    return g(g.pick([ms.MaxPool2dOp, ms.AvgPool2dOp])(x, taps, format=format, **settings))
+    taps, attrs = _window(g, _sizes(x, format)[1:3], plain=False)
+    return g(g.pick([ms.MaxPool2dOp, ms.AvgPool2dOp])(x, taps, format=format, **attrs))
 
 
 @st.composite

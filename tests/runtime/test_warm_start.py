@@ -104,7 +104,7 @@ def test_each_shape_of_a_dynamic_model_is_remembered(tmp_path, monkeypatch):
         other(np.zeros(4))
 
 
-def test_settings_have_entries_of_their_own(tmp_path):
+def test_attributes_have_entries_of_their_own(tmp_path):
     text = "g (float[1,2] x) => (float[1,2] y) { y = MatMul(x, w) }"
     model = onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["": 20]> {text}')
     model.graph.initializer.append(numpy_helper.from_array(np.float32([[257, 0], [0, 1]]), "w"))

@@ -53,11 +53,11 @@ class Lite:
     def weight(self, array, slots=None):
         return self._tensor(array, {6: np.frombuffer(array.tobytes(), np.uint8), **(slots or {})})
 
-    def op(self, tag, operands, settings=None, results=1):
+    def op(self, tag, operands, attrs=None, results=1):
         """The results are recorded as f32 [7], which is as stale as a type can be."""
         inputs = [x if type(x) is int else self.weight(np.asarray(x)) for x in operands]
         outputs = [self._tensor(np.zeros(7, f32), {}) for _ in range(results)]
-        primitive = {0: np.uint8(tag), 1: settings or {}}
+        primitive = {0: np.uint8(tag), 1: attrs or {}}
         name = f"n{len(self.nodes)}"
         self.nodes.append({0: name, 2: primitive, 3: _indices(inputs), 4: _indices(outputs)})
         return outputs[0] if results == 1 else outputs

@@ -7,8 +7,8 @@ from onnx import TensorProto
 from tests.support.model_files import Const, floats, ints
 
 
-def case(op, *operands, **settings):
-    return pytest.param(op, operands, settings, id=op)
+def case(op, *operands, **attrs):
+    return pytest.param(op, operands, attrs, id=op)
 
 
 def small(*shape):

@@ -24,8 +24,8 @@ from ms_opt.importers import import_model
 from ms_opt.runtime import compile_model
 
 # The operands that are shapes, axes and the like, by their names in ONNX's schemas.
-SETTINGS = {"shape", "axes", "axis", "starts", "ends", "steps", "split", "repeats", "pads", "K"}
-SETTINGS |= {"k", "depth", "scales", "sizes", "start", "limit", "delta", "training_mode"}
+ATTRS = {"shape", "axes", "axis", "starts", "ends", "steps", "split", "repeats", "pads", "K"}
+ATTRS |= {"k", "depth", "scales", "sizes", "start", "limit", "delta", "training_mode"}
 OUTCOMES = ("passed", "as the evaluator", "refused", "wrong")
 
 
@@ -49,8 +49,8 @@ def flattened(graph):
         yield node
 
 
-def setting_sources(graph):
-    """The values whose elements some setting is computed from."""
+def attribute_sources(graph):
+    """The values whose elements some attribute is computed from."""
     sources = set()
     for node in reversed(list(flattened(graph))):
         if node.op_type == "ConstantOfShape" or (
@@ -60,23 +60,23 @@ def setting_sources(graph):
         elif onnx.defs.has(node.op_type) and node.op_type != "Attention":
             formals = onnx.defs.get_schema(node.op_type).inputs
             pairs = zip(node.input, formals, strict=False)
-            sources.update(name for name, formal in pairs if formal.name in SETTINGS)
+            sources.update(name for name, formal in pairs if formal.name in ATTRS)
     return sources
 
 
 class Case:
-    """One of ONNX's cases, imported with its settings as constants."""
+    """One of ONNX's cases, imported with its attributes as constants."""
 
     def __init__(self, source, folder):
         ((inputs, outputs),) = source.data_sets
         self.source, self.expected = source, list(map(as_array, outputs))
         model = onnx.ModelProto()
         model.CopyFrom(source.model)
-        settings, self.arrays, shapes = setting_sources(model.graph), [], {}
+        attrs, self.arrays, shapes = attribute_sources(model.graph), [], {}
         for info, array in zip(model.graph.input, map(as_array, inputs), strict=True):
             if not info.type.HasField("tensor_type"):
                 continue
-            if info.name in settings:
+            if info.name in attrs:
                 model.graph.initializer.append(
                     numpy_helper.from_array(np.asarray(array), info.name)
                 )

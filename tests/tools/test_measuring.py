@@ -74,8 +74,8 @@ def test_profile_counts_the_calls_under_control_flow(capsys, case):
 @pytest.mark.parametrize("backend", ["c", "numpy"])
 def test_benchmark(capsys, backend):
     assert run.main(["m.mlir", "--benchmark", "--runs", "4", "--backend", backend]) == 0
-    _, setting, latency = capsys.readouterr().out.splitlines()
-    assert setting.startswith(f"runs 4, backend {backend}")
+    _, attribute, latency = capsys.readouterr().out.splitlines()
+    assert attribute.startswith(f"runs 4, backend {backend}")
     assert re.findall(r"(\w+) \d+\.\d+", latency) == ["min", "p50", "p90", "p99", "max"]
 
 

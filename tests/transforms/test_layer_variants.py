@@ -78,7 +78,7 @@ def spelled_out(sizes, packing, sequence_first, merged_heads, norm_after):
     ids=["unequal", "equal", "one token", "one token each", "one head"],
 )
 @pytest.mark.parametrize(
-    "spelling",
+    "variant",
     [
         ("separate", False, False, False),
         ("separate", True, True, True),
@@ -89,8 +89,8 @@ def spelled_out(sizes, packing, sequence_first, merged_heads, norm_after):
     ],
     ids=str,
 )
-def test_layers_fuse_and_keep_their_values(sizes, spelling):
-    before, arrays = spelled_out(sizes, *spelling)
+def test_layers_fuse_and_keep_their_values(sizes, variant):
+    before, arrays = spelled_out(sizes, *variant)
     after = rewritten(before, "decoder-fusion")
     counts = op_counts(after)
     assert (counts["ms.decoder_layer"], counts["ms.softmax"], counts["ms.linear"]) == (2, 0, 0)

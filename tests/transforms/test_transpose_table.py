@@ -9,8 +9,8 @@ from tests.support.graphs import assert_close, build, op_counts, rewritten, run
 TO_NHWC, TO_NCHW = (0, 2, 3, 1), (0, 3, 1, 2)
 
 
-def unary(op_type, *settings):
-    return lambda b, x, y: b(op_type(x, *settings))
+def unary(op_type, *attrs):
+    return lambda b, x, y: b(op_type(x, *attrs))
 
 
 def binary(op_type):

@@ -22,15 +22,15 @@ EPSILONS = {BF16: 2.0**-7, F16: 2.0**-10, F32: 2.0**-23, F64: 2.0**-52}
 _PAIRS = 8
 """The copies come in pairs with opposite signs. The first has one sign throughout."""
 
-_FLOAT_STEPS = (
+_DISCONTINUOUS = (
     ms.FloorOp | ms.CeilOp | ms.RoundOp | ms.SignOp | ms.FloorDivOp | ms.ModOp | ms.FloorModOp
 )
 
 
 def disturbed_models(
-    model: ModuleOp, shapes: Sequence[ms.Shape], share: float, *, re_rounded: bool
+    model: ModuleOp, shapes: Sequence[ms.Shape], fraction: float, *, re_rounded: bool
 ) -> Iterator[ModuleOp]:
-    """In each, narrow floats round to a neighbour, and the operands of steps move by `share`.
+    """In each, narrow floats round to a neighbour, and the operands of discontinuous ops move by `fraction`.
 
     There are none if a pass has no such effect, or if a loop might then never end.
     """
@@ -40,12 +40,14 @@ def disturbed_models(
     if not re_rounded:
         FoldConstantsPass().apply(Context(), model)
     ops = list(model.walk())
-    if any(isinstance(op, scf.WhileOp) for op in ops) or not (re_rounded or any(map(_steps, ops))):
+    if any(isinstance(op, scf.WhileOp) for op in ops) or not (
+        re_rounded or any(map(_is_discontinuous, ops))
+    ):
         return
     for seed in range(_PAIRS):
         for sign in (1, -1):
             copy = model.clone()
-            _Disturbance(sign, np.random.default_rng(seed) if seed else None, share).apply(copy)
+            _Disturbance(sign, np.random.default_rng(seed) if seed else None, fraction).apply(copy)
             yield copy
 
 
@@ -53,11 +55,11 @@ def _holds(value: SSAValue, dtypes: frozenset[ms.DType]) -> bool:
     return ms.is_tensor(value) and ms.dtype_of(value) in dtypes
 
 
-def _steps(op: Operation) -> bool:
+def _is_discontinuous(op: Operation) -> bool:
     """Whether a result of `op` can jump, however little a float operand moves."""
     if not isinstance(op, ms.TensorOp) or isinstance(op, ms.IsNanOp | ms.ShapeOp):
         return False
-    is_discrete = isinstance(op, _FLOAT_STEPS) or not all(_holds(y, FLOATS) for y in op.results)
+    is_discrete = isinstance(op, _DISCONTINUOUS) or not all(_holds(y, FLOATS) for y in op.results)
     return is_discrete and any(_holds(x, FLOATS) for x in op.operands)
 
 
@@ -67,29 +69,29 @@ class _Disturbance:
 
     sign: int
     generator: np.random.Generator | None
-    share: float
+    fraction: float
 
     def apply(self, model: ModuleOp) -> None:
         inputs = set(ms.entry_function(model).args)
         for op in list(model.walk()):
-            if _steps(op):
+            if _is_discontinuous(op):
                 b = ms.GraphBuilder(Builder(InsertPoint.before(op)))
                 for index, x in enumerate(op.operands):
                     is_given = x in inputs or isinstance(x.owner, ms.ConstantOp)
                     if _holds(x, FLOATS) and not is_given:
                         # The two sides of a comparison move apart.
-                        op.operands[index] = self._moved(b, x, (-1) ** index * self.share)
+                        op.operands[index] = self._moved(b, x, (-1) ** index * self.fraction)
             if isinstance(op, ms.TensorOp) and op.operands and _holds(op.result, NARROW_FLOATS):
                 users = {use.operation for use in op.result.uses}
                 y = self._rounded_again(ms.GraphBuilder(Builder(InsertPoint.after(op))), op)
                 op.result.replace_uses_with_if(y, lambda use, users=users: use.operation in users)
 
-    def _moved(self, b: ms.GraphBuilder, x: SSAValue, share: float) -> SSAValue:
-        """`x` plus or minus a share of its largest finite magnitude, but for whole numbers."""
+    def _moved(self, b: ms.GraphBuilder, x: SSAValue, fraction: float) -> SSAValue:
+        """`x` plus or minus a fraction of its largest finite magnitude, but for whole numbers."""
         size = b(ms.AbsOp(x))
         finite = b(ms.SelectOp(b(ms.LessOp(size, b.scalar(np.inf, x))), size, b.scalar(0, x)))
         largest = b(ms.ReduceMaxOp(finite, range(ms.rank_of(x))))
-        moved = b(ms.AddOp(x, b(ms.MulOp(largest, self._around(b, 0, share, x)))))
+        moved = b(ms.AddOp(x, b(ms.MulOp(largest, self._around(b, 0, fraction, x)))))
         return b(ms.SelectOp(b(ms.EqualOp(x, b(ms.FloorOp(x)))), x, moved))
 
     def _rounded_again(self, b: ms.GraphBuilder, op: ms.TensorOp) -> SSAValue:

@@ -14,8 +14,8 @@ from ...dialects.ms.core.types import BF16, F16, F32, F64, FLOATS
 from ...transforms.rewrite.driver import Numerics
 from .disturb import EPSILONS, disturbed_models
 
-_SHARES = {BF16: 2.0**-5, F16: 2.0**-8, F32: 1e-5, F64: 1e-12}
-"""The error that any model may show, as a share of an output's largest finite magnitude."""
+_RELATIVE_TOLERANCES = {BF16: 2.0**-5, F16: 2.0**-8, F32: 1e-5, F64: 1e-12}
+"""The error that any model may show, as a fraction of an output's largest finite magnitude."""
 
 _MARGIN = 16
 """How many times more than a nudge of the inputs a pass may move a result."""
@@ -27,7 +27,7 @@ class Tolerance:
 
     Some models magnify roundings, as where large terms cancel. So a result that moves further is
     compared with how far the old model's own moves when its inputs are nudged by a rounding.
-    A step, such as a comparison, turns the least move into a jump. So an element may also go twice
+    A discontinuous op, such as a comparison, turns the least move into a jump. So an element may also go twice
     as far as it does in a copy of the old model that rounds in another way.
     """
 
@@ -49,7 +49,7 @@ class Tolerance:
             return None
         allowed = 0.0
         if not is_exact and want.dtype in FLOATS:
-            allowed = _SHARES[self._narrowest] * _magnitude(want)
+            allowed = _RELATIVE_TOLERANCES[self._narrowest] * _magnitude(want)
             if errors.max() > allowed:
                 moved = _moves(self._nudged[index], want)
                 allowed += _MARGIN * moved[np.isfinite(moved)].max(initial=0)
@@ -73,7 +73,7 @@ class Tolerance:
         )
 
     def _may_change_shape(self, index: int, want: ms.Array) -> bool:
-        """A step may decide a size, as in the positions of all positive elements."""
+        """A discontinuous op may decide a size, as in the positions of all positive elements."""
         return any(outputs[index].shape != want.shape for outputs in self._disturbed)
 
     @cached_property
@@ -103,10 +103,13 @@ class Tolerance:
     def _disturbed(self) -> Sequence[Sequence[ms.Array]]:
         if not self.allows_jumps:
             return ()
-        shapes, share = [array.shape for array in self.inputs], _SHARES[self._narrowest]
+        shapes, fraction = (
+            [array.shape for array in self.inputs],
+            _RELATIVE_TOLERANCES[self._narrowest],
+        )
         re_rounded = self.numerics == "re-rounded"
         runs: list[Sequence[ms.Array]] = []
-        for model in disturbed_models(self.model, shapes, share, re_rounded=re_rounded):
+        for model in disturbed_models(self.model, shapes, fraction, re_rounded=re_rounded):
             with suppress(MsOptError):  # An index may have left its range.
                 runs.append(self.run(model, self.inputs))
         return runs
@@ -117,10 +120,10 @@ def narrowing_report(narrow: Sequence[ms.Array], wide: Sequence[ms.Array]) -> st
     lines: list[str] = []
     for index, (got, want) in enumerate(zip(narrow, wide, strict=True)):
         error, magnitude = float(_errors(got, want).max(initial=0)), _magnitude(want)
-        share = error / magnitude if magnitude else np.inf if error else 0
+        fraction = error / magnitude if magnitude else np.inf if error else 0
         lines.append(
             f"output{index}: differs from f32 weights by at most {error:.3g}, "
-            f"{100 * share:.3g}% of its largest magnitude"
+            f"{100 * fraction:.3g}% of its largest magnitude"
         )
     return "\n".join(lines)
 

@@ -1,4 +1,4 @@
-"""`attention-fusion`: spelled-out attention becomes `ms.attention`.
+"""`attention-fusion`: decomposed attention becomes `ms.attention`.
 
 The core fuses first. It then takes in the scales of Q and K, and, where they come straight from
 linear layers, the projections. Scales and mask terms may be regrouped.

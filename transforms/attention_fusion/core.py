@@ -179,7 +179,7 @@ def _check_rounding(found: Match) -> None:
 
 
 def _batch_and_heads(values: Sequence[SSAValue], scores: SSAValue) -> tuple[int, int]:
-    """B and H as the graph spells them somewhere. Only their product matters."""
+    """B and H as the graph states them somewhere. Only their product matters."""
     leading = ms.shape_of(scores)[:-2]
     for shape in map(ms.shape_of, (scores, *values)):
         if len(shape) == 4 and shape[0] * shape[1] == math.prod(leading):

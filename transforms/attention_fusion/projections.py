@@ -1,6 +1,6 @@
 """The second half of attention fusion: the bare op takes in the linear layers around it.
 
-Nothing here knows a spelling. The reshapes, transposes and slices between a linear layer and the
+Nothing here knows a pattern variant. The reshapes, transposes and slices between a linear layer and the
 attention are reduced to a `View`, which says which rows are tokens and which columns are heads.
 """
 
@@ -153,7 +153,7 @@ class FuseProjections(Fusion[ms.AttentionOp, _Projections]):
         b = builder_at(found.output, rewriter)
         b.location = op.location
         q, k, v = found.inputs
-        fields: dict[str, Any] = op.settings()
+        fields: dict[str, Any] = op.attribute_values()
         fields.update(head_num=q.heads, head_size=len(q.columns) // q.heads)
         fields.update(w_o=found.output.weight, b_o=found.output.bias)
         if q.source == k.source == v.source:

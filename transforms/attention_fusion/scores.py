@@ -1,4 +1,4 @@
-"""One spelling for what happens to the scores, so that attention needs one pattern."""
+"""One form for what happens to the scores, so that attention needs one pattern."""
 
 from xdsl.ir import SSAValue
 from xdsl.pattern_rewriter import PatternRewriter

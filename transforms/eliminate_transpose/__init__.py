@@ -18,11 +18,17 @@ from ..rewrite.conversion import Conversion, ConversionOp
 from ..rewrite.driver import MsPass, applied_patterns, apply_patterns, builder_at, until_stable
 from ..rewrite.folding_builder import FoldingBuilder
 from ..rewrite.weight_folding import FoldFlattenedTranspose
-from .component import Region, root_of
+from .component import LayoutComponent, root_of
 from .crossing import Crossing
 from .pending_layers import pending_layer_ops
 
-__all__ = ["CrossRegion", "EliminateTransposePass", "FoldFlattenedTranspose", "MergeConversions"]
+__all__ = [
+    "CrossComponent",
+    "CrossRegion",
+    "EliminateTransposePass",
+    "FoldFlattenedTranspose",
+    "MergeConversions",
+]
 
 
 def _conversions_of(value: SSAValue) -> Iterator[ConversionOp]:
@@ -98,7 +104,7 @@ def _move(crossings: Sequence[Crossing], rewriter: PatternRewriter) -> None:
             else:
                 x = convert(b, x, layout)
             operands.append(x if shape is None else b.reshape(x, shape))
-        results = builder_at(op, rewriter).results(op.rebuilt(operands, **crossing.settings))
+        results = builder_at(op, rewriter).results(op.rebuilt(operands, **crossing.attrs))
         for old, new in zip(op.results, results, strict=True):
             new.name_hint = old.name_hint
         layouts = crossing.layouts[len(operands) :]
@@ -115,20 +121,20 @@ def _move(crossings: Sequence[Crossing], rewriter: PatternRewriter) -> None:
             _merge_below(root_of(op.input), rewriter, any_padding)
 
 
-def _region(
+def _component(
     op: ConversionOp, downstream: bool, unfused: Container[Operation], seen: set[Hashable]
-) -> Region:
+) -> LayoutComponent:
     """The ops after `op` that could do without it, or those before it that could do its work."""
     conversion = Conversion.of(op)
     value, layout = (op.result, conversion.inverse()) if downstream else (op.input, conversion)
-    return Region(op.parent, unfused).grow(value, layout, seen)
+    return LayoutComponent(op.parent, unfused).grow(value, layout, seen)
 
 
 @dataclass
-class CrossRegion(RewritePattern):
+class CrossComponent(RewritePattern):
     """Moves the ops on one side of a conversion to its other layout, if that removes any.
 
-    An instance looks at each region once, so use a new one for each sweep.
+    An instance looks at each component once, so use a new one for each sweep.
     """
 
     downstream: bool = True
@@ -138,8 +144,11 @@ class CrossRegion(RewritePattern):
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: ConversionOp, rewriter: PatternRewriter, /) -> None:
-        if crossings := _region(op, self.downstream, self.unfused, self._seen).best_move():
+        if crossings := _component(op, self.downstream, self.unfused, self._seen).best_move():
             _move(crossings, rewriter)
+
+
+CrossRegion = CrossComponent
 
 
 @dataclass(frozen=True)
@@ -155,9 +164,9 @@ class EliminateTransposePass(MsPass):
         unfused = pending_layer_ops(op)
 
         def cross(downstream: bool) -> set[str]:
-            return applied_patterns(op, [MergeConversions(), CrossRegion(downstream, unfused)])
+            return applied_patterns(op, [MergeConversions(), CrossComponent(downstream, unfused)])
 
-        # Downstream first: a conversion that sinks meets the next one, and its region stays small.
+        # Downstream first: a conversion that sinks meets the next one, and its component stays small.
         until_stable(op, lambda: cross(downstream=True) | cross(downstream=False))
         apply_patterns(op, [FoldFlattenedTranspose()])
 
@@ -170,9 +179,9 @@ class EliminateTransposePass(MsPass):
 
 
 def _why_not(op: ConversionOp, downstream: bool, unfused: Container[Operation]) -> str:
-    region = _region(op, downstream, unfused, set())
-    reasons = [str(miss) for miss in region.obstacles[:1]]
-    if count := len(region.crossings):
+    component = _component(op, downstream, unfused, set())
+    reasons = [str(miss) for miss in component.obstacles[:1]]
+    if count := len(component.crossings):
         ops = "the op there" if count == 1 else f"any of the {count} ops there"
         reasons.append(f"moving {ops} would save nothing")
     if reasons:

@@ -1,6 +1,6 @@
 """Which ops around a conversion should change their layout together.
 
-Each op of a region either stays or moves. A value then costs one conversion for each distinct
+Each op of a component either stays or moves. A value then costs one conversion for each distinct
 layout that its readers want and its producer does not give. That cost is a graph cut, so the
 cheapest choice is a minimum cut, however many ops must move before anything is gained.
 """
@@ -25,7 +25,7 @@ _Want = tuple[Conversion, ...]
 
 
 @dataclass
-class Region:
+class LayoutComponent:
     """The ops of one block that can follow a value into another layout."""
 
     block: Block | None
@@ -34,8 +34,8 @@ class Region:
     crossings: dict[Operation, Crossing] = field(default_factory=dict[Operation, Crossing])
     obstacles: list[Miss] = field(default_factory=list[Miss])
 
-    def grow(self, value: SSAValue, layout: Conversion, seen: set[Hashable]) -> "Region":
-        """Spreads from `value` as far as the next conversions. `seen` keeps regions apart."""
+    def grow(self, value: SSAValue, layout: Conversion, seen: set[Hashable]) -> "LayoutComponent":
+        """Spreads from `value` as far as the next conversions. `seen` keeps components apart."""
         pending = [(value, layout)]
         while pending:
             value, layout = pending.pop()

@@ -18,7 +18,7 @@ from ..rewrite.matcher import Miss
 
 Perm = tuple[int, ...]
 Labels = Sequence[int]
-_Settings = dict[str, Any]
+_Attrs = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Crossing:
     op: ms.TensorOp
     layouts: Sequence[Conversion | None]
     """The conversion of each operand, and then of each result. None leaves it as it is."""
-    settings: _Settings
+    attrs: _Attrs
     shapes: Sequence[ms.Shape | None]
     """For each operand that broadcasts, the shape that lines it up again once it is converted."""
 
@@ -43,8 +43,8 @@ class _Axes:
 
     ports: Sequence[Labels | None]
     """The axis labels of each operand, and then of each result. None for one that has no part."""
-    settings: Callable[[Perm, Perm], _Settings] = lambda operand, result: {}
-    """The new settings, from the permutations of the first operand and the first result."""
+    attrs: Callable[[Perm, Perm], _Attrs] = lambda operand, result: {}
+    """The new attributes, from the permutations of the first operand and the first result."""
     fixed: int = 0
     """How many of the last axes must stay where they are."""
 
@@ -70,11 +70,11 @@ def _reduction(op: ms.ReduceOp | ms.ArgReduceOp) -> _Axes:
     axes = op.axes if isinstance(op, ms.ReduceOp) else (op.axis,)
     labels = range(ms.rank_of(op.input))
 
-    def settings(perm: Perm, _: Perm) -> _Settings:
+    def attrs(perm: Perm, _: Perm) -> _Attrs:
         moved = sorted(map(perm.index, axes))
         return {"axes": moved} if isinstance(op, ms.ReduceOp) else {"axis": moved[0]}
 
-    return _Axes([labels, [i for i in labels if op.keep_dims or i not in axes]], settings)
+    return _Axes([labels, [i for i in labels if op.keep_dims or i not in axes]], attrs)
 
 
 def _on_the_last_axis(op: ms.TensorOp) -> _Axes:
@@ -91,18 +91,18 @@ def _broadcast(op: ms.BroadcastOp) -> _Axes:
 
 
 def _pad(op: ms.PadOp) -> _Axes:
-    def settings(perm: Perm, _: Perm) -> _Settings:
+    def attrs(perm: Perm, _: Perm) -> _Attrs:
         return {"low": permuted(op.low, perm), "high": permuted(op.high, perm)}
 
-    return _Axes(_trailing(op), settings)
+    return _Axes(_trailing(op), attrs)
 
 
 def _crop(op: ms.CropOp) -> _Axes:
-    def settings(perm: Perm, _: Perm) -> _Settings:
+    def attrs(perm: Perm, _: Perm) -> _Attrs:
         axis = min(inverse(perm)[op.axis :])
         return {"axis": axis, "offsets": permuted(op.starts(), perm)[axis:]}
 
-    return _Axes(_trailing(op), settings)
+    return _Axes(_trailing(op), attrs)
 
 
 def _gather(op: ms.GatherOp) -> _Axes:
@@ -189,7 +189,7 @@ def _permute(op: ms.TensorOp, axes: _Axes, port: int, perm: Perm) -> Crossing:
         _lined_up(x, labels, order) if broadcasts and labels else None
         for x, labels in zip(op.operands, axes.ports, strict=False)
     ]
-    return Crossing(op, layouts, axes.settings(perms[0], perms[len(op.operands)]), shapes)
+    return Crossing(op, layouts, axes.attrs(perms[0], perms[len(op.operands)]), shapes)
 
 
 def _lined_up(x: SSAValue, labels: Labels, order: Sequence[int]) -> ms.Shape | None:

@@ -232,7 +232,7 @@ class LayerFusion(Fusion[ms.AttentionOp, Layer]):
         fields: dict[str, Any] = {
             **_fields(op, "w_qkv", "head_num", "head_size", "sequence_first"),
             **_fields(feed_forward, "w_m", "b_m", "w_p", "b_p", "w_up", "b_up"),
-            **feed_forward.settings(),
+            **feed_forward.attribute_values(),
             "ffn_hidden_size": ms.shape_of(feed_forward.w_m)[1],
             "post_layernorm": found.post_layernorm,
             "norm_after": found.norm_after,
@@ -265,9 +265,9 @@ def _norm_fields(b: ms.GraphBuilder, norm: ms.NormOp, index: int) -> dict[str, A
 
 def _attention_fields(op: ms.AttentionOp, index: int) -> dict[str, Any]:
     operands = ("b_qkv", "mask", "pos", "keep", "w_o", "b_o")
-    settings = ("scale", "position_bias", "mask_type", "fill", "nan_to_zero")
+    attrs = ("scale", "position_bias", "mask_type", "fill", "nan_to_zero")
     prefix = "" if index == 1 else "cross_"
-    return _fields(op, *operands, prefix=prefix) | _fields(op, *settings, suffix=str(index))
+    return _fields(op, *operands, prefix=prefix) | _fields(op, *attrs, suffix=str(index))
 
 
 def _as_sequences(b: ms.GraphBuilder, x: SSAValue, op: ms.AttentionOp, length: int) -> SSAValue:

@@ -100,7 +100,7 @@ def need(condition: object, place: Operation | SSAValue, reason: str) -> None:
 
 
 def need_f32(value: SSAValue) -> None:
-    """Fused ops round once and hold their settings in f32, so other types would change."""
+    """Fused ops round once and hold their attributes in f32, so other types would change."""
     if ms.dtype_of(value) != np.float32:
         element = ms.tensor((), ms.dtype_of(value)).element_type
         raise Miss(value, f"is {element}, and fusing would change where it is rounded")

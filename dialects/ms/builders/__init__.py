@@ -1,4 +1,4 @@
-"""How the ops that `ms` does without are spelled with those that it has.
+"""Builders that decompose other frameworks' ops into `ms` ops.
 
 Importers and conversions share these. A bad argument raises `MsOptError` or `VerifyException`.
 """

@@ -46,7 +46,7 @@ def check_constant_shape(shape: ms.Shape) -> None:
 
 
 def counting(count: int) -> ms.Array:
-    """0, 1 and so on, for a table that is spelled out."""
+    """0, 1 and so on, for a constant table."""
     limit = MAX_EVALUATED_ELEMENTS
     require(0 <= count <= limit, f"a table may have 0 to {limit} positions, not {count}")
     return np.arange(count, dtype=I64)

@@ -95,7 +95,7 @@ def _through(op: ms.PrimitiveOp, operands: list[ms.Array]) -> ms.Array:
 
 def _moved(op: ms.PrimitiveOp, *operands: ms.Array) -> ms.Array:
     compute = getattr(op, "compute")  # noqa: B009 - its signature is each op's own.
-    return np.asarray(compute(*op.group(operands), **op.settings()), object)
+    return np.asarray(compute(*op.group(operands), **op.attribute_values()), object)
 
 
 def axis_origin(x: SSAValue, axis: int) -> Unknown:

@@ -20,7 +20,7 @@ from .weights import WeightsFile, weights_files
 def fold(op: Operation, *, within_budget: bool = True) -> TensorData | None:
     """The data that `op` gives, if its operands are constants and it stays within the budgets.
 
-    Small results and splats are computed now; others become lazy views.
+    Small results and splats are computed now; others become deferred constants.
     """
     if not isinstance(op, TensorOp) or len(op.results) != 1 or not op.operands:
         return None
@@ -58,7 +58,7 @@ def _fold(
             return Inline.of(op.evaluate(*(data.array(files) for data in operands))[0])
         except IndexError:
             return None  # It is an error only if the model comes to run this op.
-    # A view lists its operands without names, so it cannot say which optional ones are there.
+    # A deferred constant does not name its operands, so it cannot have optional ones.
     if op.has_optionals() or not is_static(op.result):
         return None
     return _fold_splats(op, operands) or Derived.of(op, operands)

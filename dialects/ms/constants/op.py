@@ -107,7 +107,7 @@ def _print_data(printer: Printer, data: TensorData) -> None:
         printer.print_string(data.op_type.name.removeprefix("ms."))
         with printer.in_parens():
             printer.print_list(data.operands, lambda operand: _print_data(printer, operand))
-        syntax.print_settings(printer, data.op_type.declared_settings(), dict(data.properties))
+        syntax.print_attributes(printer, data.op_type.declared_attributes(), dict(data.properties))
     printer.print_string(" : ")
     printer.print_attribute(data.type)
 
@@ -180,8 +180,8 @@ def _parse_derived(parser: AttrParser, op_type: type[PrimitiveOp]) -> Derived:
         parser.Delimiter.PAREN, lambda: _parse_data(parser)
     )
     properties: dict[str, Attribute] = {}
-    declared = op_type.declared_settings()
-    for name, value in syntax.parse_settings(parser, declared).items():
+    declared = op_type.declared_attributes()
+    for name, value in syntax.parse_attributes(parser, declared).items():
         declared[name].write(properties, value)
     arguments = Block(arg_types=[data.type for data in operands]).args
     fields = op_type.get_irdl_definition().operands

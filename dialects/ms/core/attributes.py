@@ -1,4 +1,4 @@
-"""An op's settings: builtin attributes in the IR, plain values in Python and in custom syntax."""
+"""An op's attributes: builtin attributes in the IR, plain values in Python and in custom syntax."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -33,7 +33,7 @@ _INT_ARRAY = DenseArrayBase.constr(i64)
 
 @dataclass(frozen=True)
 class Kind(Generic[T]):
-    """How one kind of setting is stored, written and read."""
+    """How one kind of attribute is stored, written and read."""
 
     description: str
     encode: Callable[[T], Attribute]
@@ -65,7 +65,7 @@ def _round_to_f32(value: float) -> float:
         return float(np.float32(value))
 
 
-# Patterns read settings all the time, and checking an attribute's type is slow in xDSL.
+# Patterns read attributes all the time, and checking an attribute's type is slow in xDSL.
 @lru_cache(maxsize=4096)
 def _decode_int(attr: Attribute) -> int | None:
     return attr.value.data if isa(attr, IntegerAttr) else None
@@ -152,7 +152,7 @@ def choice(literal: Any) -> Kind[Any]:
     )
 
 
-class Setting(property):
+class AttributeDef(property):
     """Reads one property of an op as a Python value. A default is never stored."""
 
     def __init__(self, kind: Kind[Any], default: Any, positional: bool) -> None:
@@ -181,6 +181,6 @@ class Setting(property):
             properties[self.name] = attr
 
 
-def setting(kind: Kind[T], default: T | None = None, *, positional: bool = False) -> T:
-    """Declares a setting. A positional one is a list, written without its name."""
-    return cast(T, Setting(kind, default, positional))
+def attribute(kind: Kind[T], default: T | None = None, *, positional: bool = False) -> T:
+    """Declares an attribute. A positional one is a list, written without its name."""
+    return cast(T, AttributeDef(kind, default, positional))

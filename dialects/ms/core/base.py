@@ -14,7 +14,7 @@ from xdsl.traits import Pure
 from xdsl.utils.exceptions import VerifyException
 
 from . import syntax
-from .attributes import AXES, AXIS, Setting
+from .attributes import AXES, AXIS, AttributeDef
 from .types import (
     F32,
     NARROW_FLOATS,
@@ -37,12 +37,12 @@ SEGMENT_SIZES = "operandSegmentSizes"
 
 
 class InferredOp(IRDLOperation):
-    """An op whose result types follow from its operands and settings.
+    """An op whose result types follow from its operands and attributes.
 
     A subclass declares those and writes `infer`, which serves as its verifier too. (xDSL puts a
     subclass's operands before inherited ones, so declare all of them in one class.) The syntax is
 
-        %y = ms.name %operand, optional = %operand <setting = value> : type
+        %y = ms.name %operand, optional = %operand <attribute = value> : type
     """
 
     outputs = var_result_def()
@@ -50,15 +50,15 @@ class InferredOp(IRDLOperation):
     POSITIONAL_OPERANDS: ClassVar[int | None] = None
     """How many operand fields print without a name. By default, those before an optional one."""
 
-    def __init__(self, *operands: Operands, **settings: Any) -> None:
+    def __init__(self, *operands: Operands, **attrs: Any) -> None:
         """Takes one argument for each operand field, in order."""
         flat, properties = self._flatten(operands)
-        self._encode(properties, settings, flat)
+        self._encode(properties, attrs, flat)
         Operation.__init__(self, operands=flat, properties=properties)
         self._infer_results()
 
     def infer(self) -> Attribute | Sequence[Attribute]:
-        """The result types. Raises `VerifyException` if operands and settings do not fit."""
+        """The result types. Raises `VerifyException` if operands and attributes do not fit."""
         raise NotImplementedError
 
     @property
@@ -68,18 +68,20 @@ class InferredOp(IRDLOperation):
 
     @classmethod
     @cache
-    def declared_settings(cls) -> dict[str, Setting]:
+    def declared_attributes(cls) -> dict[str, AttributeDef]:
         fields = (item for base in reversed(cls.__mro__) for item in vars(base).items())
-        return {name: field for name, field in fields if isinstance(field, Setting)}
+        return {name: field for name, field in fields if isinstance(field, AttributeDef)}
 
     @classmethod
     def has_optionals(cls) -> bool:
         """Whether an operand may be left out."""
         return any(isinstance(f, OptionalDef) for _, f in cls.get_irdl_definition().operands)
 
-    def settings(self) -> dict[str, Any]:
-        """Every setting by name, defaults included."""
-        return {name: field.read(self) for name, field in self.declared_settings().items()}
+    def attribute_values(self) -> dict[str, Any]:
+        """Every attribute by name, defaults included."""
+        return {name: field.read(self) for name, field in self.declared_attributes().items()}
+
+    settings, declared_settings = attribute_values, declared_attributes
 
     def group(self, items: Iterable[T]) -> list[T | list[T] | None]:
         """Arranges one item for each operand as one argument for each operand field."""
@@ -87,15 +89,15 @@ class InferredOp(IRDLOperation):
 
     @classmethod
     def operands_by_name(cls, fields: dict[str, Any], *leading: SSAValue) -> list[Operands]:
-        """Takes the operands that follow `leading` out of `fields`, leaving the settings."""
+        """Takes the operands that follow `leading` out of `fields`, leaving the attributes."""
         rest = cls.get_irdl_definition().operands[len(leading) :]
         return [*leading, *(fields.pop(name, None) for name, _ in rest)]
 
-    def rebuilt(self, operands: Sequence[SSAValue] | None = None, **settings: Any) -> Self:
-        """A copy with other operands or settings, and the result types that follow from them."""
+    def rebuilt(self, operands: Sequence[SSAValue] | None = None, **attrs: Any) -> Self:
+        """A copy with other operands or attributes, and the result types that follow from them."""
         operands = self.operands if operands is None else operands
         properties = dict(self.properties)
-        self._encode(properties, settings, operands)
+        self._encode(properties, attrs, operands)
         op = self.inferred(operands, properties)
         op.attributes, op.location = dict(self.attributes), self.location
         return op
@@ -117,7 +119,7 @@ class InferredOp(IRDLOperation):
 
     def print(self, printer: Printer) -> None:
         syntax.print_operands(printer, self, self.POSITIONAL_OPERANDS)
-        syntax.print_settings(printer, self.declared_settings(), self.properties)
+        syntax.print_attributes(printer, self.declared_attributes(), self.properties)
         printer.print_op_attributes(self.attributes)
         syntax.print_types(printer, self)
 
@@ -126,8 +128,8 @@ class InferredOp(IRDLOperation):
         start = parser.pos
         try:
             operands, properties = cls._flatten(syntax.parse_operands(parser, cls))
-            settings = syntax.parse_settings(parser, cls.declared_settings())
-            cls._encode(properties, settings, operands)
+            attrs = syntax.parse_attributes(parser, cls.declared_attributes())
+            cls._encode(properties, attrs, operands)
             attributes = parser.parse_optional_attr_dict()
             if (types := syntax.parse_types(parser, operands)) is None:
                 op = cls.inferred(operands, properties)
@@ -153,15 +155,15 @@ class InferredOp(IRDLOperation):
     def _encode(
         cls,
         properties: dict[str, Attribute],
-        settings: Mapping[str, Any],
+        attrs: Mapping[str, Any],
         operands: Sequence[SSAValue],
     ) -> None:
         def from_start(axis: int) -> int:
             rank = rank_of(operands[0]) if operands else 0
             return axis + rank if -rank <= axis < 0 else axis
 
-        for name, value in settings.items():
-            field = cls.declared_settings()[name]
+        for name, value in attrs.items():
+            field = cls.declared_attributes()[name]
             if field.kind is AXIS:
                 value = from_start(value)
             elif field.kind is AXES:
@@ -169,7 +171,7 @@ class InferredOp(IRDLOperation):
             field.write(properties, value)
 
     def _result_types(self) -> tuple[Attribute, ...]:
-        for field in self.declared_settings().values():
+        for field in self.declared_attributes().values():
             value = field.read(self)
             if field.kind is AXIS or field.kind is AXES:
                 self._check_axes(field.name, (value,) if field.kind is AXIS else value)
@@ -201,7 +203,7 @@ class TensorOp(InferredOp):
 class PrimitiveOp(TensorOp):
     """An op whose meaning is one NumPy function: its static method `compute`.
 
-    That takes an argument for each operand field and a keyword for each setting. The NumPy back
+    That takes an argument for each operand field and a keyword for each attribute. The NumPy back
     end copies its source, so it may use only `np`, `math` and plain functions of its own package.
     """
 
@@ -214,7 +216,7 @@ class PrimitiveOp(TensorOp):
             arrays = tuple(x.astype(F32) if x.dtype in NARROW_FLOATS else x for x in arrays)
         compute = getattr(self, "compute")  # noqa: B009 - its signature is each op's own.
         with np.errstate(all="ignore"):
-            results = compute(*self.group(arrays), **self.settings())
+            results = compute(*self.group(arrays), **self.attribute_values())
             results = (results,) if len(self.results) == 1 else results
             return tuple(
                 np.asarray(array, dtype_of(result))

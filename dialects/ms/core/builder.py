@@ -72,7 +72,7 @@ class CompositeOp(TensorOp):
     """An op that means exactly what its decomposition into simpler ops does."""
 
     DECOMPOSES_DYNAMIC: ClassVar[bool] = False
-    """Whether the decomposition spells out no size, and so holds for dynamic shapes too."""
+    """Whether the decomposition hard-codes no size, and so holds for dynamic shapes too."""
 
     def decompose(self, b: GraphBuilder) -> Sequence[SSAValue]:
         """Builds the results from simpler ops, which may be composite themselves."""

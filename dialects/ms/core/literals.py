@@ -65,7 +65,7 @@ def parse_elements(parser: AttrParser) -> Literal:
 
 
 def to_array(literal: Literal, shape: Shape, dtype: DType) -> Array:
-    """The array that `literal` spells. One number, for a splat, gives a rank-0 array."""
+    """The array that `literal` stands for. One number, for a splat, gives a rank-0 array."""
     written = np.array(literal, dtype=object)
     if written.shape not in ((), shape) or any(isinstance(n, list) for n in written.flat):
         raise VerifyException(f"the literal has shape {show(written.shape)}, not {show(shape)}")

@@ -9,7 +9,7 @@ from xdsl.irdl import IRDLOperation, OptionalDef, VariadicDef
 from xdsl.parser import AttrParser, Parser
 from xdsl.printer import Printer
 
-from .attributes import Setting
+from .attributes import AttributeDef
 
 T = TypeVar("T")
 
@@ -76,8 +76,8 @@ def parse_defined_value(parser: Parser) -> SSAValue:
     return values[operand.index]
 
 
-def print_settings(
-    printer: Printer, fields: Mapping[str, Setting], properties: Mapping[str, Attribute]
+def print_attributes(
+    printer: Printer, fields: Mapping[str, AttributeDef], properties: Mapping[str, Attribute]
 ) -> None:
     named: list[str] = []
     for name, field in fields.items():
@@ -92,7 +92,7 @@ def print_settings(
         printer.print_string(f" <{', '.join(named)}>")
 
 
-def parse_settings(parser: AttrParser, fields: Mapping[str, Setting]) -> dict[str, Any]:
+def parse_attributes(parser: AttrParser, fields: Mapping[str, AttributeDef]) -> dict[str, Any]:
     values = {name: field.kind.parse(parser) for name, field in fields.items() if field.positional}
 
     def parse_one() -> None:
@@ -100,7 +100,7 @@ def parse_settings(parser: AttrParser, fields: Mapping[str, Setting]) -> dict[st
         name = parser.parse_identifier()
         if name not in fields or name in values:
             free = ", ".join(other for other in fields if other not in values) or "none"
-            parser.raise_error(f"unexpected setting '{name}'; still free: {free}", start)
+            parser.raise_error(f"unexpected attribute '{name}'; still free: {free}", start)
         parser.parse_punctuation("=")
         values[name] = fields[name].kind.parse(parser)
 

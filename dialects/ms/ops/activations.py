@@ -4,7 +4,7 @@ import numpy as np
 from xdsl.ir import SSAValue
 from xdsl.irdl import irdl_op_definition, operand_def
 
-from ..core.attributes import FLOAT, setting
+from ..core.attributes import FLOAT, attribute
 from ..core.types import Array
 from .elementwise import ElementwiseOp, UnaryOp
 
@@ -15,7 +15,7 @@ class EluOp(ElementwiseOp):
 
     name = "ms.elu"
     input = operand_def()
-    alpha = setting(FLOAT, 1.0)
+    alpha = attribute(FLOAT, 1.0)
 
     def __init__(self, input: SSAValue, alpha: float = 1.0) -> None:
         super().__init__(input, alpha=alpha)
@@ -31,7 +31,7 @@ class LeakyReluOp(ElementwiseOp):
 
     name = "ms.leaky_relu"
     input = operand_def()
-    alpha = setting(FLOAT)
+    alpha = attribute(FLOAT)
 
     def __init__(self, input: SSAValue, alpha: float) -> None:
         super().__init__(input, alpha=alpha)
@@ -47,8 +47,8 @@ class HardSigmoidOp(ElementwiseOp):
 
     name = "ms.hard_sigmoid"
     input = operand_def()
-    alpha = setting(FLOAT, 1 / 6)
-    beta = setting(FLOAT, 0.5)
+    alpha = attribute(FLOAT, 1 / 6)
+    beta = attribute(FLOAT, 0.5)
 
     def __init__(self, input: SSAValue, alpha: float = 1 / 6, beta: float = 0.5) -> None:
         super().__init__(input, alpha=alpha, beta=beta)

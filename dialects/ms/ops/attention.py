@@ -7,7 +7,7 @@ from typing import Any, Literal
 from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import AttrSizedOperandSegments, irdl_op_definition, operand_def, opt_operand_def
 
-from ..core.attributes import FLAG, FLOAT, INT, choice, setting
+from ..core.attributes import FLAG, FLOAT, INT, attribute, choice
 from ..core.base import common_dtype, require, require_shape
 from ..core.builder import CompositeOp, GraphBuilder
 from ..core.types import (
@@ -34,7 +34,7 @@ MaskType = Literal["binary", "additive"]
 _BINARY_MASK_PENALTY = -10000.0
 
 _PROJECTION_FIELDS = ("w_qkv", "w_q", "w_kv", "w_o", "b_qkv", "b_o")
-_PROJECTION_SETTINGS = ("head_num", "head_size", "sequence_first", "return_kv")
+_PROJECTION_ATTRIBUTES = ("head_num", "head_size", "sequence_first", "return_kv")
 
 
 @irdl_op_definition
@@ -69,19 +69,19 @@ class AttentionOp(CompositeOp):
     pos = opt_operand_def()
     mask = opt_operand_def()
     keep = opt_operand_def()
-    head_num = setting(INT, 0)
-    head_size = setting(INT, 0)
-    scale = setting(FLOAT, 1.0)
-    mask_type: MaskType = setting(choice(MaskType), "binary")
-    fill = setting(FLOAT, -inf)
-    nan_to_zero = setting(FLAG, False)
-    softcap = setting(FLOAT, 0.0)
-    sequence_first = setting(FLAG, False)
-    return_kv = setting(FLAG, False)
+    head_num = attribute(INT, 0)
+    head_size = attribute(INT, 0)
+    scale = attribute(FLOAT, 1.0)
+    mask_type: MaskType = attribute(choice(MaskType), "binary")
+    fill = attribute(FLOAT, -inf)
+    nan_to_zero = attribute(FLAG, False)
+    softcap = attribute(FLOAT, 0.0)
+    sequence_first = attribute(FLAG, False)
+    return_kv = attribute(FLAG, False)
     irdl_options = (AttrSizedOperandSegments(as_property=True),)
 
     def __init__(self, q: SSAValue, k: SSAValue, v: SSAValue, **fields: Any) -> None:
-        """Takes the other operands, and the settings, by name."""
+        """Takes the other operands, and the attributes, by name."""
         super().__init__(*self.operands_by_name(fields, q, k, v), **fields)
 
     @property
@@ -130,7 +130,7 @@ class AttentionOp(CompositeOp):
         return [tensor(shape, dtype) for shape in shapes]
 
     def _check_heads(self) -> None:
-        for name in (*_PROJECTION_FIELDS, *_PROJECTION_SETTINGS):
+        for name in (*_PROJECTION_FIELDS, *_PROJECTION_ATTRIBUTES):
             require(not getattr(self, name), f"{name} needs w_o")
         require_shape("q", self.q, (DYNAMIC,) * 4)
         batch, heads, _, depth = shape_of(self.q)

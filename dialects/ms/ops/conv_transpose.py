@@ -4,7 +4,7 @@ import numpy as np
 from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import irdl_op_definition
 
-from ..core.attributes import INT, INTS, setting
+from ..core.attributes import INT, INTS, attribute
 from ..core.base import common_dtype, require, require_shape
 from ..core.builder import GraphBuilder
 from ..core.types import FLOATS, Array, may_equal, product, shape_of
@@ -26,8 +26,8 @@ class Conv2dTransposeOp(ConvolutionOp):
     """
 
     name = "ms.conv2d_transpose"
-    output_padding = setting(INTS, (0, 0))
-    groups = setting(INT, 1)
+    output_padding = attribute(INTS, (0, 0))
+    groups = attribute(INT, 1)
 
     def placed(self, axis: int, window: Window) -> Window:
         size, taps, stride, dilation, low, high, _ = window

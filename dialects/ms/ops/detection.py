@@ -7,7 +7,7 @@ import numpy as np
 from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import irdl_op_definition, operand_def
 
-from ..core.attributes import FLAG, FLOAT, FLOAT_LIST, INT, setting
+from ..core.attributes import FLAG, FLOAT, FLOAT_LIST, INT, attribute
 from ..core.base import PrimitiveOp, common_dtype, require, require_shape
 from ..core.types import DYNAMIC, F32, NARROW_FLOATS, Array, shape_of, tensor
 
@@ -56,19 +56,17 @@ class DetectionPostProcessOp(PrimitiveOp):
     boxes = operand_def()
     scores = operand_def()
     anchors = operand_def()
-    scales = setting(FLOAT_LIST)
-    classes = setting(INT)
-    score_threshold = setting(FLOAT)
-    iou_threshold = setting(FLOAT)
-    max_detections = setting(INT)
-    classes_per_detection = setting(INT, 1)
-    detections_per_class = setting(INT, 100)
-    regular = setting(FLAG, False)
+    scales = attribute(FLOAT_LIST)
+    classes = attribute(INT)
+    score_threshold = attribute(FLOAT)
+    iou_threshold = attribute(FLOAT)
+    max_detections = attribute(INT)
+    classes_per_detection = attribute(INT, 1)
+    detections_per_class = attribute(INT, 100)
+    regular = attribute(FLAG, False)
 
-    def __init__(
-        self, boxes: SSAValue, scores: SSAValue, anchors: SSAValue, **settings: Any
-    ) -> None:
-        super().__init__(boxes, scores, anchors, **settings)
+    def __init__(self, boxes: SSAValue, scores: SSAValue, anchors: SSAValue, **attrs: Any) -> None:
+        super().__init__(boxes, scores, anchors, **attrs)
 
     def infer(self) -> Sequence[Attribute]:
         require_shape("boxes", self.boxes, (1, DYNAMIC, 4))

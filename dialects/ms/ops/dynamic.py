@@ -12,7 +12,7 @@ from xdsl.parser import AttrParser
 from xdsl.utils.exceptions import VerifyException
 
 from ..constants.op import ConstantOp
-from ..core.attributes import AXIS, FLAG, INT, INTS, setting
+from ..core.attributes import AXIS, FLAG, INT, INTS, attribute
 from ..core.base import PrimitiveOp, common_dtype, require, require_shape
 from ..core.builder import GraphBuilder
 from ..core.types import (
@@ -86,13 +86,13 @@ class ShapedOp(DynamicOp):
 
     input = operand_def()
     sizes = var_operand_def()
-    shape = setting(SIZES, positional=True)
+    shape = attribute(SIZES, positional=True)
     MOVES_DATA: ClassVar = True
 
-    def __init__(self, input: SSAValue, shape: Sequence[Size], **settings: bool) -> None:
+    def __init__(self, input: SSAValue, shape: Sequence[Size], **attrs: bool) -> None:
         sizes = [size for size in shape if isinstance(size, SSAValue)]
         known = [DYNAMIC if isinstance(size, SSAValue) else size for size in shape]
-        super().__init__(input, sizes, shape=known, **settings)
+        super().__init__(input, sizes, shape=known, **attrs)
 
     def infer(self) -> Attribute:
         wanted, given = self.shape.count(DYNAMIC), len(self.sizes)
@@ -126,7 +126,7 @@ class DynamicReshapeOp(ShapedOp):
     """
 
     name = "ms.dynamic_reshape"
-    zero_copies = setting(FLAG, False)
+    zero_copies = attribute(FLAG, False)
 
     def result_shape(self) -> Sequence[int]:
         known = [size for size in self.shape if size != DYNAMIC]
@@ -188,8 +188,8 @@ class DynamicSliceOp(DynamicOp):
     input = operand_def()
     start = operand_def()
     stop = operand_def()
-    axis = setting(AXIS)
-    step = setting(INT, 1)
+    axis = attribute(AXIS)
+    step = attribute(INT, 1)
     MOVES_DATA: ClassVar = True
 
     def __init__(

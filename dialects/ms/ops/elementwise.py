@@ -9,7 +9,7 @@ import numpy as np
 from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import irdl_op_definition, operand_def
 
-from ..core.attributes import ELEMENT_TYPE, setting
+from ..core.attributes import ELEMENT_TYPE, attribute
 from ..core.base import PrimitiveOp, common_dtype
 from ..core.types import (
     ALL_DTYPES,
@@ -91,7 +91,7 @@ class CastOp(ElementwiseOp):
 
     name = "ms.cast"
     input = operand_def()
-    to = setting(ELEMENT_TYPE)
+    to = attribute(ELEMENT_TYPE)
 
     def __init__(self, input: SSAValue, to: DType) -> None:
         super().__init__(input, to=to)

@@ -8,7 +8,7 @@ from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import irdl_op_definition, operand_def, opt_operand_def
 
 from ....support.limits import MAX_PADDING
-from ..core.attributes import FLAG, INT, INTS, choice, setting
+from ..core.attributes import FLAG, INT, INTS, attribute, choice
 from ..core.base import common_dtype, require, require_shape
 from ..core.builder import CompositeOp, GraphBuilder
 from ..core.types import (
@@ -41,7 +41,7 @@ class ImageOp(CompositeOp):
     Its first `FORMATTED_OPERANDS` operands and all its results follow the format.
     """
 
-    format: ImageFormat = setting(choice(ImageFormat))
+    format: ImageFormat = attribute(choice(ImageFormat))
     FORMATTED_OPERANDS: ClassVar[int] = 1
 
     @property
@@ -72,9 +72,9 @@ class ImageOp(CompositeOp):
             return self.in_other_format(b)
         return [self.widened(b) if dtype_of(self.result) in NARROW_FLOATS else self.expanded(b)]
 
-    def widened(self, b: GraphBuilder, **settings: Any) -> SSAValue:
+    def widened(self, b: GraphBuilder, **attrs: Any) -> SSAValue:
         """The result, computed in f32 and rounded once."""
-        wide = self.rebuilt([b.cast(x, F32) for x in self.operands], **settings)
+        wide = self.rebuilt([b.cast(x, F32) for x in self.operands], **attrs)
         return b.cast(b(wide), dtype_of(self.result))
 
     def expanded(self, b: GraphBuilder) -> SSAValue:
@@ -105,10 +105,10 @@ class WindowOp(ImageOp):
     The `same` paddings give ⌈size / stride⌉ results, with the odd cell at the upper or lower end.
     """
 
-    strides = setting(INTS, (1, 1))
-    dilations = setting(INTS, (1, 1))
-    pads = setting(INTS, (0, 0, 0, 0))
-    padding: Padding = setting(choice(Padding), "explicit")
+    strides = attribute(INTS, (1, 1))
+    dilations = attribute(INTS, (1, 1))
+    pads = attribute(INTS, (0, 0, 0, 0))
+    padding: Padding = attribute(choice(Padding), "explicit")
 
     def window_shape(self) -> Shape:
         raise NotImplementedError
@@ -186,9 +186,9 @@ class ConvolutionOp(WindowOp):
         bias: SSAValue | None = None,
         *,
         format: ImageFormat,
-        **settings: Any,
+        **attrs: Any,
     ) -> None:
-        super().__init__(input, weight, bias, format=format, **settings)
+        super().__init__(input, weight, bias, format=format, **attrs)
 
     def window_shape(self) -> Shape:
         return self.nhwc_shape(self.weight)[1:3]
@@ -211,9 +211,9 @@ class Conv2dOp(ConvolutionOp):
     """
 
     name = "ms.conv2d"
-    groups = setting(INT, 1)
-    activation: Activation = setting(choice(Activation), "none")
-    approximate = setting(FLAG, False)
+    groups = attribute(INT, 1)
+    activation: Activation = attribute(choice(Activation), "none")
+    approximate = attribute(FLAG, False)
 
     def infer(self) -> Attribute:
         batch, _, _, channels = self.nhwc_shape(self.input)
@@ -232,7 +232,7 @@ class Conv2dOp(ConvolutionOp):
         dtype = common_dtype(FLOATS, *self.operands)
         return self.image_type((batch, down.steps, across.steps, filters), dtype)
 
-    def widened(self, b: GraphBuilder, **settings: Any) -> SSAValue:
+    def widened(self, b: GraphBuilder, **attrs: Any) -> SSAValue:
         y = super().widened(b, activation="none", approximate=False)
         return activate(b, y, self.activation, self.approximate)
 
@@ -256,14 +256,14 @@ class PoolOp(WindowOp):
     """
 
     input = operand_def()
-    kernel = setting(INTS)
-    ceil = setting(FLAG, False)
+    kernel = attribute(INTS)
+    ceil = attribute(FLAG, False)
     DTYPES: ClassVar[frozenset[DType]] = FLOATS
 
     def __init__(
-        self, input: SSAValue, kernel: Sequence[int], *, format: ImageFormat, **settings: Any
+        self, input: SSAValue, kernel: Sequence[int], *, format: ImageFormat, **attrs: Any
     ) -> None:
-        super().__init__(input, kernel=kernel, format=format, **settings)
+        super().__init__(input, kernel=kernel, format=format, **attrs)
 
     def window_shape(self) -> Shape:
         return self.kernel
@@ -296,7 +296,7 @@ class AvgPool2dOp(PoolOp):
     """The mean of each window's cells in the image, and with `count_pads` in its zero padding."""
 
     name = "ms.avg_pool2d"
-    count_pads = setting(FLAG, False)
+    count_pads = attribute(FLAG, False)
 
     def divisors(self) -> Array:
         """[result height, result width]: how many cells each window counts."""

@@ -10,7 +10,7 @@ import numpy as np
 from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import irdl_op_definition, operand_def
 
-from ..core.attributes import AXIS, INT, setting
+from ..core.attributes import AXIS, INT, attribute
 from ..core.base import PrimitiveOp, common_dtype, require
 from ..core.types import (
     DYNAMIC,
@@ -88,7 +88,7 @@ class GatherOp(IndexingOp):
     """Whole slices along one axis, which the axes of `indices` replace: an embedding lookup."""
 
     name = "ms.gather"
-    axis = setting(AXIS, 0)
+    axis = attribute(AXIS, 0)
 
     def __init__(self, input: SSAValue, indices: SSAValue, axis: int = 0) -> None:
         super().__init__(input, indices, axis=axis)
@@ -106,7 +106,7 @@ class GatherElementsOp(IndexingOp):
     """One element for each index, which replaces its own position along `axis`."""
 
     name = "ms.gather_elements"
-    axis = setting(AXIS, 0)
+    axis = attribute(AXIS, 0)
 
     def __init__(self, input: SSAValue, indices: SSAValue, axis: int = 0) -> None:
         super().__init__(input, indices, axis=axis)
@@ -124,7 +124,7 @@ class GatherNdOp(IndexingOp):
     """Each row of `indices` addresses a slice, by the axes that follow the shared `batch_dims`."""
 
     name = "ms.gather_nd"
-    batch_dims = setting(INT, 0)
+    batch_dims = attribute(INT, 0)
 
     def __init__(self, input: SSAValue, indices: SSAValue, batch_dims: int = 0) -> None:
         super().__init__(input, indices, batch_dims=batch_dims)

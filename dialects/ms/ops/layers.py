@@ -8,7 +8,7 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.irdl import AttrSizedOperandSegments, irdl_op_definition, operand_def, opt_operand_def
 from xdsl.utils.exceptions import VerifyException
 
-from ..core.attributes import FLAG, FLOAT, INT, choice, setting
+from ..core.attributes import FLAG, FLOAT, INT, attribute, choice
 from ..core.base import require, require_shape
 from ..core.builder import CompositeOp, GraphBuilder
 from ..core.types import DYNAMIC, shape_of
@@ -30,30 +30,30 @@ class LayerOp(CompositeOp):
         N(x + f(x))       with `norm_after`, the textbook post-norm.
 
     Norms with a beta are layer norms and those without are RMS norms; all are of one kind. Other
-    operands and settings are those of `ms.attention` and `ms.feed_forward`. A 1 in a name refers
+    operands and attributes are those of `ms.attention` and `ms.feed_forward`. A 1 in a name refers
     to the self-attention, and a 2 or "cross" to the cross-attention.
     """
 
-    head_num = setting(INT)
-    head_size = setting(INT)
-    ffn_hidden_size = setting(INT)
-    activation_type: Activation = setting(choice(Activation), "gelu")
-    approximate = setting(FLAG, False)
-    post_layernorm = setting(FLAG, False)
-    norm_after = setting(FLAG, False)
-    sequence_first = setting(FLAG, False)
-    eps_layernorm1 = setting(FLOAT, 1e-6)
-    eps_layernorm2 = setting(FLOAT, 1e-6)
-    scale1 = setting(FLOAT, 1.0)
-    position_bias1 = setting(FLAG, False)
-    mask_type1: MaskType = setting(choice(MaskType), "binary")
-    fill1 = setting(FLOAT, -inf)
-    nan_to_zero1 = setting(FLAG, False)
+    head_num = attribute(INT)
+    head_size = attribute(INT)
+    ffn_hidden_size = attribute(INT)
+    activation_type: Activation = attribute(choice(Activation), "gelu")
+    approximate = attribute(FLAG, False)
+    post_layernorm = attribute(FLAG, False)
+    norm_after = attribute(FLAG, False)
+    sequence_first = attribute(FLAG, False)
+    eps_layernorm1 = attribute(FLOAT, 1e-6)
+    eps_layernorm2 = attribute(FLOAT, 1e-6)
+    scale1 = attribute(FLOAT, 1.0)
+    position_bias1 = attribute(FLAG, False)
+    mask_type1: MaskType = attribute(choice(MaskType), "binary")
+    fill1 = attribute(FLOAT, -inf)
+    nan_to_zero1 = attribute(FLAG, False)
     irdl_options = (AttrSizedOperandSegments(as_property=True),)
     POSITIONAL_OPERANDS: ClassVar = 1
 
     def __init__(self, input: SSAValue, **fields: Any) -> None:
-        """Takes the other operands, and the settings, by name."""
+        """Takes the other operands, and the attributes, by name."""
         super().__init__(*self.operands_by_name(fields, input), **fields)
 
     def _chain(self, b: GraphBuilder, sublayers: Sequence[_Sublayer]) -> SSAValue:
@@ -183,14 +183,14 @@ class DecoderLayerOp(LayerOp):
     b_up = opt_operand_def()
     keep = opt_operand_def()
     cross_keep = opt_operand_def()
-    eps_layernorm3 = setting(FLOAT, 1e-6)
-    eps_layernorm4 = setting(FLOAT, 1e-6)
-    layer_norm = setting(FLAG, False)
-    scale2 = setting(FLOAT, 1.0)
-    position_bias2 = setting(FLAG, False)
-    mask_type2: MaskType = setting(choice(MaskType), "binary")
-    fill2 = setting(FLOAT, -inf)
-    nan_to_zero2 = setting(FLAG, False)
+    eps_layernorm3 = attribute(FLOAT, 1e-6)
+    eps_layernorm4 = attribute(FLOAT, 1e-6)
+    layer_norm = attribute(FLAG, False)
+    scale2 = attribute(FLOAT, 1.0)
+    position_bias2 = attribute(FLAG, False)
+    mask_type2: MaskType = attribute(choice(MaskType), "binary")
+    fill2 = attribute(FLOAT, -inf)
+    nan_to_zero2 = attribute(FLAG, False)
 
     def decompose(self, b: GraphBuilder) -> Sequence[SSAValue]:
         require(

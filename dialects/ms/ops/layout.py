@@ -7,7 +7,7 @@ import numpy as np
 from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import irdl_op_definition, operand_def, opt_operand_def
 
-from ..core.attributes import AXIS, INT, INTS, choice, setting
+from ..core.attributes import AXIS, INT, INTS, attribute, choice
 from ..core.base import common_dtype, require, require_shape
 from ..core.builder import CompositeOp, GraphBuilder
 from ..core.types import ALL_DTYPES, DYNAMIC, Shape, dtype_of, rank_of, shape_of, show, tensor
@@ -33,9 +33,9 @@ class PadOp(CompositeOp):
     name = "ms.pad"
     input = operand_def()
     value = opt_operand_def()
-    low = setting(INTS)
-    high = setting(INTS)
-    mode: PadMode = setting(choice(PadMode), "constant")
+    low = attribute(INTS)
+    high = attribute(INTS)
+    mode: PadMode = attribute(choice(PadMode), "constant")
 
     def __init__(
         self,
@@ -95,8 +95,8 @@ class CropOp(CompositeOp):
     name = "ms.crop"
     input = operand_def()
     like = operand_def()
-    axis = setting(AXIS)
-    offsets = setting(INTS)
+    axis = attribute(AXIS)
+    offsets = attribute(INTS)
 
     def __init__(self, input: SSAValue, like: SSAValue, axis: int, offsets: Sequence[int]) -> None:
         super().__init__(input, like, axis=axis, offsets=offsets)
@@ -139,9 +139,9 @@ class FormatTransposeOp(CompositeOp):
 
     name = "ms.format_transpose"
     input = operand_def()
-    source: Format = setting(choice(Format))
-    target: Format = setting(choice(Format))
-    channels = setting(INT, 0)
+    source: Format = attribute(choice(Format))
+    target: Format = attribute(choice(Format))
+    channels = attribute(INT, 0)
 
     def __init__(self, input: SSAValue, source: Format, target: Format, channels: int = 0) -> None:
         super().__init__(input, source=source, target=target, channels=channels)
@@ -151,7 +151,7 @@ class FormatTransposeOp(CompositeOp):
         shape = shape_of(self.input)
         if (block := BLOCKS.get(self.source)) is None:
             require_shape("the input", self.input, (DYNAMIC,) * 4)
-            require(not self.channels, f"{self.source} needs no channels setting")
+            require(not self.channels, f"{self.source} needs no channels attribute")
             return tuple(shape[axis] for axis in TO_NCHW) if self.source == "nhwc" else shape
         require(self.channels > 0, f"channels must be positive, not {self.channels}")
         blocks = -(-self.channels // block)

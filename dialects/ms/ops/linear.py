@@ -7,7 +7,7 @@ import numpy as np
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.irdl import AttrSizedOperandSegments, irdl_op_definition, operand_def, opt_operand_def
 
-from ..core.attributes import FLAG, choice, setting
+from ..core.attributes import FLAG, attribute, choice
 from ..core.base import PrimitiveOp, common_dtype, require, require_shape, row_major
 from ..core.builder import CompositeOp, GraphBuilder
 from ..core.types import (
@@ -131,8 +131,8 @@ class FeedForwardOp(CompositeOp):
     b_p = opt_operand_def()
     w_up = opt_operand_def()
     b_up = opt_operand_def()
-    activation_type: Activation = setting(choice(Activation), "gelu")
-    approximate = setting(FLAG, False)
+    activation_type: Activation = attribute(choice(Activation), "gelu")
+    approximate = attribute(FLAG, False)
     irdl_options = (AttrSizedOperandSegments(as_property=True),)
     POSITIONAL_OPERANDS: ClassVar = 1
     DECOMPOSES_DYNAMIC: ClassVar = True

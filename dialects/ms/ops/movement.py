@@ -8,7 +8,7 @@ import numpy as np
 from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import irdl_op_definition, operand_def, var_operand_def
 
-from ..core.attributes import AXES, AXIS, INT, INTS, setting
+from ..core.attributes import AXES, AXIS, INT, INTS, attribute
 from ..core.base import PrimitiveOp, common_dtype, require
 from ..core.types import (
     ALL_DTYPES,
@@ -43,7 +43,7 @@ class ReshapeOp(ViewOp):
     """The same elements in row-major order, in another shape. One size may be -1: what is left."""
 
     name = "ms.reshape"
-    shape = setting(INTS, positional=True)
+    shape = attribute(INTS, positional=True)
 
     def __init__(self, input: SSAValue, shape: Sequence[int]) -> None:
         super().__init__(input, shape=[-1 if size == DYNAMIC else size for size in shape])
@@ -74,7 +74,7 @@ class TransposeOp(ViewOp):
     """Axis i of the result is axis `perm[i]` of the input."""
 
     name = "ms.transpose"
-    perm = setting(AXES, positional=True)
+    perm = attribute(AXES, positional=True)
 
     def __init__(self, input: SSAValue, perm: Sequence[int]) -> None:
         super().__init__(input, perm=perm)
@@ -94,7 +94,7 @@ class BroadcastOp(ViewOp):
     """Repeats the input along new leading axes and along axes of size 1."""
 
     name = "ms.broadcast"
-    shape = setting(INTS, positional=True)
+    shape = attribute(INTS, positional=True)
 
     def __init__(self, input: SSAValue, shape: Sequence[int]) -> None:
         super().__init__(input, shape=shape)
@@ -116,10 +116,10 @@ class SliceOp(ViewOp):
     """`start:stop:step` along one axis, as in Python: bounds may be negative, and are clamped."""
 
     name = "ms.slice"
-    axis = setting(AXIS)
-    start = setting(INT)
-    stop = setting(INT)
-    step = setting(INT, 1)
+    axis = attribute(AXIS)
+    start = attribute(INT)
+    stop = attribute(INT)
+    step = attribute(INT, 1)
 
     def __init__(self, input: SSAValue, axis: int, start: int, stop: int, step: int = 1) -> None:
         super().__init__(input, axis=axis, start=start, stop=stop, step=step)
@@ -144,7 +144,7 @@ class ConcatOp(PrimitiveOp):
 
     name = "ms.concat"
     inputs = var_operand_def()
-    axis = setting(AXIS)
+    axis = attribute(AXIS)
     MOVES_DATA: ClassVar = True
 
     def __init__(self, inputs: Sequence[SSAValue], axis: int) -> None:

@@ -4,7 +4,7 @@ import numpy as np
 from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import AttrSizedOperandSegments, irdl_op_definition, operand_def, opt_operand_def
 
-from ..core.attributes import FLOAT, setting
+from ..core.attributes import FLOAT, attribute
 from ..core.base import PrimitiveOp, common_dtype, require, require_shape, row_major
 from ..core.types import FLOATS, Array, shape_of, tensor
 
@@ -15,7 +15,7 @@ class NormOp(PrimitiveOp):
     input = operand_def()
     gamma = opt_operand_def()
     beta = opt_operand_def()
-    epsilon = setting(FLOAT)
+    epsilon = attribute(FLOAT)
     irdl_options = (AttrSizedOperandSegments(as_property=True),)
 
     def __init__(

@@ -4,7 +4,7 @@ from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import irdl_op_definition, operand_def, traits_def
 from xdsl.traits import Pure
 
-from ..core.attributes import INT, TEXT, setting
+from ..core.attributes import INT, TEXT, attribute
 from ..core.base import InferredOp, require
 from ..core.types import is_static, is_tensor
 
@@ -18,8 +18,8 @@ class OptionalInputOp(InferredOp):
 
     name = "ms.optional_input"
     default = operand_def()
-    key = setting(TEXT, positional=True)
-    position = setting(INT)
+    key = attribute(TEXT, positional=True)
+    position = attribute(INT)
     traits = traits_def(Pure())
 
     def __init__(self, default: SSAValue, key: str, position: int) -> None:

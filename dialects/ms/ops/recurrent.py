@@ -7,7 +7,7 @@ import numpy as np
 from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import AttrSizedOperandSegments, irdl_op_definition, operand_def, opt_operand_def
 
-from ..core.attributes import choice, setting
+from ..core.attributes import attribute, choice
 from ..core.base import PrimitiveOp, common_dtype, require, require_shape, row_major
 from ..core.types import DYNAMIC, FLOATS, Array, product, shape_of, tensor
 
@@ -33,7 +33,7 @@ class LstmOp(PrimitiveOp):
     bias = opt_operand_def()
     initial_h = opt_operand_def()
     initial_c = opt_operand_def()
-    direction: Direction = setting(choice(Direction), "forward")
+    direction: Direction = attribute(choice(Direction), "forward")
     irdl_options = (AttrSizedOperandSegments(as_property=True),)
 
     def __init__(

@@ -7,7 +7,7 @@ import numpy as np
 from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import irdl_op_definition, operand_def
 
-from ..core.attributes import AXES, AXIS, FLAG, setting
+from ..core.attributes import AXES, AXIS, FLAG, attribute
 from ..core.base import PrimitiveOp, common_dtype, row_major
 from ..core.builder import CompositeOp, GraphBuilder
 from ..core.types import (
@@ -33,8 +33,8 @@ class ReduceOp(PrimitiveOp):
     """Removes `axes`, or with `keep_dims` leaves them at size 1. No axes means no change."""
 
     input = operand_def()
-    axes = setting(AXES, positional=True)
-    keep_dims = setting(FLAG, False)
+    axes = attribute(AXES, positional=True)
+    keep_dims = attribute(FLAG, False)
     DTYPES: ClassVar[frozenset[DType]] = NUMBERS
 
     def __init__(self, input: SSAValue, axes: Sequence[int], keep_dims: bool = False) -> None:
@@ -121,7 +121,7 @@ class LogSoftmaxOp(CompositeOp):
 
     name = "ms.log_softmax"
     input = operand_def()
-    axis = setting(AXIS)
+    axis = attribute(AXIS)
     DECOMPOSES_DYNAMIC: ClassVar = True
 
     def __init__(self, input: SSAValue, axis: int) -> None:
@@ -148,7 +148,7 @@ class SoftmaxOp(PrimitiveOp):
 
     name = "ms.softmax"
     input = operand_def()
-    axis = setting(AXIS)
+    axis = attribute(AXIS)
 
     def __init__(self, input: SSAValue, axis: int) -> None:
         super().__init__(input, axis=axis)
@@ -171,9 +171,9 @@ class CumSumOp(PrimitiveOp):
 
     name = "ms.cumsum"
     input = operand_def()
-    axis = setting(AXIS)
-    exclusive = setting(FLAG, False)
-    reverse = setting(FLAG, False)
+    axis = attribute(AXIS)
+    exclusive = attribute(FLAG, False)
+    reverse = attribute(FLAG, False)
 
     def __init__(
         self, input: SSAValue, axis: int, exclusive: bool = False, reverse: bool = False

@@ -8,7 +8,7 @@ import numpy as np
 from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import irdl_op_definition, operand_def
 
-from ..core.attributes import AXES, FLAG, FLOAT, FLOAT_LIST, INTS, choice, setting
+from ..core.attributes import AXES, FLAG, FLOAT, FLOAT_LIST, INTS, attribute, choice
 from ..core.base import common_dtype, require
 from ..core.builder import CompositeOp, GraphBuilder
 from ..core.types import (
@@ -54,20 +54,20 @@ class ResizeOp(CompositeOp):
 
     name = "ms.resize"
     input = operand_def()
-    axes = setting(AXES, positional=True)
-    sizes = setting(INTS)
-    scales = setting(FLOAT_LIST, ())
-    mode: ResizeMode = setting(choice(ResizeMode), "nearest")
-    coordinates: Coordinates = setting(choice(Coordinates), "half_pixel")
-    rounding: Rounding = setting(choice(Rounding), "round_prefer_floor")
-    cubic_a = setting(FLOAT, -0.75)
-    exclude_outside = setting(FLAG, False)
-    antialias = setting(FLAG, False)
+    axes = attribute(AXES, positional=True)
+    sizes = attribute(INTS)
+    scales = attribute(FLOAT_LIST, ())
+    mode: ResizeMode = attribute(choice(ResizeMode), "nearest")
+    coordinates: Coordinates = attribute(choice(Coordinates), "half_pixel")
+    rounding: Rounding = attribute(choice(Rounding), "round_prefer_floor")
+    cubic_a = attribute(FLOAT, -0.75)
+    exclude_outside = attribute(FLAG, False)
+    antialias = attribute(FLAG, False)
 
     def __init__(
-        self, input: SSAValue, axes: Sequence[int], sizes: Sequence[int], **settings: Any
+        self, input: SSAValue, axes: Sequence[int], sizes: Sequence[int], **attrs: Any
     ) -> None:
-        super().__init__(input, axes=axes, sizes=sizes, **settings)
+        super().__init__(input, axes=axes, sizes=sizes, **attrs)
 
     def infer(self) -> Attribute:
         shape, count = list(shape_of(self.input)), len(self.axes)

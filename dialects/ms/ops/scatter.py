@@ -9,7 +9,7 @@ import numpy as np
 from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import irdl_op_definition, operand_def
 
-from ..core.attributes import AXIS, choice, setting
+from ..core.attributes import AXIS, attribute, choice
 from ..core.base import PrimitiveOp, common_dtype, require_shape
 from ..core.types import ALL_DTYPES, INTEGERS, NUMBERS, Array, Shape, shape_of, tensor
 from .indexing import element_positions, elements_shape, slice_positions, slices_shape
@@ -23,7 +23,7 @@ class ScatterOp(PrimitiveOp):
     input = operand_def()
     indices = operand_def()
     updates = operand_def()
-    reduction: ScatterReduction = setting(choice(ScatterReduction), "replace")
+    reduction: ScatterReduction = attribute(choice(ScatterReduction), "replace")
 
     def infer(self) -> Attribute:
         common_dtype(INTEGERS, self.indices)
@@ -82,7 +82,7 @@ class ScatterElementsOp(ScatterOp):
     """
 
     name = "ms.scatter_elements"
-    axis = setting(AXIS, 0)
+    axis = attribute(AXIS, 0)
 
     def __init__(
         self,

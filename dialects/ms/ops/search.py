@@ -7,7 +7,7 @@ import numpy as np
 from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import irdl_op_definition, operand_def
 
-from ..core.attributes import AXIS, FLAG, INT, setting
+from ..core.attributes import AXIS, FLAG, INT, attribute
 from ..core.base import PrimitiveOp, common_dtype, require
 from ..core.builder import CompositeOp, GraphBuilder
 from ..core.types import ALL_DTYPES, DYNAMIC, I64, NUMBERS, Array, shape_of, tensor
@@ -20,8 +20,8 @@ class ArgReduceOp(CompositeOp):
     """The i64 index of an extreme along `axis`. A NaN counts as the extreme."""
 
     input = operand_def()
-    axis = setting(AXIS)
-    keep_dims = setting(FLAG, False)
+    axis = attribute(AXIS)
+    keep_dims = attribute(FLAG, False)
     REDUCTION: ClassVar[type[ReduceOp]]
 
     def __init__(self, input: SSAValue, axis: int, keep_dims: bool = False) -> None:
@@ -68,9 +68,9 @@ class TopKOp(PrimitiveOp):
 
     name = "ms.top_k"
     input = operand_def()
-    k = setting(INT)
-    axis = setting(AXIS)
-    largest = setting(FLAG, True)
+    k = attribute(INT)
+    axis = attribute(AXIS)
+    largest = attribute(FLAG, True)
 
     def __init__(self, input: SSAValue, k: int, axis: int, largest: bool = True) -> None:
         super().__init__(input, k=k, axis=axis, largest=largest)

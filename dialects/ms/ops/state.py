@@ -20,7 +20,7 @@ from xdsl.traits import MemoryReadEffect, MemoryWriteEffect, Pure
 from xdsl.utils.exceptions import VerifyException
 
 from ..constants.op import ConstantOp
-from ..core.attributes import TEXT, setting
+from ..core.attributes import TEXT, attribute
 from ..core.base import InferredOp, require
 
 
@@ -58,7 +58,7 @@ class ParameterOp(InferredOp):
 
     name = "ms.parameter"
     initial = operand_def()
-    key = setting(TEXT, positional=True)
+    key = attribute(TEXT, positional=True)
     traits = traits_def(Pure())
 
     def __init__(self, initial: SSAValue, key: str) -> None:

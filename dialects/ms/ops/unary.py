@@ -7,7 +7,7 @@ import numpy as np
 from xdsl.ir import SSAValue
 from xdsl.irdl import irdl_op_definition, operand_def
 
-from ..core.attributes import FLAG, setting
+from ..core.attributes import FLAG, attribute
 from ..core.types import BOOLS, NUMBERS, Array
 from .elementwise import ElementwiseOp, UnaryOp
 
@@ -284,7 +284,7 @@ class GeluOp(ElementwiseOp):
 
     name = "ms.gelu"
     input = operand_def()
-    approximate = setting(FLAG, False)
+    approximate = attribute(FLAG, False)
 
     def __init__(self, input: SSAValue, approximate: bool = False) -> None:
         super().__init__(input, approximate=approximate)

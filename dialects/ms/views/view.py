@@ -1,6 +1,6 @@
 """The algebra of strided views: where each element of a rearranged tensor comes from.
 
-Exporters spell one rearrangement as many different chains of reshapes, transposes and slices.
+Exporters write one rearrangement as many different chains of reshapes, transposes and slices.
 All chains that pick the same elements give the same `View`.
 """
 

@@ -16,7 +16,7 @@ func.func @f(%x: tensor<2x3xf32>) {
 
 // -----
 
-// CHECK: unexpected setting 'axes'; still free: axis
+// CHECK: unexpected attribute 'axes'; still free: axis
 func.func @f(%x: tensor<2x3xf32>) {
   %y = ms.softmax %x <axes = 1>
   func.return

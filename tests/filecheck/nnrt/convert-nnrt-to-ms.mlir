@@ -9,10 +9,10 @@ func.func @an_activation_becomes_an_op(%x: tensor<?x3xf32>) -> tensor<?x3xf32> {
   func.return %y : tensor<?x3xf32>
 }
 
-// CHECK-LABEL: @a_shape_operand_becomes_a_setting
+// CHECK-LABEL: @a_shape_operand_becomes_an_attribute
 // CHECK-NEXT:    %y = ms.reshape %x [3, 2]
 // CHECK-NEXT:    func.return %y
-func.func @a_shape_operand_becomes_a_setting(%x: tensor<6xf32>, %like: tensor<3x2xf32>) -> tensor<3x2xf32> {
+func.func @a_shape_operand_becomes_an_attribute(%x: tensor<6xf32>, %like: tensor<3x2xf32>) -> tensor<3x2xf32> {
   %shape = nnrt.shape %like
   %y = nnrt.reshape %x, %shape
   func.return %y : tensor<3x2xf32>

@@ -11,7 +11,7 @@ from ms_opt.dialects.diagnostics import MsOptError
 from ms_opt.importers import import_model
 from ms_opt.importers.lite import schema
 from ms_opt.importers.lite import version0 as _version0
-from ms_opt.importers.lite.model import ROWS
+from ms_opt.importers.lite.model import CONVERTERS
 from ms_opt.runtime import compile_model
 from tests.support.graphs import assert_close, build, op_counts, rewritten
 from tests.support.lite_files import Lite, f32, i8, i32, i64, longs
@@ -88,7 +88,7 @@ def placed(base, updates):
     return base
 
 
-# The tag, the input, the constant operands, the settings and the results.
+# The tag, the input, the constant operands, the attributes and the results.
 CASES = {
     "sub applies its activation": (152, X, [Y], {0: i8(1)}, [np.maximum(X - Y, 0)]),
     "div applies its activation": (47, X, [Y], {0: i8(3)}, [np.clip(X / Y, 0, 6)]),
@@ -178,9 +178,9 @@ CASES = {
 }
 
 
-def one_node(tag, x, constants, settings, results=1, version0=False):
+def one_node(tag, x, constants, attrs, results=1, version0=False):
     model = Lite(version0)
-    model.op(tag, [*([] if x is None else [model.input(x)]), *constants], settings, results)
+    model.op(tag, [*([] if x is None else [model.input(x)]), *constants], attrs, results)
     return model
 
 
@@ -368,12 +368,12 @@ def test_every_version0_primitive_has_a_case():
 
 
 def test_tables_name_the_same_primitives():
-    assert set(schema.LAYOUTS) - {"Custom"} <= set(ROWS) <= set(schema.NAMES.values())
+    assert set(schema.LAYOUTS) - {"Custom"} <= set(CONVERTERS) <= set(schema.NAMES.values())
     assert set(_version0.SUCCESSORS) <= set(_version0.NAMES.values())
-    assert {successor.name for successor in _version0.SUCCESSORS.values()} <= set(ROWS)
+    assert {successor.name for successor in _version0.SUCCESSORS.values()} <= set(CONVERTERS)
 
 
 def test_manual_lists_the_supported_primitives():
     section = (ROOT / "docs/importers.md").read_text().split("## Lite primitives\n\n")[1]
     current, old = (set(re.findall(r"\w+", section.split("\n\n")[i])) for i in (1, 3))
-    assert (current, old) == (set(ROWS), set(_version0.SUCCESSORS))
+    assert (current, old) == (set(CONVERTERS), set(_version0.SUCCESSORS))

@@ -28,9 +28,9 @@ CHANNELS = [
 ]
 
 
-def product(weight, slots=None, settings=None):
+def product(weight, slots=None, attrs=None):
     model = Lite()
-    model.op(MATMUL, [model.input(X), model.weight(weight, slots)], settings)
+    model.op(MATMUL, [model.input(X), model.weight(weight, slots)], attrs)
     return model
 
 

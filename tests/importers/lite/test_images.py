@@ -12,9 +12,9 @@ ASYMMETRIC, ALIGN_CORNERS, HALF_PIXEL = map(i8, range(3))
 SAME, VALID = i8(1), i8(2)
 
 
-def result(folder, tag, x, constants, settings):
+def result(folder, tag, x, constants, attrs):
     model = Lite()
-    model.op(tag, [model.input(x), *constants], settings)
+    model.op(tag, [model.input(x), *constants], attrs)
     return run(model.save(folder), x)
 
 
@@ -23,9 +23,9 @@ def line(values, axis=2):
     return np.moveaxis(f32(values).reshape(1, 1, -1, 1), 2, axis)
 
 
-def resized_line(folder, values, size, axis, settings):
+def resized_line(folder, values, size, axis, attrs):
     sizes = i32([size, 1] if axis == 1 else [1, size])
-    return result(folder, RESIZE, line(values, axis), [sizes], settings)
+    return result(folder, RESIZE, line(values, axis), [sizes], attrs)
 
 
 @pytest.mark.parametrize(
@@ -71,8 +71,8 @@ def test_nearest_resize_finds_cells_in_f32(coordinates, size, cells, axis, tmp_p
     ],
 )
 def test_cubic_resize(coordinates, coefficient, expected, axis, tmp_path):
-    settings = {1: CUBIC, 5: coordinates, 6: f32(coefficient)}
-    found = resized_line(tmp_path, [4, 0, 8, 2], len(expected), axis, settings)
+    attrs = {1: CUBIC, 5: coordinates, 6: f32(coefficient)}
+    found = resized_line(tmp_path, [4, 0, 8, 2], len(expected), axis, attrs)
     assert_same(found, [line(expected, axis)])
 
 
@@ -85,8 +85,8 @@ X, TAPS = line([1, 2, 3]), line([1, 10, 100, 1000, 10000])
 
 
 def test_valid_convolution_applies_its_pads(tmp_path):
-    settings = {2: longs(1, 1), 4: VALID, 5: longs(0, 0, 2, 1)}
-    found = result(tmp_path, CONVOLUTION, X, [TAPS[:, :, :2]], settings)
+    attrs = {2: longs(1, 1), 4: VALID, 5: longs(0, 0, 2, 1)}
+    found = result(tmp_path, CONVOLUTION, X, [TAPS[:, :, :2]], attrs)
     assert_same(found, [line([0, 10, 21, 32, 3])])
 
 
@@ -100,5 +100,5 @@ def test_valid_convolution_applies_its_pads(tmp_path):
     ],
 )
 def test_transposed_convolution_pads_by_its_mode(mode, taps, extra, expected, tmp_path):
-    settings = {2: longs(1, 2), 4: mode, 6: longs(0, 0, 2, 1), 12: longs(0, extra)}
-    assert_same(result(tmp_path, TRANSPOSED, X, [TAPS[:, :, :taps]], settings), [line(expected)])
+    attrs = {2: longs(1, 2), 4: mode, 6: longs(0, 0, 2, 1), 12: longs(0, extra)}
+    assert_same(result(tmp_path, TRANSPOSED, X, [TAPS[:, :, :taps]], attrs), [line(expected)])

@@ -1,4 +1,4 @@
-"""Each MindIR row against NumPy."""
+"""Each MindIR converter against NumPy."""
 
 import math
 
@@ -8,7 +8,7 @@ import pytest
 from ms_opt.dialects.diagnostics import MsOptError
 from ms_opt.importers import import_model
 from ms_opt.importers.mindir import gradients, scalars, state
-from ms_opt.importers.mindir.model import ROWS
+from ms_opt.importers.mindir.model import CONVERTERS
 from tests.importers.mindir.test_layers import CASES as LAYER_CASES
 from tests.support.mindir_exports import exported_ops
 from tests.support.model_files import Const, Mindir, assert_same, floats, ints, ops_of, run, save
@@ -181,12 +181,12 @@ CASES = [
 
 def test_every_row_has_a_case():
     tested_below = {"Constant", "LayerNorm", "Load", "Shape", "UpdateState"}
-    tested_below |= {*gradients.ROWS, *state.ROWS}  # In test_mindir_training.py.
+    tested_below |= {*gradients.CONVERTERS, *state.CONVERTERS}  # In test_mindir_training.py.
     tested_below |= {"AvgPool", "BatchNorm", "Conv2D", "MaxPool"}  # In test_mindir_images.py.
-    tested_below |= set(scalars.ROWS)  # In test_mindir_scalars.py.
+    tested_below |= set(scalars.CONVERTERS)  # In test_mindir_scalars.py.
     tested_below |= {"Partial", "Switch"}  # In tests/control_flow.
     tested_below |= exported_ops() | {each.id for each in LAYER_CASES}
-    assert {each.id for each in CASES} | tested_below == set(ROWS)
+    assert {each.id for each in CASES} | tested_below == set(CONVERTERS)
 
 
 @pytest.mark.parametrize(("expected", "op", "operands", "attributes"), CASES)
@@ -228,7 +228,7 @@ def test_loads_and_unused_moments_leave_no_ops(tmp_path):
     assert_same(run(path, X), [layer_norm(X, -1, V4, V4, 0.5)])
 
 
-def test_shape_gives_a_setting(tmp_path):
+def test_shape_gives_an_attribute(tmp_path):
     net = Mindir()
     x = net.input(X)
     last = net.op("TupleGetItem", net.op("Shape", x), 2)

@@ -1,4 +1,4 @@
-"""MindIR's image rows against NumPy."""
+"""MindIR's image converters against NumPy."""
 
 import numpy as np
 import pytest

@@ -1,4 +1,4 @@
-"""The rows for MindSpore's `nn` and `mint` layers, on real exports and at their edges."""
+"""The converters for MindSpore's `nn` and `mint` layers, on real exports and at their edges."""
 
 import numpy as np
 import pytest
@@ -83,7 +83,7 @@ def test_row(expected, node, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("op", "settings", "old", "new", "at", "cell"),
+    ("op", "attrs", "old", "new", "at", "cell"),
     [
         ("ResizeNearestNeighbor", (False, False), 6, 74, 37, 2),
         ("ResizeNearestNeighborV2", (False, False), 8, 94, 47, 3),
@@ -91,10 +91,10 @@ def test_row(expected, node, tmp_path):
         ("UpsampleNearest2D", (None,), 6, 74, 37, 2),
     ],
 )
-def test_nearest_cell_is_found_in_f32(op, settings, old, new, at, cell, tmp_path):
+def test_nearest_cell_is_found_in_f32(op, attrs, old, new, at, cell, tmp_path):
     """Result `at` lies exactly on the border of two cells, and MindSpore takes the first."""
     row = np.arange(old, dtype=np.float32).reshape(1, 1, 1, old)
-    (found,) = run(*model(tmp_path, op, (row, (1, new), *settings), {}))
+    (found,) = run(*model(tmp_path, op, (row, (1, new), *attrs), {}))
     assert found[0, 0, 0, at : at + 2].tolist() == [cell, cell + 1]
 
 

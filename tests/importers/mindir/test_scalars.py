@@ -42,7 +42,7 @@ def model(build, tmp_path, shape):
 
 
 def test_every_row_has_a_case():
-    assert CASES.keys() | ON_SHAPES == set(scalars.ROWS)
+    assert CASES.keys() | ON_SHAPES == set(scalars.CONVERTERS)
 
 
 @pytest.mark.parametrize("known", [True, False])

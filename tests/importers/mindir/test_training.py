@@ -32,7 +32,7 @@ GRADIENTS = {
 
 
 def test_every_gradient_has_a_case():
-    assert {*GRADIENTS, "BiasAddGrad"} == set(gradients.ROWS)
+    assert {*GRADIENTS, "BiasAddGrad"} == set(gradients.CONVERTERS)
 
 
 @pytest.mark.parametrize("op", GRADIENTS)

@@ -32,7 +32,7 @@ def net():
     return net
 
 
-def test_settings(net, tmp_path):
+def test_attributes(net, tmp_path):
     y = node(net, "ReLU", [net.input(X)], recorded(2, 3, 4), NAMES)
     y = node(net, "Transpose", [y, constant(net, type=7, ints=[2, 0, 1])], recorded(4, 2, 3))
     y = node(net, "Softmax", [y], {"name": "axis", "type": 7, "ints": [0]})

@@ -1,4 +1,4 @@
-"""Each ONNX row against ONNX's reference evaluator."""
+"""Each ONNX converter against ONNX's reference evaluator."""
 
 import numpy as np
 import pytest
@@ -7,7 +7,7 @@ from onnx.reference import ReferenceEvaluator
 
 from ms_opt.dialects.diagnostics import MsOptError
 from ms_opt.importers import import_model
-from ms_opt.importers.onnx.model import ROWS
+from ms_opt.importers.onnx.model import CONVERTERS
 from tests.support.graphs import op_counts, rewritten
 from tests.support.graphs import run as run_module
 from tests.support.model_files import Const, assert_same, floats, ints, onnx_op, run, save
@@ -31,7 +31,7 @@ UNARY += " Relu Round Sigmoid Sin Swish Tanh Dropout Shape Size Transpose Flatte
 UNARY += " Elu Softplus ArgMax ArgMin GlobalAveragePool"
 UNARY += " Atan Asinh Cosh Sinh Tan Sign Mish Selu Celu Softsign Shrink ThresholdedRelu"
 COMPARISONS = "Equal Greater GreaterOrEqual Less LessOrEqual"
-REDUCTIONS = [op for op in ROWS if op.startswith("Reduce")]
+REDUCTIONS = [op for op in CONVERTERS if op.startswith("Reduce")]
 
 CASES = [
     *LAYER_CASES,
@@ -158,18 +158,18 @@ CASES = [
 
 
 def test_every_row_has_a_case():
-    assert {each.id for each in CASES} == set(ROWS) - {"If", "Loop"}
+    assert {each.id for each in CASES} == set(CONVERTERS) - {"If", "Loop"}
 
 
-@pytest.mark.parametrize(("op", "operands", "settings"), CASES)
-def test_row(op, operands, settings, tmp_path):
-    model, feeds = onnx_op(op, *operands, **settings)
+@pytest.mark.parametrize(("op", "operands", "attrs"), CASES)
+def test_row(op, operands, attrs, tmp_path):
+    model, feeds = onnx_op(op, *operands, **attrs)
     expected = ReferenceEvaluator(model).run(None, feeds)
     assert_same(run(save(model, tmp_path), *feeds.values()), expected)
 
 
 @pytest.mark.parametrize(
-    ("op", "operands", "settings", "axes"),
+    ("op", "operands", "attrs", "axes"),
     [
         ("Attention", (QUERIES, K, V, floats(3, 4)), {"is_causal": 1}, (0, 2)),
         ("Attention", (X, X, X), {"q_num_heads": 2, "kv_num_heads": 2}, (0, 1)),
@@ -182,8 +182,8 @@ def test_row(op, operands, settings, tmp_path):
         ("LSTM", (floats(4, 3, 2), *map(Const, recurrent(4)[1:])), {"hidden_size": 5}, (0, 1)),
     ],
 )
-def test_sizes_may_be_unknown(op, operands, settings, axes, tmp_path):
-    model, feeds = onnx_op(op, *operands, **settings)
+def test_sizes_may_be_unknown(op, operands, attrs, axes, tmp_path):
+    model, feeds = onnx_op(op, *operands, **attrs)
     expected = ReferenceEvaluator(model).run(None, feeds)
     for info in model.graph.input:
         for axis, dim in enumerate(info.type.tensor_type.shape.dim):
@@ -212,8 +212,8 @@ def test_range_counts_integers_exactly(given, bounds, tmp_path):
 def test_nearest_cell_is_not_moved_by_the_rounding_of_a_scale(
     scale, coordinates, rounding, cells, tmp_path
 ):
-    settings = {"coordinate_transformation_mode": coordinates, "nearest_mode": rounding}
-    model, _ = onnx_op("Resize", x := floats(8), None, f32([scale]), **settings)
+    attrs = {"coordinate_transformation_mode": coordinates, "nearest_mode": rounding}
+    model, _ = onnx_op("Resize", x := floats(8), None, f32([scale]), **attrs)
     assert_same(run(save(model, tmp_path), x), [x[cells]])
 
 
@@ -248,9 +248,9 @@ def test_each_sequence_stops_at_its_own_length(op, gates, results, tmp_path):
 
 
 @pytest.mark.parametrize("mask", [None, floats(3, 5), floats(2, 1, 3, 5) > 0])
-@pytest.mark.parametrize("settings", [{}, {"is_causal": 1, "softcap": 2.0}])
-def test_attention_fuses(mask, settings, tmp_path):
-    model, feeds = onnx_op("Attention", QUERIES, K, V, mask, **settings)
+@pytest.mark.parametrize("attrs", [{}, {"is_causal": 1, "softcap": 2.0}])
+def test_attention_fuses(mask, attrs, tmp_path):
+    model, feeds = onnx_op("Attention", QUERIES, K, V, mask, **attrs)
     module = rewritten(import_model(save(model, tmp_path)), "attention-fusion")
     counts = op_counts(module)
     assert (counts["ms.attention"], counts["ms.softmax"], counts["ms.broadcast"]) == (1, 0, 0)
@@ -258,7 +258,7 @@ def test_attention_fuses(mask, settings, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("op", "operands", "settings", "expected"),
+    ("op", "operands", "attrs", "expected"),
     [
         ("ReduceL2", [[300, 400]], {}, [500]),
         ("LogSoftmax", [[0, -8]], {}, [-0.0003354, -8]),
@@ -267,19 +267,19 @@ def test_attention_fuses(mask, settings, tmp_path):
         ("Gemm", [[[0]], [[0]], [[60000]]], {"beta": 1e-7}, [[0.006]]),
     ],
 )
-def test_steps_of_one_op_are_not_rounded_to_f16(op, operands, settings, expected, tmp_path):
-    model, feeds = onnx_op(op, *np.float16(operands), **settings)
+def test_steps_of_one_op_are_not_rounded_to_f16(op, operands, attrs, expected, tmp_path):
+    model, feeds = onnx_op(op, *np.float16(operands), **attrs)
     (y,) = run(save(model, tmp_path), *feeds.values())
     assert y.dtype == np.float16
     np.testing.assert_allclose(y, expected, rtol=1e-3)
 
 
-def refusal(message, op, *operands, **settings):
-    return pytest.param(message, op, operands, settings, id=message)
+def refusal(message, op, *operands, **attrs):
+    return pytest.param(message, op, operands, attrs, id=message)
 
 
 @pytest.mark.parametrize(
-    ("message", "op", "operands", "settings"),
+    ("message", "op", "operands", "attrs"),
     [
         refusal('attribute "alpha" is not supported', "Relu", X, alpha=1.0),
         refusal("cannot serve 3 heads", "Attention", QUERIES[:, :3], K, V),
@@ -331,8 +331,8 @@ def refusal(message, op, *operands, **settings):
         refusal("cannot have the shape [-2]", "ConstantOfShape", [-2]),
     ],
 )
-def test_refusal(message, op, operands, settings, tmp_path):
-    path = save(onnx_op(op, *operands, **settings)[0], tmp_path)
+def test_refusal(message, op, operands, attrs, tmp_path):
+    path = save(onnx_op(op, *operands, **attrs)[0], tmp_path)
     with pytest.raises(MsOptError) as error:
         import_model(path)
     assert str(error.value).startswith(f'{path}: {op} (node "it"): ')

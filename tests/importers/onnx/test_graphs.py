@@ -143,7 +143,7 @@ def test_a_default_flag_keeps_both_branches(write):
     assert result(path, X, c=False) == [-1, 2]
 
 
-def test_a_default_that_is_read_as_a_setting_is_fixed(write):
+def test_a_default_that_is_read_as_an_attribute_is_fixed(write):
     graph = """(float[2] x, int64[2] shape, float gain) => (float[] y) {
       a = Reshape(x, shape)  y = Mul(a, gain) }"""
     path = write(graph.replace("float[]", "float[?,?]"), shape=np.int64([2, 1]), gain=X[0])

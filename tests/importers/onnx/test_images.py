@@ -1,4 +1,4 @@
-"""What ONNX's image rows do that its reference evaluator does not."""
+"""What ONNX's image converters do that its reference evaluator does not."""
 
 import numpy as np
 import pytest
@@ -21,15 +21,15 @@ def test_same_lower_pooling_puts_the_odd_cell_first(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("settings", "expected"),
+    ("attrs", "expected"),
     [
         ({"auto_pad": "", "pads": [1, 0]}, np.maximum(X, X[..., [0, 0, 1, 2]])),
         ({"auto_pad": "SAME_UPPER", "pads": [0, 1]}, np.maximum(X, X[..., [1, 2, 3, 3]])),
         ({"auto_pad": "VALID", "pads": [1, 1]}, np.maximum(X[..., 1:], X[..., :3])),
     ],
 )
-def test_auto_pad_overrides_the_pads_unless_it_is_empty(settings, expected, tmp_path):
-    model, _ = onnx_op("MaxPool", X, kernel_shape=[2], **settings)
+def test_auto_pad_overrides_the_pads_unless_it_is_empty(attrs, expected, tmp_path):
+    model, _ = onnx_op("MaxPool", X, kernel_shape=[2], **attrs)
     assert_same(run(save(model, tmp_path), X), [expected])
 
 
@@ -53,6 +53,6 @@ def test_nearest_of_opset_10_rounds_up_only_where_it_shrinks(tmp_path):
 
 @pytest.mark.parametrize(("mode", "expected"), [("linear", [0, 85, 170]), ("cubic", [0, 80, 175])])
 def test_integers_are_resized_to_the_nearest(mode, expected, tmp_path):
-    x, settings = np.uint8([0, 255]), {"coordinate_transformation_mode": "align_corners"}
-    model, _ = onnx_op("Resize", x, None, None, [4], mode=mode, **settings)
+    x, attrs = np.uint8([0, 255]), {"coordinate_transformation_mode": "align_corners"}
+    model, _ = onnx_op("Resize", x, None, None, [4], mode=mode, **attrs)
     assert_same(run(save(model, tmp_path), x), [np.uint8([*expected, 255])])

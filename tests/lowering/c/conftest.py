@@ -40,12 +40,12 @@ class Graph(ms.GraphBuilder):
     def weight(self, *shape, scale=1):
         return self.constant((self.rng.standard_normal(shape) * scale).astype(np.float32))
 
-    def conv(self, image, filters, kernel, groups=1, bias=True, constant=True, **settings):
+    def conv(self, image, filters, kernel, groups=1, bias=True, constant=True, **attrs):
         shape = (filters, *kernel, image[-1] // groups)
         make = self.weight if constant else self.normal
         weight = make(*shape, scale=max(np.prod(shape[1:]), 1) ** -0.5)
         operands = self.normal(*image), weight, self.weight(filters) if bias else None
-        return ms.Conv2dOp(*operands, format="nhwc", groups=groups, **settings)
+        return ms.Conv2dOp(*operands, format="nhwc", groups=groups, **attrs)
 
     def case(self, op, exact=False):
         value = self(op) if isinstance(op, ms.TensorOp) else op

@@ -101,13 +101,13 @@ def test_detection(g, native):
 
 def test_transposed_convolution_and_resizing(g, native):
     x = g.normal(2, 6, 5, 7)
-    for settings in [
+    for attrs in [
         {"strides": (2, 3), "pads": (1, 0, 2, 1), "output_padding": (1, 2)},
         {"strides": (3, 2)},
         {"strides": (2, 2), "dilations": (2, 3), "groups": 3, "padding": "same_upper"},
     ]:
-        bias = g.weight(5 * settings.get("groups", 1))
-        g.case(ms.Conv2dTransposeOp(x, g.weight(6, 5, 3, 2), bias, format="nchw", **settings))
+        bias = g.weight(5 * attrs.get("groups", 1))
+        g.case(ms.Conv2dTransposeOp(x, g.weight(6, 5, 3, 2), bias, format="nchw", **attrs))
     for mode in ("nearest", "linear", "cubic"):
         g.case(ms.ResizeOp(x, (3, 2), (17, 3), mode=mode))
         g.case(ms.ResizeOp(g.cast(x, np.dtype(np.float16)), [1], [11], mode=mode))

@@ -12,8 +12,8 @@ static float **matmul_rows(float **list, ms_tensor x, ms_block block, int64_t ro
 MS_API void ms_matmul(ms_thread *t, const ms_call *call) {
   const ms_tensor *x = call->operands;
   ms_tensor a = x[0], b = x[1], bias = x[2], gate = x[3], residual = x[4], out = x[5];
-  ms_function *activation = call->layer->functions[call->step->settings.matmul.activation];
-  int transposed = call->step->settings.matmul.transposed;
+  ms_function *activation = call->layer->functions[call->step->attrs.matmul.activation];
+  int transposed = call->step->attrs.matmul.transposed;
   ms_product_scratch *s = t->scratch;
   ms_axis rows = ms_axis_at(a, -2), depth = ms_axis_at(a, -1);
   int64_t batches = ms_count(out, out.layout->rank - 2), columns = ms_axis_at(out, -1).size;

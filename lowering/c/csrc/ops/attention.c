@@ -1,7 +1,8 @@
 /* Attention, without ever holding the whole matrix of scores.
  *
- * A task is a block of queries of one head. It meets the keys a block at a time, and keeps for each
- * query the greatest score so far, and the sums of weights and weighted values relative to it. */
+ * A task is a block of queries of one head, which meets the keys a block at a time. The softmax is
+ * online: each query keeps its running maximum, and its sums of weights and of weighted values
+ * relative to that. */
 #include "../simd/functions.h"
 #include "scores.h"
 #include "../simd/wide.h"
@@ -178,7 +179,7 @@ static void attention_weightless(float *y, const attention_head *h, int64_t keys
 MS_API void ms_attention(ms_thread *t, const ms_call *call) {
   const ms_tensor *x = call->operands;
   ms_tensor q = x[0], k = x[1], v = x[2], pos = x[3], keep = x[4], mask = x[5], out = x[6];
-  const ms_attention_settings *settings = &call->step->settings.attention;
+  const ms_attention_attrs *attrs = &call->step->attrs.attention;
   attention_scratch *s = t->scratch;
   ms_axis queries = ms_axis_at(q, -2), keys = ms_axis_at(k, -2);
   int64_t heads = ms_count(q, 2), sharing = heads / ms_count(k, 2);
@@ -204,9 +205,9 @@ MS_API void ms_attention(ms_thread *t, const ms_call *call) {
         .pos = attention_plane_of(pos, head, block.begin),
         .keep = attention_plane_of(keep, head, block.begin),
         .mask = attention_plane_of(mask, head, block.begin),
-        .scale = settings->scale,
-        .fill = settings->fill,
-        .softcap = settings->softcap,
+        .scale = attrs->scale,
+        .fill = attrs->fill,
+        .softcap = attrs->softcap,
     };
     for (int64_t key = 0; key < keys.size; key += step) {
       int64_t n = ms_least(step, keys.size - key);
@@ -218,7 +219,7 @@ MS_API void ms_attention(ms_thread *t, const ms_call *call) {
     float *y = (float *)ms_slice(out, 2, head) + block.begin * ms_axis_at(out, -2).stride;
     for (int64_t row = 0; row < rows; row++, y += ms_axis_at(out, -2).stride) {
       /* A total of 0 or NaN makes every probability of the row NaN. */
-      if (settings->nan_to_zero && !(s->total[row] > 0))
+      if (attrs->nan_to_zero && !(s->total[row] > 0))
         attention_weightless(y, &h, keys.size);
       else
         ms_row_scale(y, attention_sums(s, &h, row), h.width, 1 / s->total[row]);

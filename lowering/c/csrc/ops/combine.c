@@ -39,7 +39,7 @@ MS_API ms_combine *ms_combiner(ms_reduction reduction, ms_type type) {
 /* Slices may be hit twice, so each thread takes the same part of every slice. */
 MS_API void ms_scatter(ms_thread *t, const ms_call *call) {
   ms_tensor updates = call->operands[0], indices = call->operands[1], out = call->operands[2];
-  ms_combine *combine = ms_combiner(call->step->settings.scatter.reduction, out.layout->type);
+  ms_combine *combine = ms_combiner(call->step->attrs.scatter.reduction, out.layout->type);
   int64_t count = ms_count(indices, indices.layout->rank - 1), item = out.layout->item;
   int64_t length = ms_count(updates, updates.layout->rank) / count;
   ms_range mine = ms_share(t, length);
@@ -56,8 +56,8 @@ MS_API void ms_scatter(ms_thread *t, const ms_call *call) {
 
 MS_API void ms_cumsum(ms_thread *t, const ms_call *call) {
   ms_tensor x = call->operands[0], out = call->operands[1];
-  int exclusive = call->step->settings.cumsum.exclusive;
-  int reverse = call->step->settings.cumsum.reverse;
+  int exclusive = call->step->attrs.cumsum.exclusive;
+  int reverse = call->step->attrs.cumsum.reverse;
   ms_combine *add = ms_combiner(MS_ADD, out.layout->type);
   int64_t steps = ms_axis_at(x, -2).size, inner = ms_axis_at(x, -1).size, item = x.layout->item;
   int64_t step = (reverse ? -inner : inner) * item;

@@ -90,7 +90,7 @@ static float **conv_rows(float **list, ms_tensor x, int64_t pitch, ms_block bloc
 
 MS_API void ms_conv2d(ms_thread *t, const ms_call *call) {
   ms_product_scratch *s = t->scratch;
-  const ms_convolution c = ms_convolution_of(call, &call->step->settings.conv2d);
+  const ms_convolution c = ms_convolution_of(call, &call->step->attrs.conv2d);
   int64_t groups = ms_count(c.weight, 1), depth = c.x.channels / groups;
   int64_t pixels = ms_count(c.out, 3), columns = c.filters / groups;
 

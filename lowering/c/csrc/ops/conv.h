@@ -15,7 +15,7 @@ typedef struct {
   ms_function *activation, *last;
 } ms_convolution;
 
-MS_INLINE ms_convolution ms_convolution_of(const ms_call *call, const ms_window_settings *window) {
+MS_INLINE ms_convolution ms_convolution_of(const ms_call *call, const ms_window_attrs *window) {
   const ms_tensor *x = call->operands, residual = x[3], out = x[4];
   return (ms_convolution){.x = ms_images_of(x[0], out, window),
                           .weight = x[1],

@@ -97,7 +97,7 @@ MS_API void ms_gather(ms_thread *t, const ms_call *call) {
 
 MS_API void ms_gather_columns(ms_thread *t, const ms_call *call) {
   ms_tensor panels = call->operands[0], indices = call->operands[1], out = call->operands[2];
-  int64_t depth = ms_axis_at(out, -1).size, columns = call->step->settings.gather_columns.columns;
+  int64_t depth = ms_axis_at(out, -1).size, columns = call->step->attrs.gather_columns.columns;
   ms_type type = panels.layout->type;
   ms_range mine = ms_share(t, ms_count(indices, indices.layout->rank - 1));
   for (int64_t i = mine.begin; i < mine.end; i++) {

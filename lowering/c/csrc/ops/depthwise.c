@@ -123,7 +123,7 @@ static void depthwise_line(depthwise_group g, depthwise_cut cut, const ms_convol
 }
 
 MS_API void ms_depthwise_conv2d(ms_thread *t, const ms_call *call) {
-  ms_convolution c = ms_convolution_of(call, &call->step->settings.depthwise_conv2d);
+  ms_convolution c = ms_convolution_of(call, &call->step->attrs.depthwise_conv2d);
   const ms_slide down = c.x.down, across = c.x.across;
   depthwise_cut cut = depthwise_cut_of(&across, c.filters);
   depthwise_group g = {.table = t->scratch,

@@ -79,7 +79,7 @@ MS_API void ms_detect(ms_thread *t, const ms_call *call) {
   if (t->id) return;
   const ms_tensor *x = call->operands;
   ms_tensor codes = x[0], scores = x[1], anchors = x[2], work = x[3], count = x[4], out = x[5];
-  const ms_detect_settings *o = &call->step->settings.detect;
+  const ms_detect_attrs *o = &call->step->attrs.detect;
   int64_t boxes = ms_count(scores, 1), classes = ms_axis_at(scores, -1).size, found = 0;
   detection_search s = {codes.data,       anchors.data, o->scales, o->score_threshold,
                         o->iou_threshold, work.data,    0};

@@ -1,8 +1,8 @@
 /* Elementwise loops, and how they and reductions feed their inputs to a generated body. */
 #include "loops.h"
 
-MS_API ms_loop ms_start_loop(ms_thread *t, const ms_call *call, const ms_loop_settings *settings) {
-  ms_loop loop = {t->scratch, settings->inputs, call->operands, settings->body[call->variant],
+MS_API ms_loop ms_start_loop(ms_thread *t, const ms_call *call, const ms_loop_attrs *attrs) {
+  ms_loop loop = {t->scratch, attrs->inputs, call->operands, attrs->body[call->variant],
                   call->layer->functions};
   memset(loop.scratch->held, 0, sizeof loop.scratch->held);
   return loop;
@@ -39,7 +39,7 @@ MS_API void ms_loop_block(const ms_loop *loop, void *to, int64_t start, int64_t 
 }
 
 MS_API void ms_elementwise(ms_thread *t, const ms_call *call) {
-  ms_loop loop = ms_start_loop(t, call, &call->step->settings.elementwise);
+  ms_loop loop = ms_start_loop(t, call, &call->step->attrs.elementwise);
   const ms_tensor *outs = call->operands + loop.count;
   int out_count = call->step->count - loop.count;
   int64_t total = ms_count(outs[0], outs[0].layout->rank);

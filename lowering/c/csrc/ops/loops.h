@@ -18,7 +18,7 @@ typedef struct {
 } ms_loop;
 
 /* The loop takes the start of the thread's scratch memory. */
-MS_API ms_loop ms_start_loop(ms_thread *t, const ms_call *call, const ms_loop_settings *settings);
+MS_API ms_loop ms_start_loop(ms_thread *t, const ms_call *call, const ms_loop_attrs *attrs);
 
 /* Runs the body on elements [start, start + n). Dense blocks are read in place. */
 MS_API void ms_loop_block(const ms_loop *loop, void *to, int64_t start, int64_t n);

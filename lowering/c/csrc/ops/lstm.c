@@ -21,7 +21,7 @@ static void lstm_cell(float *gates, const float *bias, float *h, float *c, int64
 MS_API void ms_lstm(ms_thread *t, const ms_call *call) {
   const ms_tensor *x = call->operands;
   ms_tensor gates = x[0], recurrence = x[1], bias = x[2], h = x[3], c = x[4], out = x[5];
-  int reverse = call->step->settings.lstm.reverse;
+  int reverse = call->step->attrs.lstm.reverse;
   ms_product_scratch *s = t->scratch;
   int64_t steps = ms_count(out, 1), directions = ms_count(h, 1);
   int64_t batch = ms_axis_at(h, -2).size, n = ms_axis_at(h, -1).size;

@@ -47,10 +47,10 @@ MS_INLINE void pooling_of(int is_max, ms_thread *t, ms_images x, const float *di
 
 MS_API void ms_max_pool2d(ms_thread *t, const ms_call *call) {
   ms_tensor x = call->operands[0], out = call->operands[1];
-  pooling_of(1, t, ms_images_of(x, out, &call->step->settings.max_pool2d), NULL, out);
+  pooling_of(1, t, ms_images_of(x, out, &call->step->attrs.max_pool2d), NULL, out);
 }
 
 MS_API void ms_avg_pool2d(ms_thread *t, const ms_call *call) {
   ms_tensor x = call->operands[0], divisors = call->operands[1], out = call->operands[2];
-  pooling_of(0, t, ms_images_of(x, out, &call->step->settings.avg_pool2d), divisors.data, out);
+  pooling_of(0, t, ms_images_of(x, out, &call->step->attrs.avg_pool2d), divisors.data, out);
 }

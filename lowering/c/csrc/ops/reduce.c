@@ -109,12 +109,12 @@ static void reduce_columns(const ms_loop *loop, ms_wide *out, ms_range mine, int
 
 MS_API void ms_reduce(ms_thread *t, const ms_call *call) {
   reduce_scratch *s = t->scratch;
-  const ms_loop_settings *settings = &call->step->settings.reduce;
-  ms_loop loop = ms_start_loop(t, call, settings);
+  const ms_loop_attrs *attrs = &call->step->attrs.reduce;
+  ms_loop loop = ms_start_loop(t, call, attrs);
   ms_tensor x = loop.inputs[0], out = call->operands[loop.count];
   int64_t results = ms_count(out, out.layout->rank), length = ms_count(x, x.layout->rank) / results;
   ms_range mine = ms_share(t, results);
-  reduce_monoid monoid = reduce_monoid_of(settings->fold, out.layout->type);
+  reduce_monoid monoid = reduce_monoid_of(attrs->fold, out.layout->type);
   int are_terms_apart = 0;
   for (int i = 0; i < loop.count; i++)
     are_terms_apart |= ms_axis_at(loop.inputs[i], -1).stride >= 16;
@@ -126,5 +126,5 @@ MS_API void ms_reduce(ms_thread *t, const ms_call *call) {
     s->inputs[i] = reduce_terms_first(&s->layouts[i], s->axes[i], loop.inputs[i], length);
   loop.inputs = s->inputs;
   reduce_columns(&loop, out.data, mine, length, results, monoid.identity,
-                 ms_combiner(settings->fold, out.layout->type));
+                 ms_combiner(attrs->fold, out.layout->type));
 }

@@ -21,8 +21,8 @@ MS_INLINE float rows_moment(const float *x, int64_t n, float centre, int squared
 MS_API void ms_norm(ms_thread *t, const ms_call *call) {
   const ms_tensor *operands = call->operands;
   ms_tensor x = operands[0], gamma = operands[1], beta = operands[2], out = operands[3];
-  float epsilon = call->step->settings.norm.epsilon;
-  int centred = call->step->settings.norm.centred;
+  float epsilon = call->step->attrs.norm.epsilon;
+  int centred = call->step->attrs.norm.centred;
   int64_t n = ms_axis_at(x, -1).size;
   ms_range mine = ms_share(t, ms_count(x, x.layout->rank - 1));
   for (int64_t row = mine.begin; row < mine.end; row++) {

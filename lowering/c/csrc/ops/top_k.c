@@ -70,8 +70,8 @@ MS_API void ms_top_k(ms_thread *t, const ms_call *call) {
   static top_key *const keys[] = {[MS_UNSIGNED_KEY] = key_unsigned, [MS_SIGNED_KEY] = key_signed,
                                   [MS_FLOAT_KEY] = key_float, [MS_BFLOAT_KEY] = key_bfloat};
   ms_tensor x = call->operands[0], out = call->operands[1];
-  top_key *key = keys[call->step->settings.top_k.key];
-  int largest = call->step->settings.top_k.largest;
+  top_key *key = keys[call->step->attrs.top_k.key];
+  int largest = call->step->attrs.top_k.largest;
   ms_axis along = ms_axis_at(x, -1), best = ms_axis_at(out, -1);
   int item = x.layout->item;
   ms_range mine = ms_share(t, ms_count(x, x.layout->rank - 1));

@@ -23,7 +23,7 @@ MS_INLINE int64_t ms_pitch(ms_tensor x) {
 }
 
 /* The images x, as the result `out` looks at them. */
-MS_INLINE ms_images ms_images_of(ms_tensor x, ms_tensor out, const ms_window_settings *w) {
+MS_INLINE ms_images ms_images_of(ms_tensor x, ms_tensor out, const ms_window_attrs *w) {
   ms_slide down = {ms_axis_at(x, -3).size, ms_axis_at(out, -3).size, w->taps_h,
                    w->stride_h,            w->dilation_h,            w->top};
   ms_slide across = {ms_axis_at(x, -2).size, ms_axis_at(out, -2).size, w->taps_w,

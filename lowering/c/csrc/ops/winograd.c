@@ -121,7 +121,7 @@ static void winograd_multiply(winograd_scratch *s, const ms_convolution *conv, m
 
 MS_API void ms_winograd_conv2d(ms_thread *t, const ms_call *call) {
   winograd_scratch *s = t->scratch;
-  ms_convolution conv = ms_convolution_of(call, &call->step->settings.winograd_conv2d);
+  ms_convolution conv = ms_convolution_of(call, &call->step->attrs.winograd_conv2d);
   float ceiling = ms_take_clamp(&conv);
   int64_t lines = ms_ceil_div(conv.x.down.steps, 2), line = ms_ceil_div(conv.x.across.steps, 2);
   int64_t squares = ms_count(conv.out, 1) * lines * line;

@@ -1,7 +1,7 @@
 /* A model as data: a table of kernel calls, and tables of the sizes and places that they refer to.
  *
  * The steps hold no size. The ops of the kernel dialect state what each kernel means, and a step
- * lists that op's operands in order, and its settings by name. */
+ * lists that op's operands in order, and its attributes by name. */
 #ifndef MS_PROGRAM_H
 #define MS_PROGRAM_H
 
@@ -79,7 +79,7 @@ typedef void ms_body(MS_BODY_PARAMETERS);
     name(out, in, functions);                                                   \
   }
 
-/* ---- Settings ---- */
+/* ---- Attributes ---- */
 
 typedef enum {
   MS_REPLACE, MS_ADD, MS_MUL, MS_MIN, MS_MAX, MS_REDUCTIONS, MS_SUM = MS_ADD, MS_PROD = MS_MUL
@@ -93,30 +93,30 @@ typedef struct {
   int inputs;
   ms_body *const *body; /* by variant */
   ms_reduction fold;
-} ms_loop_settings;
+} ms_loop_attrs;
 
 /* A window on NHWC images: its taps, their spacing, and where the first lies. */
 typedef struct {
   int64_t taps_h, taps_w, stride_h, stride_w, dilation_h, dilation_w, top, left;
   ms_function_name activation, last;
-} ms_window_settings;
+} ms_window_attrs;
 
 typedef struct {
   float scale, fill, softcap;
   int nan_to_zero;
-} ms_attention_settings;
+} ms_attention_attrs;
 
 typedef struct {
   float scales[4], score_threshold, iou_threshold;
   int64_t max_detections, classes_per_detection, detections_per_class;
   int regular;
-} ms_detect_settings;
+} ms_detect_attrs;
 
 typedef union {
-  ms_loop_settings elementwise, reduce;
-  ms_window_settings conv2d, winograd_conv2d, depthwise_conv2d, max_pool2d, avg_pool2d;
-  ms_attention_settings attention;
-  ms_detect_settings detect;
+  ms_loop_attrs elementwise, reduce;
+  ms_window_attrs conv2d, winograd_conv2d, depthwise_conv2d, max_pool2d, avg_pool2d;
+  ms_attention_attrs attention;
+  ms_detect_attrs detect;
   struct { ms_function_name activation; int transposed; } matmul;
   struct { float epsilon; int centred; } norm;
   struct { int64_t columns; } gather_columns;
@@ -125,7 +125,7 @@ typedef union {
   struct { int exclusive, reverse; } cumsum;
   struct { int reverse; } lstm;
   struct { int to; } jump, jump_unless;
-} ms_settings;
+} ms_attrs;
 
 /* ---- Steps ---- */
 
@@ -152,7 +152,7 @@ typedef struct {
   int count;
   const ms_operand *operands;
   const char *place; /* what an error names, if the kernel can fail */
-  ms_settings settings;
+  ms_attrs attrs;
 } ms_step;
 
 #define MS_OPERANDS(...) \

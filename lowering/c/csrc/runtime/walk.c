@@ -27,13 +27,13 @@ MS_API void ms_walk(ms_thread *t, const void *argument) {
     for (int i = 0; i < step->count; i++) call.operands[i] = walk_resolve(frame, step->operands[i]);
     next = at + 1;
     if (step->opcode == MS_JUMP) {
-      next = step->settings.jump.to;
+      next = step->attrs.jump.to;
       continue;
     }
     if (step->opcode != MS_JUMP_UNLESS)
       call.layer->kernels[step->opcode](t, &call);
     else if (!*(const char *)call.operands[0].data)
-      next = step->settings.jump_unless.to;
+      next = step->attrs.jump_unless.to;
     if (deadline && ms_nanoseconds() > deadline) ms_pool_interrupt(t->pool);
     int stops = ms_barrier(t);
     if (accounts && step->opcode != MS_JUMP_UNLESS) {

@@ -138,12 +138,12 @@ func.func @other_operands_are_left(%c_in: tensor<3xi1>, %a_in: tensor<2x3xbf16>,
   func.return %out : tensor<2x3xbf16>
 }
 
-// CHECK-LABEL: @settings_and_dynamic_shapes_are_kept(
+// CHECK-LABEL: @attributes_and_dynamic_shapes_are_kept(
 // CHECK:         ms.graph_kernel
 // CHECK-NEXT:      [[A:%[0-9]+]] = ms.cast %a <to = f32>
 // CHECK-NEXT:      %y = ms.reduce_sum [[A]] [1] : tensor<?x3xf32> -> tensor<?xf32>
 // CHECK-NEXT:      %y_bf16 = ms.cast %y <to = bf16>
-func.func @settings_and_dynamic_shapes_are_kept(%a_in: tensor<?x3xbf16>) -> tensor<?xbf16> {
+func.func @attributes_and_dynamic_shapes_are_kept(%a_in: tensor<?x3xbf16>) -> tensor<?xbf16> {
   %out = ms.graph_kernel (%a = %a_in) {
     %y = ms.reduce_sum %a [1]
     ms.yield %y
