@@ -39,7 +39,7 @@ def ms_entry(op: type[IRDLOperation]) -> Iterator[str]:
     attrs = op.declared_attributes() if issubclass(op, ms.InferredOp) else {}
     facts = {
         "Operands": operands,
-        "Attrs": [describe_attribute(*item) for item in attrs.items()],
+        "Attributes": [describe_attribute(*item) for item in attrs.items()],
         "Element types": [element_types(op.DTYPES)] if hasattr(op, "DTYPES") else [],
     }
     yield "".join(f"- {title}: {', '.join(items)}\n" for title, items in facts.items() if items)
@@ -58,7 +58,7 @@ def ms_page() -> Iterator[str]:
     described: set[type] = {ms.PrimitiveOp, ms.CompositeOp, *ms.TensorOp.__mro__}
     for name in modules:
         ops = [op for op in ms.Ms.operations if op.__module__ == name]
-        title = name.rpartition("._")[2].replace("_", " ").capitalize()
+        title = name.removesuffix(".op").rpartition(".")[2].replace("_", " ").capitalize()
         yield f"## {title}\n\n{inspect.getdoc(inspect.getmodule(ops[0]))}\n"
         for family in dict.fromkeys(base for op in ops for base in op.__mro__[:0:-1]):
             if family not in described and prose(family):

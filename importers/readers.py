@@ -8,7 +8,7 @@ from types import ModuleType
 
 from ..dialects.diagnostics import MsOptError
 from ..support.contents import MODEL_EXTENSIONS
-from .common.errors import place
+from ..support.places import place
 from .common.files import ModelFiles
 from .common.graph import Input
 

@@ -10,7 +10,8 @@ from ..dialects import ms
 from ..dialects.diagnostics import MsOptError, describe, verify_module
 from ..importers.common.shapes import resolve_input_shapes
 from ..importers.text.reading import decode, parse
-from ..support.files import naming, read_bytes
+from ..support.files import read_bytes
+from ..support.places import place
 from ..transforms.specialize import specialize
 from .inputs import Input, InputShapes, Signature, checked_shapes
 from .pipeline import new_context
@@ -19,7 +20,7 @@ from .pipeline import new_context
 def load_module(path: str | os.PathLike[str], input_shapes: InputShapes | None = None) -> ModuleOp:
     """Reads a `.mlir` file or imports a model, and verifies it."""
     path, input_shapes = Path(path), checked_shapes(input_shapes)
-    with naming(path):
+    with place(path):
         if is_text(path):
             module = parse(new_context(), decode(read_bytes(path), str(path)), str(path))
             verify_module(module)

@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike
 
 from .. import support
 from ..support.arrays import Array, Shape
-from ..support.files import add_name, naming
 from ..support.lock import ProcessLock
 from ..support.os_errors import explained
+from ..support.places import add_place, place
 from ..support.progress import stage
 from ..support.weight_formats import WeightFormat, weight_format
 from .inputs import Call, Input, InputShapes, checked_shapes, static_shapes
@@ -114,7 +114,7 @@ class CompiledModel:
         self._state, self._files = State(), MappedFiles()
         self._compiling = ProcessLock()
         if all(None not in spec.shape for spec in self.inputs):
-            with naming(source.path):
+            with place(source.path):
                 self._runner((static_shapes(self.inputs), ()))
         backend.finish_starting()
 
@@ -124,13 +124,13 @@ class CompiledModel:
         Optional inputs go by name, or else among the others in the model's own order.
         Floats are rounded to the input's type, and integers of any width are accepted if they fit.
         """
-        try:  # Not `naming`, which would take a tenth of a small model's time.
+        try:  # Not `place`, which would take a tenth of a small model's time.
             checked, given = self._checked(arrays, optional)
             self._files.check()
             run = self._runner((tuple([array.shape for array in checked]), tuple(given)))
             return run([*checked, *given.values()])
         except support.MsOptError as error:
-            add_name(error, self._source.path)
+            add_place(error, self._source.path)
             raise
 
     def __reduce__(self) -> tuple[object, ...]:

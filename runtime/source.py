@@ -19,7 +19,7 @@ from ..importers.common.files import files_read
 from ..importers.common.shapes import resolve_input_shapes
 from ..importers.readers import declared_inputs
 from ..importers.text.reading import parse
-from ..support.files import naming
+from ..support.places import place
 from ..transforms.convert_nnrt_to_ms import ConvertNnrtToMsPass
 from ..transforms.specialize import bind_optional_inputs, specialize
 from .inputs import Input, InputShapes, Signature
@@ -57,7 +57,7 @@ def open_source(
         module = load_module(path, input_shapes)
     except UnknownSizeError:
         return _ImportedPerShape(path, input_shapes)
-    with naming(path):
+    with place(path):
         require_weights(module)
         return Loaded(signature_of(module), path, module)
 
@@ -111,7 +111,7 @@ class _ImportedPerShape:
     def __init__(self, path: Path, input_shapes: InputShapes | None) -> None:
         declared = declared_inputs(path)
         names, shapes = [each.name for each in declared], [each.type.shape for each in declared]
-        with naming(path):
+        with place(path):
             shapes = resolve_input_shapes(names, shapes, input_shapes)
         required = tuple(
             Input(each.name, with_none(shape), each.type.dtype)

@@ -12,5 +12,8 @@ from .lazy import lazy_names
 if TYPE_CHECKING:
     from .errors import DiagnosticException as DiagnosticException
     from .errors import MsOptError as MsOptError
+    from .errors import VerifyException as VerifyException
 else:
-    __getattr__ = lazy_names(__name__, DiagnosticException=".errors", MsOptError=".errors")
+    __getattr__ = lazy_names(
+        __name__, DiagnosticException=".errors", MsOptError=".errors", VerifyException=".errors"
+    )

@@ -2,9 +2,9 @@
 
 import re
 
-from xdsl.utils.exceptions import DiagnosticException
+from xdsl.utils.exceptions import DiagnosticException, VerifyException
 
-__all__ = ["DiagnosticException", "MsOptError"]
+__all__ = ["DiagnosticException", "MsOptError", "VerifyException"]
 
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 

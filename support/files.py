@@ -1,7 +1,5 @@
 """Reading files so that a failure is one message, which names the file."""
 
-from collections.abc import Generator
-from contextlib import contextmanager
 from pathlib import Path
 
 from .. import support
@@ -21,18 +19,3 @@ def usable(content: bytes, name: str | Path) -> bytes:
     if why := why_unusable(content):
         raise support.MsOptError(f"{name}: {why}")
     return content
-
-
-@contextmanager
-def naming(source: str | Path | None) -> Generator[None]:
-    """Puts the name of the file in front of errors that do not mention it."""
-    try:
-        yield
-    except support.MsOptError as error:
-        add_name(error, source)
-        raise
-
-
-def add_name(error: Exception, source: str | Path | None) -> None:
-    if source is not None and str(Path(source)) not in str(error.args[0]):
-        error.args = (f"{source}: {error.args[0]}", *error.args[1:])

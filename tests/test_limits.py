@@ -88,7 +88,7 @@ def test_a_computed_attribute(tmp_path):
         weights = {"one": np.int64(1), "size": np.int64([size])}
         return load_module(save(onnx_model(nodes, [onnx_input("x", [2])], "y", weights), tmp_path))
 
-    assert_limit(limits.MAX_EVALUATED_ELEMENTS, load, "a attribute is computed from .* too large")
+    assert_limit(limits.MAX_EVALUATED_ELEMENTS, load, "an attribute is computed from .* too large")
 
 
 def test_tables_and_parts(tmp_path):

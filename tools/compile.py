@@ -16,7 +16,7 @@ from ..runtime.inputs import Signature, static_shapes
 from ..runtime.model import check_weights, compile_model
 from ..runtime.pipeline import apply_passes
 from ..runtime.random_inputs import random_inputs
-from ..support.files import naming
+from ..support.places import place
 from ..support.progress import stage
 from .array_files import read_inputs
 from .check.tolerance import narrowing_report
@@ -53,7 +53,7 @@ def _compile(args: argparse.Namespace) -> None:
     source = open_model(args, *(args.output / name for name in names))
     signature = Signature(source.signature.required, {})  # The code has the defaults built in.
     arrays = None if args.inputs is None else read_inputs(args.inputs, signature).arrays
-    with naming(source.path):
+    with place(source.path):
         module = source.module(static_shapes(signature.required))
         if args.optimize:
             apply_passes(module, transforms.standard_pipeline())

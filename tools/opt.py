@@ -23,8 +23,9 @@ from ..importers.common.files import files_read
 from ..importers.text.reading import MalformedText, decode, module_text, parse
 from ..runtime.loading import is_text, require_weights, set_input_shapes
 from ..runtime.pipeline import verify_after
-from ..support.files import naming, read_bytes, usable
+from ..support.files import read_bytes, usable
 from ..support.outputs import is_stream, output_file, spare_weights
+from ..support.places import place
 from ..support.progress import stage
 from ..transforms.rewrite.driver import MsPass
 from .check.checker import PassChecker
@@ -145,7 +146,7 @@ class MsOptMain(xDSLOptMain):
             if output is None and index:
                 print(_SEPARATOR)
             try:
-                with naming(self.get_input_name()):
+                with place(self.get_input_name()):
                     with stage(f"reading {self.get_input_name()}"), files_read() as files:
                         module = read()
                         if self._saves_weights:

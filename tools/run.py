@@ -12,8 +12,8 @@ from ..runtime.inputs import Call, static_shapes
 from ..runtime.model import Backend, CompiledModel, new_backend
 from ..runtime.model_file import ModelFile
 from ..support.arrays import Array
-from ..support.files import naming
 from ..support.outputs import is_stream
+from ..support.places import place
 from ..support.progress import stage
 from .array_files import check_array_name, read_inputs, without_bf16, write_arrays
 from .cli import exit_status
@@ -54,7 +54,7 @@ def _run(args: argparse.Namespace) -> None:
         check_array_name(args.output)
     backend = new_backend(args.backend, args.threads, args.weights)
     source = open_model(args, *filter(None, [args.output]))
-    with naming(source.path):
+    with place(source.path):
         if args.inputs is None:
             from ..runtime.random_inputs import random_inputs
 

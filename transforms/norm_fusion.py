@@ -19,11 +19,11 @@ from .simplify import SimplifyPass, simplify
 
 __all__ = [
     "AbsorbAffine",
+    "DecomposeMean",
     "FuseExpandedLayerNorm",
     "FuseLayerNorm",
     "FuseRmsNorm",
     "NormFusionPass",
-    "DecomposeMean",
 ]
 
 

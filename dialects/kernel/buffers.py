@@ -35,6 +35,7 @@ from ..ms.constants.op import DataAttr
 from ..ms.core.base import require
 from ..ms.core.syntax import parse_defined_value
 from ..ms.core.types import BF16, F16, F32, element_type, numpy_dtype, show
+from ..ms.views.view import View
 
 ALIGNMENT = 64
 """Buffers in the arena start at multiples of this many bytes."""
@@ -46,12 +47,13 @@ PANEL_TYPES = (F32, F16, BF16)
 """What a packed matrix may hold. Kernels widen it to f32 as they read it."""
 
 
-def dense_strides(shape: Sequence[int]) -> ms.Shape:
-    return tuple(0 if n == 1 else prod(shape[i + 1 :]) for i, n in enumerate(shape))
+@lru_cache(maxsize=4096)
+def dense_strides(shape: ms.Shape) -> ms.Shape:
+    return View.whole(shape).strides or ()
 
 
 class Layout(NamedTuple):
-    """A memref type as plain values. Strides and the offset count elements."""
+    """A memref type as plain values: an element type, and a `View` with one stride an axis."""
 
     shape: ms.Shape
     dtype: ms.DType
@@ -60,7 +62,12 @@ class Layout(NamedTuple):
 
     @staticmethod
     def dense(shape: Sequence[int], dtype: ms.DType) -> "Layout":
-        return Layout(tuple(shape), dtype, dense_strides(shape))
+        return Layout(tuple(shape), dtype, dense_strides(tuple(shape)))
+
+    @staticmethod
+    def of(view: View, dtype: ms.DType) -> "Layout":
+        assert view.strides is not None
+        return Layout(view.shape, dtype, view.strides, view.offset)
 
     @property
     def type(self) -> MemRefType:

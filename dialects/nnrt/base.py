@@ -4,13 +4,14 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, ClassVar, Self, TypeVar
 
-from xdsl.ir import Attribute, OpResult, SSAValue
+from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import irdl_op_definition, var_operand_def
 from xdsl.utils.exceptions import VerifyException
 
 from .. import ms
 from ..diagnostics import MsOptError
 from ..ms.builders import FIX_SHAPES, UnknownSizeError
+from ..ms.constants.evaluation import evaluate
 from ..ms.core.attributes import AttributeDef, attribute
 from ..ms.core.base import require
 from ..ms.core.builder import scratch_builder
@@ -193,20 +194,22 @@ def define(op_type: OperationType, *operands: str) -> Callable[[type[Op]], type[
 
 def known(value: SSAValue, name: str) -> ms.Array:
     """The elements of an operand that follows from constants and shapes alone."""
-    op = value.owner
-    if isinstance(op, ms.ConstantOp):
-        return op.array()
-    if isinstance(value, OpResult):
-        if isinstance(op, ms.PrimitiveOp):
-            try:
-                return op.evaluate(*(known(x, name) for x in op.operands))[value.index]
-            except IndexError as error:
-                raise VerifyException(f"{name} cannot be computed: {error}") from None
-        if isinstance(op, NnrtOp | ms.CompositeOp):
-            with scratch_builder() as b:
-                results = op.convert(b) if isinstance(op, NnrtOp) else op.decompose(b)
-                return known(results[value.index], name)
-    raise VerifyException(f"{name} must hold data, or be computed from constants and shapes")
+
+    def expanded(x: SSAValue) -> ms.Array | None:
+        if not isinstance(op := x.owner, NnrtOp | ms.CompositeOp):
+            return None
+        with scratch_builder() as b:
+            results = op.convert(b) if isinstance(op, NnrtOp) else op.decompose(b)
+            return evaluate(results[op.results.index(x)], expanded, arrays)
+
+    arrays: dict[SSAValue, ms.Array] = {}
+    try:
+        array = evaluate(value, expanded, arrays)
+    except MsOptError as error:
+        raise VerifyException(f"{name} cannot be computed: {error}") from None
+    if array is None:
+        raise VerifyException(f"{name} must hold data, or be computed from constants and shapes")
+    return array
 
 
 def known_ints(value: SSAValue, name: str) -> list[int]:

@@ -13,10 +13,10 @@ from xdsl.utils.exceptions import DiagnosticException
 
 from ...dialects import ms
 from ...dialects.diagnostics import MsOptError
+from ...dialects.ms.core.base import require
 from ...dialects.ms.core.regions import as_condition, common_type, widened
 from ...dialects.ms.core.types import BOOL, F32, I64
 from ...support.limits import MAX_RANK, endless
-from .errors import require
 from .graph import Graph, Opaque, Value
 from .shapes import FIX_SHAPES
 

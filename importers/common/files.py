@@ -13,8 +13,9 @@ from ...dialects import ms
 from ...dialects.diagnostics import MsOptError
 from ...dialects.ms.builders import check_constant_shape
 from ...dialects.ms.constants.data import INLINE_LIMIT, has_one_value
+from ...dialects.ms.core.base import require
 from ...support.contents import why_unusable
-from .errors import place, require
+from ...support.places import place
 
 
 @dataclass(frozen=True)

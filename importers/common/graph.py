@@ -16,9 +16,11 @@ from xdsl.transforms.dead_code_elimination import is_trivially_dead
 
 from ...dialects import ms
 from ...dialects.diagnostics import MsOptError, named_location
+from ...dialects.ms.constants.evaluation import evaluate
+from ...dialects.ms.core.base import require
 from ...dialects.ms.core.types import element_type, may_equal, show
-from ...support.limits import MAX_CALL_DEPTH, MAX_EVALUATED_ELEMENTS
-from .errors import place, require
+from ...support.limits import MAX_CALL_DEPTH
+from ...support.places import place
 from .files import ModelFiles
 from .shapes import resolve_input_shapes
 
@@ -172,33 +174,19 @@ class Graph:
 
         With `fixes_defaults`, the optional inputs that stand in the way become constants.
         """
-        arrays, pending = ChainMap[SSAValue, ms.Array]({}, self._arrays), [value]
+        arrays = ChainMap[SSAValue, ms.Array]({}, self._arrays)
         optional: list[ms.OptionalInputOp] = []
-        while pending:
-            if (current := pending.pop()) in arrays:
-                continue
-            if isinstance(op := current.owner, ms.OptionalInputOp) and fixes_defaults:
-                optional.append(op)
-                op = op.default.owner
-            if not isinstance(op, ms.ConstantOp | ms.PrimitiveOp):
+
+        def default(x: SSAValue) -> ms.Array | None:
+            if not (fixes_defaults and isinstance(op := x.owner, ms.OptionalInputOp)):
                 return None
-            require(
-                ms.size_of(current) <= MAX_EVALUATED_ELEMENTS,
-                f"a attribute is computed from {current.type}, which is too large",
-            )
-            if isinstance(op, ms.ConstantOp):
-                arrays[current] = op.data.array(self.files.used)
-            elif missing := [operand for operand in op.operands if operand not in arrays]:
-                pending += [current, *missing]
-            else:
-                try:
-                    results = op.evaluate(*(arrays[operand] for operand in op.operands))
-                except IndexError as error:
-                    raise MsOptError(f"{op.name} of constants: {error}") from None
-                arrays.update(zip(op.results, results, strict=True))
-        self._fixed += optional
-        self._arrays.update(arrays.maps[0])
-        return arrays[value]
+            optional.append(op)
+            return self.evaluate(op.default)
+
+        if (array := evaluate(value, default, arrays, self.files.used)) is not None:
+            self._fixed += optional
+            self._arrays.update(arrays.maps[0])
+        return array
 
     def finish(self, outputs: Iterable[SSAValue]) -> ModuleOp:
         """The module, without what the outputs do not need."""

@@ -14,7 +14,7 @@ from ...dialects.diagnostics import MsOptError
 from ...dialects.ms import builders
 from ...dialects.ms.builders.tracing import reads_shapes, traced, unknown_in
 from ...dialects.ms.constants.data import INLINE_LIMIT
-from .errors import require
+from ...dialects.ms.core.base import require
 from .graph import Graph, Opaque, Value
 
 T = TypeVar("T")

@@ -3,8 +3,8 @@
 import numpy as np
 
 from ...dialects import ms
+from ...dialects.ms.core.base import require
 from ...dialects.ms.core.types import BF16
-from .errors import require
 
 # The generic integer (31) and float (41) have 32 bits.
 _NAMES = {

@@ -7,9 +7,9 @@ from xdsl.ir import SSAValue
 
 from ...dialects import ms
 from ...dialects.ms import builders
+from ...dialects.ms.core.base import require
 from ...dialects.ms.core.types import F32, INTEGERS, may_equal
 from ..common.converters import binary, identity, unary, variadic
-from ..common.errors import require
 from ..common.node import Converter, Converters, Node
 from ..common.type_ids import dtype_with_id
 from .activations import KINDS, activated, clip

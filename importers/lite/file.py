@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ...dialects.diagnostics import MsOptError
-from ..common.errors import place, require
+from ...dialects.ms.core.base import require
+from ...support.places import place
 from ..common.files import ModelFiles
 from ..common.graph import Input, Value
 from ..common.node import require_supported

@@ -7,8 +7,8 @@ from xdsl.ir import SSAValue
 
 from ...dialects import ms
 from ...dialects.ms import builders
+from ...dialects.ms.core.base import require
 from ...dialects.ms.ops.layout import Format
-from ..common.errors import require
 from ..common.node import Converter, Converters, Node
 from .activations import activated
 

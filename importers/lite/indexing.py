@@ -5,11 +5,11 @@ from xdsl.ir import SSAValue
 
 from ...dialects import ms
 from ...dialects.ms import builders
+from ...dialects.ms.core.base import require
 from ...dialects.ms.core.types import F32, I64
 from ...dialects.ms.ops.dynamic import static_range
 from ...dialects.ms.ops.scatter import ScatterReduction
 from ..common.converters import binary
-from ..common.errors import require
 from ..common.node import Converter, Converters, Node
 from ..common.type_ids import dtype_with_id
 

@@ -8,8 +8,9 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
+from ...dialects.ms.core.base import require
 from ...dialects.ms.core.types import F16
-from ..common.errors import place, require
+from ...support.places import place
 from ..common.files import ModelFiles
 from ..common.graph import Graph, Input, Value
 from ..common.node import Node

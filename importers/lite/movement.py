@@ -4,10 +4,10 @@ from xdsl.ir import SSAValue
 
 from ...dialects import ms
 from ...dialects.ms import builders
+from ...dialects.ms.core.base import require
 from ...dialects.ms.core.types import broadcast_shapes
 from ...dialects.ms.ops.layout import PadMode
 from ..common.converters import expand_dims, transpose
-from ..common.errors import require
 from ..common.node import Converters, Node
 from .operands import computed_scalar
 

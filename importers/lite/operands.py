@@ -3,7 +3,7 @@
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
-from ..common.errors import require
+from ...dialects.ms.core.base import require
 from ..common.node import Node
 
 

@@ -13,7 +13,7 @@ from flatbuffers.table import Table
 
 from ...dialects import ms
 from ...dialects.diagnostics import MsOptError
-from ..common.errors import require
+from ...dialects.ms.core.base import require
 from ..common.graph import Value
 
 DAMAGED = "the file is truncated, damaged or not a MindSpore Lite model"

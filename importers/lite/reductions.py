@@ -4,7 +4,7 @@ from xdsl.ir import SSAValue
 
 from ...dialects import ms
 from ...dialects.ms import builders
-from ..common.errors import require
+from ...dialects.ms.core.base import require
 from ..common.node import Converter, Converters, Node
 from .indexing import I32
 

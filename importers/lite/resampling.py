@@ -6,9 +6,9 @@ from xdsl.ir import SSAValue
 
 from ...dialects import ms
 from ...dialects.ms import builders
+from ...dialects.ms.core.base import require
 from ...dialects.ms.core.types import F32, FLOATS
 from ...dialects.ms.ops.resize import Coordinates, ResizeMode
-from ..common.errors import require
 from ..common.node import Converters, Node
 from .indexing import I32
 

@@ -8,8 +8,8 @@ import numpy as np
 from xdsl.ir import Block
 
 from ...dialects import ms
+from ...dialects.ms.core.base import require
 from ...dialects.ms.core.types import F32, show
-from ..common.errors import require
 from ..common.files import ModelFiles, Span
 from ..common.graph import Declared
 from ..common.shapes import mindspore_shape

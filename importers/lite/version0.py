@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ..common.errors import require
+from ...dialects.ms.core.base import require
 from ..common.graph import Value
 
 _NAMES = """

@@ -4,8 +4,8 @@ from xdsl.ir import SSAValue
 
 from ...dialects import ms
 from ...dialects.ms import builders
+from ...dialects.ms.core.base import require
 from ..common.converters import gated_linear_unit, mish, rounding_once, softsign, unary
-from ..common.errors import require
 from ..common.graph import Opaque, Value
 from ..common.node import Converters, Node
 

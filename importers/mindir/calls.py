@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 
 from ...dialects import ms
 from ...dialects.diagnostics import MsOptError
+from ...dialects.ms.core.base import require
 from ..common.control_flow import UNUSED, AlwaysRaisesError, Bundle, as_flag, branch, loop
-from ..common.errors import require
 from ..common.graph import Graph, Value
 from ..common.node import Converters, Node
 from .functions import Functions, Steps, node_name, target

@@ -7,9 +7,9 @@ from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import Operation, SSAValue
 
 from ...dialects import ms
+from ...dialects.ms.core.base import require
 from ...dialects.ms.core.types import BOOL
 from ..common.converters import binary, select, unary
-from ..common.errors import require
 from ..common.node import Converter, Converters, Node
 from ..common.shapes import FIX_SHAPES
 from .values import dtype_attribute

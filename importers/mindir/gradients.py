@@ -7,7 +7,7 @@ from xdsl.ir import SSAValue
 
 from ...dialects import ms
 from ...dialects.ms import builders
-from ..common.errors import require
+from ...dialects.ms.core.base import require
 from ..common.node import Converter, Converters, Node
 from .layers import CHANNEL_AXES
 

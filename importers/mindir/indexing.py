@@ -5,10 +5,10 @@ from xdsl.ir import SSAValue
 
 from ...dialects import ms
 from ...dialects.ms import builders
+from ...dialects.ms.core.base import require
 from ...dialects.ms.core.types import BOOL, F32, I64
 from ...dialects.ms.ops.scatter import ScatterReduction
 from ...support.limits import MAX_EVALUATED_ELEMENTS
-from ..common.errors import require
 from ..common.graph import Value
 from ..common.node import Converter, Converters, Node
 from . import movement

@@ -4,7 +4,7 @@ from xdsl.ir import SSAValue
 
 from ...dialects import ms
 from ...dialects.ms import builders
-from ..common.errors import require
+from ...dialects.ms.core.base import require
 from ..common.graph import Opaque, Value
 from ..common.node import Converters, Node
 from .values import dtype_attribute

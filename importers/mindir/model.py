@@ -10,8 +10,9 @@ from xdsl.ir import OpResult, SSAValue
 
 from ...dialects import ms
 from ...dialects.diagnostics import MsOptError, source_name
+from ...dialects.ms.core.base import require
+from ...support.places import place
 from ..common.control_flow import AlwaysRaisesError
-from ..common.errors import place, require
 from ..common.files import ModelFiles
 from ..common.graph import Graph, Input, Opaque, Value
 from ..common.node import Node, require_supported

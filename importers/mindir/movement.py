@@ -4,8 +4,8 @@ from xdsl.ir import SSAValue
 
 from ...dialects import ms
 from ...dialects.ms import builders
+from ...dialects.ms.core.base import require
 from ..common.converters import binary, expand_dims, transpose
-from ..common.errors import require
 from ..common.node import Converters, Node
 
 CONVERTERS = Converters(ExpandDims=expand_dims, GatherNd=binary(ms.GatherNdOp), Transpose=transpose)

@@ -4,8 +4,8 @@ from xdsl.ir import SSAValue
 
 from ...dialects import ms
 from ...dialects.ms import builders
+from ...dialects.ms.core.base import require
 from ...dialects.ms.core.types import F32
-from ..common.errors import require
 from ..common.graph import Opaque, Value
 from ..common.node import Converters, Node
 from .layers import CHANNEL_AXES

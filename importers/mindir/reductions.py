@@ -7,9 +7,9 @@ from xdsl.ir import SSAValue
 
 from ...dialects import ms
 from ...dialects.ms import builders
+from ...dialects.ms.core.base import require
 from ...dialects.ms.core.types import BOOL, FLOATS, I64
 from ..common.converters import rounding_once
-from ..common.errors import require
 from ..common.graph import Value
 from ..common.node import Converter, Converters, Node
 from .values import dtype_attribute

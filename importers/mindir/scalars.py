@@ -13,8 +13,8 @@ from xdsl.ir import SSAValue
 from ...dialects import ms
 from ...dialects.diagnostics import MsOptError
 from ...dialects.ms import builders
+from ...dialects.ms.core.base import require
 from ...dialects.ms.core.types import BOOL, F64, FLOATS, I64
-from ..common.errors import require
 from ..common.graph import Value
 from ..common.node import Converter, Converters, Node
 from .values import dtype_attribute

@@ -11,7 +11,7 @@ from xdsl.ir import Operation, SSAValue
 
 from ...dialects import ms
 from ...dialects.diagnostics import MsOptError
-from ..common.errors import require
+from ...dialects.ms.core.base import require
 from ..common.graph import Graph, Value
 from ..common.node import Converter, Converters, Node
 from ..common.shapes import FIX_SHAPES

@@ -3,8 +3,8 @@
 from ...dialects import ms
 from ...dialects.diagnostics import MsOptError
 from ...dialects.ms import builders
+from ...dialects.ms.core.base import require
 from ..common.converters import identity
-from ..common.errors import require
 from ..common.graph import Value
 from ..common.node import Converters, Node
 from . import scalars

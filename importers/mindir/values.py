@@ -7,8 +7,8 @@ import numpy as np
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
+from ...dialects.ms.core.base import require
 from ...dialects.ms.core.types import BF16
-from ..common.errors import require
 from ..common.files import ModelFiles, Span
 from ..common.graph import Declared, Opaque, Value
 from ..common.node import Node

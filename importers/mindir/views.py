@@ -9,9 +9,9 @@ from xdsl.ir import SSAValue
 
 from ...dialects import ms
 from ...dialects.ms import builders
+from ...dialects.ms.core.base import require
 from ...dialects.ms.core.types import product
 from ..common.converters import identity
-from ..common.errors import require
 from ..common.graph import Value
 from ..common.node import Converter, Converters, Node
 from . import movement

@@ -9,7 +9,7 @@ from xdsl.ir import Block, Region, SSAValue
 
 from ...dialects import ms
 from ...dialects.diagnostics import MsOptError
-from ..common.errors import require
+from ...dialects.ms.core.base import require
 from .errors import checking
 from .operations import Operation
 from .tensors import Tensor

@@ -7,10 +7,10 @@ from numpy.typing import ArrayLike
 from xdsl.dialects.builtin import ModuleOp
 
 from ...dialects import nnrt
+from ...dialects.ms.core.base import require
 from ...dialects.ms.core.types import I64
 from ...dialects.nnrt import DataType, OperationType, TensorType
 from ...dialects.nnrt.base import MOST_TENSORS
-from ..common.errors import require
 from .errors import allow, checking
 from .graph import build_module
 from .operations import Operation, read_parameters

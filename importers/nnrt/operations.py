@@ -9,7 +9,7 @@ from xdsl.ir import Attribute, Block, SSAValue
 
 from ...dialects import ms, nnrt
 from ...dialects.diagnostics import MsOptError, named_location
-from ..common.errors import require
+from ...dialects.ms.core.base import require
 from .tensors import Tensor
 
 

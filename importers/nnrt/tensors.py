@@ -13,7 +13,7 @@ from xdsl.ir import Attribute
 
 from ...dialects import ms, nnrt
 from ...dialects.diagnostics import MsOptError
-from ..common.errors import require
+from ...dialects.ms.core.base import require
 
 E = TypeVar("E", bound=IntEnum)
 

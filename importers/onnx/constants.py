@@ -5,9 +5,9 @@ from xdsl.ir import SSAValue
 
 from ...dialects import ms
 from ...dialects.ms import builders
+from ...dialects.ms.core.base import require
 from ...dialects.ms.core.types import F32, I64
 from ...dialects.ms.ops.dynamic import static_range
-from ..common.errors import require
 from ..common.node import Converters, Node
 
 CONVERTERS = Converters()

@@ -7,9 +7,9 @@ from xdsl.ir import SSAValue
 
 from ...dialects import ms
 from ...dialects.diagnostics import MsOptError
+from ...dialects.ms.core.base import require
 from ...dialects.ms.core.types import BOOL, I64
 from ..common.control_flow import as_flag, branch, loop
-from ..common.errors import require
 from ..common.graph import Opaque, Value
 from ..common.node import Converters, Node
 

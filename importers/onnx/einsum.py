@@ -9,8 +9,8 @@ from xdsl.ir import SSAValue
 from ...dialects import ms
 from ...dialects.ms import builders
 from ...dialects.ms.builders.sizes import regrouped
+from ...dialects.ms.core.base import require
 from ...dialects.ms.core.types import may_equal
-from ..common.errors import require
 from ..common.node import Converters, Node
 
 CONVERTERS = Converters()

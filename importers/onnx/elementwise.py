@@ -8,7 +8,7 @@ from xdsl.ir import SSAValue
 
 from ...dialects import ms
 from ...dialects.ms import builders
-from ...dialects.ms.core.base import common_dtype
+from ...dialects.ms.core.base import common_dtype, require
 from ...dialects.ms.core.types import (
     BOOL,
     F32,
@@ -20,7 +20,6 @@ from ...dialects.ms.core.types import (
     broadcast_shapes,
 )
 from ..common.converters import binary, identity, select, unary, variadic
-from ..common.errors import require
 from ..common.node import Converters, Node
 from .values import dtype_from
 

@@ -5,7 +5,7 @@ from copy import deepcopy
 
 import onnx
 
-from ..common.errors import require
+from ...dialects.ms.core.base import require
 from .order import Schedule, graph_schedule, schedule, subgraphs
 
 Functions = Mapping[tuple[str, str, str], onnx.FunctionProto]

@@ -8,9 +8,8 @@ from xdsl.ir import SSAValue
 
 from ...dialects import ms
 from ...dialects.ms import builders
-from ...dialects.ms.core.base import require_shape
+from ...dialects.ms.core.base import require, require_shape
 from ...dialects.ms.core.types import FLOATS, I64
-from ..common.errors import require
 from ..common.node import Converters, Node
 
 CONVERTERS = Converters()

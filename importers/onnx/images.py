@@ -7,10 +7,9 @@ from xdsl.ir import SSAValue
 
 from ...dialects import ms
 from ...dialects.ms import builders
-from ...dialects.ms.core.base import require_shape
+from ...dialects.ms.core.base import require, require_shape
 from ...dialects.ms.core.types import F64
 from ...dialects.ms.ops.layout import PadMode
-from ..common.errors import require
 from ..common.node import Converter, Converters, Node
 
 CONVERTERS = Converters()

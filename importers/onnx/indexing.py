@@ -4,10 +4,10 @@ from xdsl.ir import SSAValue
 
 from ...dialects import ms
 from ...dialects.ms import builders
+from ...dialects.ms.core.base import require
 from ...dialects.ms.core.types import I64
 from ...dialects.ms.ops.scatter import ScatterReduction
 from ...support.limits import MAX_EVALUATED_ELEMENTS
-from ..common.errors import require
 from ..common.node import Converters, Node
 from .values import dtype_or
 

@@ -14,7 +14,8 @@ from xdsl.ir import SSAValue
 
 from ...dialects.diagnostics import MsOptError, MsOptWarning
 from ...dialects.ms.constants.data import INLINE_LIMIT
-from ..common.errors import place, require
+from ...dialects.ms.core.base import require
+from ...support.places import place
 from ..common.files import ModelFiles
 from ..common.graph import Declared, Graph, Input, Value
 from ..common.node import Node, require_supported

@@ -5,7 +5,7 @@ from xdsl.ir import SSAValue
 from ...dialects import ms
 from ...dialects.ms import builders
 from ...dialects.ms.builders.sizes import show_sizes
-from ..common.errors import require
+from ...dialects.ms.core.base import require
 from ..common.node import Converters, Node
 
 CONVERTERS = Converters()

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import onnx
 
-from ..common.errors import require
+from ...dialects.ms.core.base import require
 
 
 class Schedule(NamedTuple):

@@ -9,8 +9,8 @@ from xdsl.ir import SSAValue
 
 from ...dialects import ms
 from ...dialects.ms import builders
+from ...dialects.ms.core.base import require
 from ...dialects.ms.core.types import F32, F64, INTEGERS
-from ..common.errors import require
 from ..common.node import Converters, Node
 from .images import convolution
 from .values import dtype_or

@@ -7,10 +7,9 @@ from xdsl.ir import SSAValue
 
 from ...dialects import ms
 from ...dialects.ms import builders
-from ...dialects.ms.core.base import require_shape
+from ...dialects.ms.core.base import require, require_shape
 from ...dialects.ms.ops.recurrent import Direction
 from ...support.limits import MAX_STEPS
-from ..common.errors import require
 from ..common.node import Converters, Node
 
 CONVERTERS = Converters()

@@ -10,10 +10,10 @@ from xdsl.ir import SSAValue
 from ...dialects import ms
 from ...dialects.ms import builders
 from ...dialects.ms.builders.tracing import axis_origin, size_origin
+from ...dialects.ms.core.base import require
 from ...dialects.ms.core.types import F32, F64, INTEGERS
 from ...dialects.ms.ops.resize import Coordinates, ResizeMode, Rounding
 from ...support.limits import MAX_EVALUATED_ELEMENTS
-from ..common.errors import require
 from ..common.graph import Value
 from ..common.node import Converters, Node
 

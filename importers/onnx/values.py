@@ -8,8 +8,8 @@ from onnx import AttributeProto, TensorProto
 from ...dialects import ms
 from ...dialects.diagnostics import MsOptError
 from ...dialects.ms.builders import check_constant_shape
+from ...dialects.ms.core.base import require
 from ...dialects.ms.core.types import ALL_DTYPES
-from ..common.errors import require
 from ..common.files import ModelFiles, Span
 from ..common.graph import Declared, Opaque, Value
 from ..common.protobuf import embedded_span

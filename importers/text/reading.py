@@ -1,6 +1,6 @@
 """IR as text. Reading gives every op a location, and every error one line."""
 
-import codecs
+import json
 import re
 from io import StringIO
 
@@ -24,14 +24,8 @@ class MalformedText(MsOptError):
 
 def decode(content: bytes, name: str) -> str:
     """UTF-8 or UTF-16, with or without a byte order mark, and with any kind of line end."""
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = "utf-16"
-    elif content[:2].count(0) == 1:
-        encoding = "utf-16-le" if content[0] else "utf-16-be"
-    else:
-        encoding = "utf-8"
     try:
-        text = content.decode(encoding).lstrip("\ufeff")
+        text = content.decode(json.detect_encoding(content)).lstrip("\ufeff")
     except UnicodeDecodeError as error:
         line = 1 + error.object.count(b"\n", 0, error.start)
         raise MalformedText(

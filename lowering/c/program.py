@@ -196,14 +196,14 @@ class _Printer:
         return f"{{{self.buffers[kernel.root_of(value)]}, {number}}}"
 
 
-_AttributeDef = bool | float | str | tuple[float, ...]
+_Attribute = bool | float | str | tuple[float, ...]
 
 
-def _is_zero(value: _AttributeDef) -> bool:
+def _is_zero(value: _Attribute) -> bool:
     return value == "none" or (isinstance(value, int) and not value)
 
 
-def _attribute(value: _AttributeDef) -> str:
+def _attribute(value: _Attribute) -> str:
     """A word names an enumerator of the library."""
     if isinstance(value, tuple):
         return f"{{{', '.join(map(_attribute, value))}}}"

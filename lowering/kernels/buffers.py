@@ -150,8 +150,7 @@ class Lowering:
         """The memref that a kernel takes."""
         buffer = self.strided(buffer)
         if buffer not in self._written:
-            view, root = buffer.view, buffer.root
-            layout = kernel.Layout(view.shape, buffer.dtype, view.strides or (), view.offset)
+            layout, root = kernel.Layout.of(buffer.view, buffer.dtype), buffer.root
             is_whole = layout == kernel.layout_of(root)
             self._written[buffer] = (
                 root if is_whole else self.emit(kernel.ViewOp(root, layout)).result

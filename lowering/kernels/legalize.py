@@ -111,12 +111,8 @@ class Legalize(RewritePattern):
             case _ if isinstance(op, _F32_KERNELS) and dtype in NARROW_FLOATS:
                 wide = b.results(op.rebuilt([b.cast(x, F32) for x in op.operands]))
                 return rewriter.replace(op, (), [b.cast(y, dtype) for y in wide])
-            case ms.MatMulOp() if dtype != F32:
-                value = _matmul(b, op)
-            case ms.NormOp() if dtype != F32:
-                value = _norm(b, op)
-            case ms.SoftmaxOp() if dtype != F32:
-                value = _softmax(b, op)
+            case ms.MatMulOp() | ms.NormOp() | ms.SoftmaxOp() if dtype != F32:
+                (value,) = op.decompose(b)
             case ms.ReduceOp() if dtype.itemsize != 8:
                 value = b(op.rebuilt([b.cast(op.input, F64 if dtype in FLOATS else I64)]))
             case ms.ReduceMeanOp():
@@ -144,28 +140,6 @@ def _signed(b: ms.GraphBuilder, indices: SSAValue) -> SSAValue:
     if ms.dtype_of(indices) == _U64:  # A huge index must not wrap around into range.
         indices = b(ms.MinimumOp(indices, b.scalar(2**63 - 1, indices)))
     return b.cast(indices, I64)
-
-
-def _matmul(b: ms.GraphBuilder, op: ms.MatMulOp) -> SSAValue:
-    left, right = ms.shape_of(op.lhs), ms.shape_of(op.rhs)
-    rows, columns = b.reshape(op.lhs, (*left, 1)), b.reshape(op.rhs, (*right[:-2], 1, *right[-2:]))
-    return b(ms.ReduceSumOp(b(ms.MulOp(rows, columns)), [-2]))
-
-
-def _norm(b: ms.GraphBuilder, op: ms.NormOp) -> SSAValue:
-    x = op.input
-    if isinstance(op, ms.LayerNormOp):
-        x = b(ms.SubOp(x, b(ms.ReduceMeanOp(x, [-1], keep_dims=True))))
-    variance = b(ms.ReduceMeanOp(b(ms.SquareOp(x)), [-1], keep_dims=True))
-    y = b(ms.DivOp(x, b(ms.SqrtOp(b(ms.AddOp(variance, b.scalar(op.epsilon, x)))))))
-    y = y if op.gamma is None else b(ms.MulOp(y, op.gamma))
-    return y if op.beta is None else b(ms.AddOp(y, op.beta))
-
-
-def _softmax(b: ms.GraphBuilder, op: ms.SoftmaxOp) -> SSAValue:
-    peak = b(ms.ReduceMaxOp(op.input, [op.axis], keep_dims=True))
-    weights = b(ms.ExpOp(b(ms.SubOp(op.input, peak))))
-    return b(ms.DivOp(weights, b(ms.ReduceSumOp(weights, [op.axis], keep_dims=True))))
 
 
 def _refuse_data_dependent_shapes(module: ModuleOp) -> None:

@@ -19,11 +19,15 @@ from ...dialects.ms.core.regions import is_condition
 from ...dialects.ms.core.types import BF16, F32, NARROW_FLOATS, element_type, show
 from ...exporters.text.safetensors import Weight, WeightTable
 from ...support.arrays import InputTable, check_inputs
+from ...support.sources import capture
 from ...transforms.decompose import Decompose
 from ...transforms.rewrite.driver import apply_patterns, builder_at
 from ..state import lift_state
 from . import support
 from .library import Library
+
+capture(check_inputs)
+capture(support.load_weights)
 
 _LITERAL_LIMIT = 8
 """The most elements of a constant that are written into the code."""

@@ -2,59 +2,105 @@
 
 import ast
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from types import ModuleType
-from typing import Any
+from typing import Any, cast
 
-from .sources import source_of
+import numpy as np
+
+from ...dialects.diagnostics import MsOptError
+from ...support.arrays import Array, DType
+from ...support.sources import source_of
 
 Function = Callable[..., Any]
 
 
 @dataclass
 class Library:
-    """The imports and the functions that a generated module starts with."""
+    """The imports, the functions and the constants that a generated module starts with."""
 
     imports: set[str] = field(default_factory=set[str])
     definitions: list[str] = field(default_factory=list[str])
-    _functions: dict[str, Function] = field(default_factory=dict[str, Function])
+    _values: dict[str, object] = field(default_factory=dict[str, object])
 
     def add(self, function: Function, name: str | None = None) -> str:
         """Copies `function` unless it is there already, and returns its name in the module."""
-        name = name or function.__name__
-        if name in self._functions:
-            if self._functions[name] is not function:
-                raise ValueError(f"two functions are named {name}")
-            return name
-        self._functions[name] = function
-        source, references = _untyped_source(function, name)
-        for alias, value in references.items():
-            if isinstance(value, ModuleType):
-                renamed = "" if alias == value.__name__ else f" as {alias}"
-                self.imports.add(f"import {value.__name__}{renamed}")
-            elif _package_of(value) == _package_of(function):
-                self.add(value, alias)
-            else:
-                self.imports.add(f"from {value.__module__} import {alias}")
-        self.definitions.append(source)
+        name, is_new = self._claim(name or function.__name__, function)
+        if is_new:
+            source, references = _untyped_source(function)
+            names = {alias: self._refer(function, alias, x) for alias, x in references.items()}
+            tree: Any = ast.parse(source)
+            tree.body[0].name = name
+            for node in ast.walk(tree):
+                if isinstance(node, ast.Name):
+                    node.id = names.get(node.id, node.id)
+            self.definitions.append(ast.unparse(tree))
         return name
+
+    def _refer(self, user: Function, alias: str, value: Any) -> str:
+        """Makes a global of `user` available, and returns its name in the module."""
+        if inspect.isfunction(value) and _package_of(value) in (_package_of(user), "ms_opt"):
+            return self.add(value, alias)
+        name, is_new = self._claim(alias, value)
+        if isinstance(value, ModuleType):
+            self.imports.add(f"import {_aliased(value.__name__, name)}")
+        elif callable(value):
+            self.imports.add(f"from {value.__module__} import {_aliased(value.__name__, name)}")
+        elif is_new:
+            self.definitions.append(f"{name} = {_literal(value, user)}")
+        return name
+
+    def _claim(self, name: str, value: object) -> tuple[str, bool]:
+        """A name that nothing else has, and whether `value` is new under it."""
+        while self._values.get(name, value) is not value:
+            name += "_"
+        is_new = name not in self._values
+        self._values[name] = value
+        return name, is_new
+
+
+def _aliased(name: str, alias: str) -> str:
+    return name if name == alias else f"{name} as {alias}"
 
 
 def _package_of(function: Function) -> str:
     return function.__module__.partition(".")[0]
 
 
+def _literal(value: Any, user: Function) -> str:
+    """The generated module has `np`, `inf` and `nan`."""
+    match value:
+        case np.dtype():
+            return f"np.dtype({cast(DType, value).name!r})"
+        case np.ndarray() | np.generic():
+            array: Array = np.asarray(cast(Any, value))
+            return f"np.array({array.tolist()}, {array.dtype.name!r}).reshape({array.shape})[()]"
+        case None | int() | float() | str():
+            return ascii(value)
+        case tuple() | list():
+            items = "".join(f"{_literal(item, user)}, " for item in cast(Sequence[Any], value))
+            return f"({items})" if isinstance(value, tuple) else f"[{items}]"
+        case dict():
+            pairs = cast(dict[Any, Any], value).items()
+            return f"dict({_literal(list(pairs), user)})"
+        case _:
+            raise MsOptError(
+                f"{user.__qualname__} uses a global {type(value).__name__}, but only numbers, "
+                "strings, arrays, and tuples, lists and dicts of those can be copied with it"
+            )
+
+
 @cache
-def _untyped_source(function: Function, name: str) -> tuple[str, dict[str, Any]]:
+def _untyped_source(function: Function) -> tuple[str, dict[str, Any]]:
     """The source without annotations, and the globals that it mentions."""
-    tree = ast.parse(source_of(function))
-    tree = _StripTypes().visit(tree)
-    tree.body[0].name = name
-    scope = inspect.unwrap(function).__globals__
-    names = (node for node in ast.walk(tree) if isinstance(node, ast.Name))
-    mentioned = sorted({node.id for node in names} & scope.keys())
+    tree = _StripTypes().visit(ast.parse(source_of(function)))
+    scope, nodes = inspect.unwrap(function).__globals__, list(ast.walk(tree))
+    names = [node for node in nodes if isinstance(node, ast.Name)]
+    own = {node.arg for node in nodes if isinstance(node, ast.arg)}
+    own.update(node.id for node in names if isinstance(node.ctx, ast.Store))
+    mentioned = sorted(({node.id for node in names} - own) & scope.keys())
     return ast.unparse(tree), {alias: scope[alias] for alias in mentioned}
 
 

@@ -1,5 +1,6 @@
 import ast
 import builtins
+import linecache
 import runpy
 import subprocess
 import sys
@@ -161,35 +162,50 @@ def test_dead_values_are_released(parse):
 
 
 OPS_SOURCE = """
-class Sum:
-    def compute(a, b):
-        return a + b
+import numpy as np
+from math import pi, sqrt
+from ms_opt.dialects import ms
 
-class Difference:
-    def compute(a, b):
-        return a - b
+SCALE, TERMS, TABLE = {scale}, {{"a": (1, [2.5])}}, np.float32([1, np.inf])
+
+def twice(x):
+    return 2 * x
+
+class ScaledOp(ms.UnaryOp):
+    @staticmethod
+    def compute(x):
+        return twice(x) * SCALE, TERMS, TABLE, sqrt(pi)
 """
 
 
-def imported_and_then_edited(path, edited):
-    path.write_text(OPS_SOURCE)
-    scope = {"__name__": "ops"}
-    exec(compile(OPS_SOURCE, path, "exec"), scope)
+def imported(path, text):
+    path.write_text(text)
+    exec(compile(text, path, "exec"), scope := {"__name__": "ops"})
+    return scope["ScaledOp"].compute
+
+
+def copied(*functions):
+    library = Library({"from math import inf"})
+    names = [library.add(function) for function in functions]
+    exec("\n".join([*library.imports, *library.definitions]), scope := {"np": np})
+    return [scope[name] for name in names]
+
+
+def test_computes_take_their_constants_along_even_if_the_names_clash(tmp_path):
+    computes = [imported(tmp_path / f"{n}.py", OPS_SOURCE.format(scale=n)) for n in (3, 5)]
+    for compute, copy in zip(computes, copied(*computes), strict=True):
+        assert repr(copy(1)) == repr(compute(1))
+    assert [compute(1)[0] for compute in computes] == [6, 10]
+
+
+def test_a_constant_that_has_no_literal_is_refused(tmp_path):
+    with pytest.raises(MsOptError, match=r"ScaledOp.compute uses a global object"):
+        copied(imported(tmp_path / "ops.py", OPS_SOURCE.format(scale="object()")))
+
+
+@pytest.mark.parametrize("edited", ["", "def (", "\n" * 4 + OPS_SOURCE.replace("2 * x", "x")])
+def test_a_function_is_copied_as_it_was_loaded(edited, tmp_path):
+    compute = imported(path := tmp_path / "ops.py", OPS_SOURCE.format(scale=3))
     path.write_text(edited)
-    return scope["Difference"].compute
-
-
-@pytest.mark.parametrize(
-    "edited", ["\n" * 4 + OPS_SOURCE, OPS_SOURCE.partition("a + b")[2]], ids=["down", "up"]
-)
-def test_a_function_is_found_after_its_lines_have_moved(edited, tmp_path):
-    library = Library()
-    library.add(imported_and_then_edited(tmp_path / "ops.py", edited), "difference")
-    assert library.definitions == ["def difference(a, b):\n    return a - b"]
-
-
-@pytest.mark.parametrize("edited", ["", "def (", OPS_SOURCE.replace("a - b", "b - a")])
-def test_a_function_that_was_changed_on_disk_is_not_copied(edited, tmp_path):
-    compute = imported_and_then_edited(tmp_path / "ops.py", edited)
-    with pytest.raises(MsOptError, match=r"ops.py no longer holds the Difference.compute"):
-        Library().add(compute)
+    linecache.checkcache()
+    assert copied(compute)[0](1)[0] == 6

@@ -13,6 +13,7 @@ from xdsl.pattern_rewriter import PatternRewriter
 
 from ...dialects import ms
 from ...dialects.diagnostics import named_location, source_name
+from ...dialects.ms.ops.layers import CROSS_ATTENTION, FEED_FORWARD, NORMS, SELF_ATTENTION, Wiring
 from ..rewrite.driver import builder_at, replace
 from ..rewrite.fusion import Fusion, need, need_static
 from ..rewrite.matcher import Miss, before_reshapes, keeps_last_axes, name_of
@@ -230,44 +231,36 @@ class LayerFusion(Fusion[ms.AttentionOp, Layer]):
             b.location = named_location(f"{name}/{self.fused.name.removeprefix('ms.')}")
         feed_forward = found.feed_forward
         fields: dict[str, Any] = {
-            **_fields(op, "w_qkv", "head_num", "head_size", "sequence_first"),
-            **_fields(feed_forward, "w_m", "b_m", "w_p", "b_p", "w_up", "b_up"),
-            **feed_forward.attribute_values(),
+            **_fields(op, SELF_ATTENTION),
+            **_fields(feed_forward, FEED_FORWARD),
+            "position_bias1": op.position_bias,
             "ffn_hidden_size": ms.shape_of(feed_forward.w_m)[1],
             "post_layernorm": found.post_layernorm,
             "norm_after": found.norm_after,
         }
-        for index, norm in enumerate(found.norms, 1):
-            fields |= _norm_fields(b, norm, index)
-        for index, attention in enumerate(found.attentions, 1):
-            fields |= _attention_fields(attention, index)
+        for norm, wiring in zip(found.norms, NORMS, strict=False):
+            fields |= _norm_fields(b, norm, wiring)
         for cross in found.attentions[1:]:
-            fields |= _fields(cross, "w_q", "w_kv")
+            fields |= _fields(cross, CROSS_ATTENTION)
+            fields["position_bias2"] = cross.position_bias
             fields["encoder_output"] = _as_sequences(b, cross.k, cross, cross.sizes()[3])
             fields["layer_norm"] = len(found.norms) == 4
         y = b(self.fused(_as_sequences(b, found.input, op, op.sizes()[2]), **fields))
         replace(found.root, b.reshape(y, ms.shape_of(found.root.result)), rewriter)
 
 
-def _fields(op: Operation, *names: str, prefix: str = "", suffix: str = "") -> dict[str, Any]:
-    return {prefix + name + suffix: getattr(op, name) for name in names}
+def _fields(part: Operation, wiring: Wiring) -> dict[str, Any]:
+    return {in_layer: getattr(part, name) for name, in_layer in wiring.items()}
 
 
-def _norm_fields(b: ms.GraphBuilder, norm: ms.NormOp, index: int) -> dict[str, Any]:
+def _norm_fields(b: ms.GraphBuilder, norm: ms.NormOp, wiring: Wiring) -> dict[str, Any]:
     width, dtype = ms.shape_of(norm.input)[-1:], ms.dtype_of(norm.input)
     needs_beta = isinstance(norm, ms.LayerNormOp)
     return {
-        f"gamma{index}": norm.gamma or b.splat(1, width, dtype),
-        f"beta{index}": (norm.beta or b.splat(0, width, dtype)) if needs_beta else None,
-        f"eps_layernorm{index}": norm.epsilon,
+        wiring["gamma"]: norm.gamma or b.splat(1, width, dtype),
+        wiring["beta"]: (norm.beta or b.splat(0, width, dtype)) if needs_beta else None,
+        wiring["epsilon"]: norm.epsilon,
     }
-
-
-def _attention_fields(op: ms.AttentionOp, index: int) -> dict[str, Any]:
-    operands = ("b_qkv", "mask", "pos", "keep", "w_o", "b_o")
-    attrs = ("scale", "position_bias", "mask_type", "fill", "nan_to_zero")
-    prefix = "" if index == 1 else "cross_"
-    return _fields(op, *operands, prefix=prefix) | _fields(op, *attrs, suffix=str(index))
 
 
 def _as_sequences(b: ms.GraphBuilder, x: SSAValue, op: ms.AttentionOp, length: int) -> SSAValue:

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TypeGuard
 
 import numpy as np
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import SSAValue
 
 from ... import ms
 from ..constants.data import INLINE_LIMIT
+from ..constants.evaluation import bottom_up
 
 
 @dataclass(frozen=True)
@@ -35,22 +37,17 @@ def reads_shapes(value: SSAValue) -> bool:
 def traced(value: SSAValue) -> ms.Array:
     """The elements of a tensor of static shape, each a Python number or an `Unknown`."""
     found: dict[SSAValue, ms.Array] = {}
-    pending = [value]
-    while pending:
-        if (current := pending.pop()) in found:
-            continue
+    for current in bottom_up(value, found, lambda x: _is_traced(x.owner)):
         op = current.owner
         if isinstance(op, ms.ConstantOp):
             found[current] = op.array().astype(object)
         elif isinstance(op, ms.ShapeOp):
             sizes = np.array(ms.shape_of(op.input), object)
             found[current] = np.where(sizes == ms.DYNAMIC, _unknowns(current), sizes)
-        elif not (isinstance(op, ms.PrimitiveOp) and _is_small(op)):
-            found[current] = _unknowns(current)
-        elif missing := [x for x in op.operands if x not in found]:
-            pending += [current, *missing]
-        else:
+        elif _is_traced(op):
             found[current] = _through(op, [found[x] for x in op.operands])
+        else:
+            found[current] = _unknowns(current)
     return found[value]
 
 
@@ -59,7 +56,9 @@ def unknown_in(elements: ms.Array) -> ms.Array:
     return np.array([isinstance(x, Unknown) for x in elements.flat], bool).reshape(elements.shape)
 
 
-def _is_small(op: Operation) -> bool:
+def _is_traced(op: object) -> TypeGuard[ms.PrimitiveOp]:
+    if not isinstance(op, ms.PrimitiveOp) or isinstance(op, ms.ShapeOp):
+        return False
     values = (*op.operands, *op.results)
     return len(op.results) == 1 and all(0 <= ms.size_of(x) <= INLINE_LIMIT for x in values)
 

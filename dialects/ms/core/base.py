@@ -13,6 +13,7 @@ from xdsl.printer import Printer
 from xdsl.traits import Pure
 from xdsl.utils.exceptions import VerifyException
 
+from ....support.sources import capture
 from . import syntax
 from .attributes import AXES, AXIS, AttributeDef
 from .types import (
@@ -204,11 +205,16 @@ class PrimitiveOp(TensorOp):
     """An op whose meaning is one NumPy function: its static method `compute`.
 
     That takes an argument for each operand field and a keyword for each attribute. The NumPy back
-    end copies its source, so it may use only `np`, `math` and plain functions of its own package.
+    end copies its source, with the plain functions and the constants that it uses.
     """
 
     MOVES_DATA: ClassVar[bool] = False
     """Whether results are only copies of elements, so that narrow floats need no widening."""
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "compute" in vars(cls):
+            capture(vars(cls)["compute"].__func__)
 
     def evaluate(self, *arrays: Array) -> tuple[Array, ...]:
         """The results, for one array per operand."""
@@ -227,6 +233,9 @@ class PrimitiveOp(TensorOp):
 def row_major(x: Array) -> Array:
     """For sums: NumPy orders their terms by the strides, which must not decide a result."""
     return np.asarray(x, order="C")
+
+
+capture(row_major)
 
 
 def require(condition: bool, message: str) -> None:

@@ -1,23 +1,60 @@
 """Whole transformer layers: residual sublayers around norms, attention and a feed-forward."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from math import inf
 from typing import Any, ClassVar
 
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import AttrSizedOperandSegments, irdl_op_definition, operand_def, opt_operand_def
 from xdsl.utils.exceptions import VerifyException
 
 from ..core.attributes import FLAG, FLOAT, INT, attribute, choice
-from ..core.base import require, require_shape
+from ..core.base import InferredOp, require, require_shape
 from ..core.builder import CompositeOp, GraphBuilder
-from ..core.types import DYNAMIC, shape_of
+from ..core.types import DYNAMIC, broadcast_shapes, dtype_of, shape_of, tensor
 from .attention import AttentionOp, MaskType
 from .binary import AddOp
 from .linear import Activation, FeedForwardOp
 from .norm import LayerNormOp, RmsNormOp
 
-_Sublayer = tuple[str, Callable[[SSAValue], Operation]]
+Wiring = Mapping[str, str]
+"""For each operand and attribute of a part of a layer, its name in the layer op."""
+
+
+def _same(*names: str) -> Wiring:
+    return {name: name for name in names}
+
+
+NORMS: Sequence[Wiring] = (
+    {"gamma": "gamma1", "beta": "beta1", "epsilon": "eps_layernorm1"},
+    {"gamma": "gamma2", "beta": "beta2", "epsilon": "eps_layernorm2"},
+    {"gamma": "gamma3", "beta": "beta3", "epsilon": "eps_layernorm3"},
+    {"gamma": "gamma4", "beta": "beta4", "epsilon": "eps_layernorm4"},
+)
+_HEADS = _same("head_num", "head_size", "sequence_first")
+SELF_ATTENTION: Wiring = {
+    **_HEADS,
+    **_same("w_qkv", "b_qkv", "mask", "pos", "keep", "w_o", "b_o"),
+    "scale": "scale1",
+    "mask_type": "mask_type1",
+    "fill": "fill1",
+    "nan_to_zero": "nan_to_zero1",
+}
+CROSS_ATTENTION: Wiring = {
+    **_HEADS,
+    **_same("w_q", "w_kv"),
+    "b_qkv": "cross_b_qkv",
+    "mask": "cross_mask",
+    "pos": "cross_pos",
+    "keep": "cross_keep",
+    "w_o": "cross_w_o",
+    "b_o": "cross_b_o",
+    "scale": "scale2",
+    "mask_type": "mask_type2",
+    "fill": "fill2",
+    "nan_to_zero": "nan_to_zero2",
+}
+FEED_FORWARD = _same("w_m", "b_m", "w_p", "b_p", "w_up", "b_up", "activation_type", "approximate")
 
 
 class LayerOp(CompositeOp):
@@ -56,62 +93,62 @@ class LayerOp(CompositeOp):
         """Takes the other operands, and the attributes, by name."""
         super().__init__(*self.operands_by_name(fields, input), **fields)
 
-    def _chain(self, b: GraphBuilder, sublayers: Sequence[_Sublayer]) -> SSAValue:
-        x = self.operands[0]
-        require_shape("the input", x, (DYNAMIC,) * 3)
+    def sublayers(self) -> Mapping[str, Callable[[SSAValue], InferredOp]]:
+        """By title, what makes the op of each sublayer for its input."""
+        raise NotImplementedError
+
+    def infer(self) -> Attribute:
+        """Every part takes a tensor like the input and gives one, so each is checked on that."""
+        require_shape("the input", x := self.operands[0], (DYNAMIC,) * 3)
         require(
             not (self.post_layernorm and self.norm_after),
             "post_layernorm and norm_after exclude each other",
         )
-        for index, (title, sublayer) in enumerate(sublayers, 1):
+        shape = shape_of(x)
+        for norm, (title, sublayer) in zip(NORMS, self.sublayers().items(), strict=False):
             try:
-                normed = x if self.norm_after else self._norm(b, index, x)
-                update = b(sublayer(normed))
-                require_shape("the result", update, shape_of(x))
-                x = b(AddOp(normed if self.post_layernorm else x, update))
-                x = self._norm(b, index, x) if self.norm_after else x
+                self._norm(norm, x).drop_all_references()
+                (op := sublayer(x)).drop_all_references()
+                require_shape("the result", op.result, shape)
             except VerifyException as error:
                 raise VerifyException(f"in the {title}, {error}") from None
-        return x
+            shape = broadcast_shapes(shape, shape_of(op.result))
+        return tensor(shape, dtype_of(x))
 
-    def _norm(self, b: GraphBuilder, index: int, x: SSAValue) -> SSAValue:
-        gamma, beta = getattr(self, f"gamma{index}"), getattr(self, f"beta{index}")
+    def decompose(self, b: GraphBuilder) -> Sequence[SSAValue]:
+        x = self.operands[0]
+        for norm, sublayer in zip(NORMS, self.sublayers().values(), strict=False):
+            normed = x if self.norm_after else b(self._norm(norm, x))
+            x = b(AddOp(normed if self.post_layernorm else x, b(sublayer(normed))))
+            x = b(self._norm(norm, x)) if self.norm_after else x
+        return [x]
+
+    def _fields(self, wiring: Wiring) -> dict[str, Any]:
+        return {name: getattr(self, own) for name, own in wiring.items()}
+
+    def _norm(self, wiring: Wiring, x: SSAValue) -> InferredOp:
+        fields = self._fields(wiring)
         require(
-            (beta is None) == (self._fields("beta1")["beta1"] is None),
-            f"beta1 and beta{index} must both be given, or neither",
+            (is_rms := fields["beta"] is None) == (self._fields(NORMS[0])["beta"] is None),
+            f"beta1 and {wiring['beta']} must both be given, or neither",
         )
-        norm = RmsNormOp if beta is None else LayerNormOp
-        return b(norm(x, gamma, beta, epsilon=getattr(self, f"eps_layernorm{index}")))
+        return (RmsNormOp if is_rms else LayerNormOp)(x, **fields)
 
-    def _fields(self, *names: str, prefix: str = "", suffix: str = "") -> dict[str, Any]:
-        return {name: getattr(self, prefix + name + suffix) for name in names}
-
-    def _attention(
-        self, x: SSAValue, source: SSAValue, index: int, **weights: SSAValue
-    ) -> Operation:
-        prefix = "" if index == 1 else "cross_"
-        operands = self._fields("b_qkv", "mask", "pos", "keep", "w_o", "b_o", prefix=prefix)
+    def _attention(self, wiring: Wiring, flag: str, x: SSAValue, source: SSAValue) -> InferredOp:
+        fields = self._fields(wiring)
         require(
-            getattr(self, f"position_bias{index}") == (operands["pos"] is not None),
-            f"position_bias{index} must be true exactly when there is a {prefix}pos operand",
+            getattr(self, flag) == (fields["pos"] is not None),
+            f"{flag} must be true exactly when there is a {wiring['pos']} operand",
         )
-        return AttentionOp(
-            x,
-            source,
-            source,
-            **weights,
-            **operands,
-            **self._fields("scale", "mask_type", "fill", "nan_to_zero", suffix=str(index)),
-            **self._fields("head_num", "head_size", "sequence_first"),
-        )
+        return AttentionOp(x, source, source, **fields)
 
-    def _self_attention(self, x: SSAValue) -> Operation:
-        return self._attention(x, x, 1, **self._fields("w_qkv"))
+    def _self_attention(self, x: SSAValue) -> InferredOp:
+        return self._attention(SELF_ATTENTION, "position_bias1", x, x)
 
-    def _feed_forward(self, x: SSAValue) -> Operation:
-        weights = self._fields("w_m", "b_m", "w_p", "b_p", "w_up", "b_up")
-        require_shape("w_m", weights["w_m"], (shape_of(x)[-1], self.ffn_hidden_size))
-        return FeedForwardOp(x, **weights, **self._fields("activation_type", "approximate"))
+    def _feed_forward(self, x: SSAValue) -> InferredOp:
+        fields = self._fields(FEED_FORWARD)
+        require_shape("w_m", fields["w_m"], (shape_of(x)[-1], self.ffn_hidden_size))
+        return FeedForwardOp(x, **fields)
 
 
 @irdl_op_definition
@@ -138,9 +175,8 @@ class EncoderLayerOp(LayerOp):
     b_up = opt_operand_def()
     keep = opt_operand_def()
 
-    def decompose(self, b: GraphBuilder) -> Sequence[SSAValue]:
-        sublayers = [("self-attention", self._self_attention), ("feed-forward", self._feed_forward)]
-        return [self._chain(b, sublayers)]
+    def sublayers(self) -> Mapping[str, Callable[[SSAValue], InferredOp]]:
+        return {"self-attention": self._self_attention, "feed-forward": self._feed_forward}
 
 
 @irdl_op_definition
@@ -192,18 +228,26 @@ class DecoderLayerOp(LayerOp):
     fill2 = attribute(FLOAT, -inf)
     nan_to_zero2 = attribute(FLAG, False)
 
-    def decompose(self, b: GraphBuilder) -> Sequence[SSAValue]:
+    def sublayers(self) -> Mapping[str, Callable[[SSAValue], InferredOp]]:
+        return {
+            "self-attention": self._self_attention,
+            "cross-attention": self._cross_attention,
+            "feed-forward": self._feed_forward,
+        }
+
+    def infer(self) -> Attribute:
         require(
             self.layer_norm == (self.gamma4 is not None) and (self.layer_norm or not self.beta4),
             "layer_norm must be true exactly when there is a gamma4 operand, which beta4 needs",
         )
-        sublayers = [
-            ("self-attention", self._self_attention),
-            ("cross-attention", self._cross_attention),
-            ("feed-forward", self._feed_forward),
-        ]
-        y = self._chain(b, sublayers)
-        return [self._norm(b, 4, y) if self.layer_norm else y]
+        result = super().infer()
+        if self.layer_norm:
+            self._norm(NORMS[3], self.input).drop_all_references()
+        return result
 
-    def _cross_attention(self, x: SSAValue) -> Operation:
-        return self._attention(x, self.encoder_output, 2, w_q=self.w_q, w_kv=self.w_kv)
+    def decompose(self, b: GraphBuilder) -> Sequence[SSAValue]:
+        (y,) = super().decompose(b)
+        return [b(self._norm(NORMS[3], y)) if self.layer_norm else y]
+
+    def _cross_attention(self, x: SSAValue) -> InferredOp:
+        return self._attention(CROSS_ATTENTION, "position_bias2", x, self.encoder_output)

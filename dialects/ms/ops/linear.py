@@ -24,6 +24,7 @@ from ..core.types import (
 )
 from .activations import HardSwishOp
 from .binary import AddOp, MulOp
+from .reduce import ReduceSumOp
 from .unary import GeluOp, QuickGeluOp, Relu6Op, ReluOp, SigmoidOp, SiluOp, TanhOp
 
 Activation = Literal[
@@ -81,6 +82,13 @@ class MatMulOp(PrimitiveOp):
     @staticmethod
     def compute(a: Array, b: Array) -> Array:
         return np.matmul(row_major(a), row_major(b))
+
+    def decompose(self, b: GraphBuilder) -> Sequence[SSAValue]:
+        """The same as a product and a sum, for static shapes and a back end without a kernel."""
+        left, right = shape_of(self.lhs), shape_of(self.rhs)
+        rows = b.reshape(self.lhs, (*left, 1))
+        columns = b.reshape(self.rhs, (*right[:-2], 1, *right[-2:]))
+        return [b(ReduceSumOp(b(MulOp(rows, columns)), [-2]))]
 
 
 def projected_shape(

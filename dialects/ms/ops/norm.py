@@ -1,12 +1,18 @@
 """Normalisation over the last axis."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import AttrSizedOperandSegments, irdl_op_definition, operand_def, opt_operand_def
 
 from ..core.attributes import FLOAT, attribute
 from ..core.base import PrimitiveOp, common_dtype, require, require_shape, row_major
+from ..core.builder import GraphBuilder
 from ..core.types import FLOATS, Array, shape_of, tensor
+from .binary import AddOp, DivOp, MulOp, SubOp
+from .reduce import ReduceMeanOp
+from .unary import SqrtOp, SquareOp
 
 
 class NormOp(PrimitiveOp):
@@ -34,6 +40,16 @@ class NormOp(PrimitiveOp):
         require_shape("gamma", self.gamma, shape[-1:])
         require_shape("beta", self.beta, shape[-1:])
         return tensor(shape, common_dtype(FLOATS, *self.operands))
+
+    def decompose(self, b: GraphBuilder) -> Sequence[SSAValue]:
+        """The same in elementwise ops and reductions, for a back end without a kernel for it."""
+        x = self.input
+        if isinstance(self, LayerNormOp):
+            x = b(SubOp(x, b(ReduceMeanOp(x, [-1], keep_dims=True))))
+        variance = b(ReduceMeanOp(b(SquareOp(x)), [-1], keep_dims=True))
+        y = b(DivOp(x, b(SqrtOp(b(AddOp(variance, b.scalar(self.epsilon, x)))))))
+        y = y if self.gamma is None else b(MulOp(y, self.gamma))
+        return [y if self.beta is None else b(AddOp(y, self.beta))]
 
 
 def normalise(x: Array, gamma: Array | None, beta: Array | None, epsilon: float) -> Array:

@@ -23,7 +23,7 @@ from ..core.types import (
     shape_of,
     tensor,
 )
-from .binary import AddOp, EqualOp, SubOp
+from .binary import AddOp, DivOp, EqualOp, SubOp
 from .elementwise import SelectOp
 from .transcendental import Log1pOp
 from .unary import ExpOp
@@ -160,6 +160,12 @@ class SoftmaxOp(PrimitiveOp):
     def compute(x: Array, axis: int) -> Array:
         weights = np.exp(x - np.max(x, axis, keepdims=True, initial=-np.inf))
         return weights / np.sum(row_major(weights), axis, keepdims=True)
+
+    def decompose(self, b: GraphBuilder) -> Sequence[SSAValue]:
+        """The same in elementwise ops and reductions, for a back end without a kernel for it."""
+        peak = b(ReduceMaxOp(self.input, [self.axis], keep_dims=True))
+        weights = b(ExpOp(b(SubOp(self.input, peak))))
+        return [b(DivOp(weights, b(ReduceSumOp(weights, [self.axis], keep_dims=True))))]
 
 
 @irdl_op_definition

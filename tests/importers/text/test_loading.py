@@ -6,7 +6,7 @@ import pytest
 from ms_opt.dialects import ms
 from ms_opt.dialects.diagnostics import MsOptError, describe, source_name
 from ms_opt.runtime import load_module
-from ms_opt.support.files import naming
+from ms_opt.support.places import place
 
 TEXT = r"""// größe
 func.func @main(%x: tensor<2xf32> {ms.name = "\E5\B1\82"}) -> tensor<2xf32> {
@@ -80,7 +80,7 @@ def test_bad_text_is_one_line(tmp_path, content, message):
 def test_a_file_is_named_once_however_its_path_is_spelt(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "a.onnx").touch()
-    with pytest.raises(MsOptError, match=r"^a\.onnx: the file is empty$"), naming("./a.onnx"):
+    with pytest.raises(MsOptError, match=r"^a\.onnx: the file is empty$"), place("./a.onnx"):
         load_module("./a.onnx")
 
 
