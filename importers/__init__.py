@@ -5,21 +5,26 @@ from pathlib import Path
 
 from xdsl.dialects.builtin import ModuleOp
 
+from .common.node import Converter, Converters, Node
 from .readers import READERS, reading
 
-__all__ = ["EXTENSIONS", "import_model"]
+__all__ = ["EXTENSIONS", "Converter", "Converters", "Node", "import_model"]
 
 EXTENSIONS: tuple[str, ...] = tuple(READERS)
 """The endings of the files that `import_model` reads, in lower case."""
 
 
 def import_model(
-    path: str | Path, input_shapes: Mapping[str, Sequence[int]] | None = None
+    path: str | Path,
+    input_shapes: Mapping[str, Sequence[int]] | None = None,
+    *,
+    keep: Sequence[str] = (),
 ) -> ModuleOp:
     """The model as `func.func @main`, node for node. Its large weights stay in its files.
 
     `input_shapes` fixes dynamic dimensions. Its keys are the inputs' names, or `input0`,
-    `input1`... by position. A model that cannot be imported raises `MsOptError`.
+    `input1`... by position. `keep` names tensors or nodes whose values follow the outputs.
+    A model that cannot be imported raises `MsOptError`.
     """
     with reading(path := Path(path)) as reader:
-        return reader.read_model(path, input_shapes)
+        return reader.read_model(path, input_shapes, keep)

@@ -9,6 +9,7 @@ from ..dialects import ms
 from ..dialects.diagnostics import MsOptError, describe
 from ..dialects.ms.core.function import sole_return
 from ..transforms.decompose import Decompose
+from ..transforms.inline import adopt_upstream_ops
 from ..transforms.rewrite.driver import apply_patterns
 from ..transforms.specialize import bind_optional_inputs
 
@@ -24,6 +25,7 @@ def lift_state(module: ModuleOp) -> dict[str, ms.ConstantOp]:
     result for the value after it. The caller keeps them, so a call that fails changes none.
     Optional inputs that are still unbound take their defaults.
     """
+    adopt_upstream_ops(module)
     bind_optional_inputs(module)
     function = ms.entry_function(module)
     ops = [op for op in function.walk() if isinstance(op, _StateOp)]

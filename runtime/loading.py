@@ -1,13 +1,16 @@
 """From a file of any supported kind to a verified module."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from xdsl.dialects.builtin import ModuleOp
 
 from .. import importers
 from ..dialects import ms
-from ..dialects.diagnostics import MsOptError, describe, verify_module
+from ..dialects.diagnostics import MsOptError, describe, source_name, verify_module
+from ..dialects.ms.core.function import sole_return
+from ..importers.common.graph import NOTHING_TO_KEEP
 from ..importers.common.shapes import resolve_input_shapes
 from ..importers.text.reading import decode, parse
 from ..support.files import read_bytes
@@ -17,18 +20,41 @@ from .inputs import Input, InputShapes, Signature, checked_shapes
 from .pipeline import new_context
 
 
-def load_module(path: str | os.PathLike[str], input_shapes: InputShapes | None = None) -> ModuleOp:
-    """Reads a `.mlir` file or imports a model, and verifies it."""
+def load_module(
+    path: str | os.PathLike[str],
+    input_shapes: InputShapes | None = None,
+    *,
+    keep: Sequence[str] = (),
+) -> ModuleOp:
+    """Reads a `.mlir` file or imports a model, and verifies it.
+
+    `keep` names tensors or nodes whose values follow the outputs.
+    """
     path, input_shapes = Path(path), checked_shapes(input_shapes)
     with place(path):
         if is_text(path):
             module = parse(new_context(), decode(read_bytes(path), str(path)), str(path))
             verify_module(module)
+            keep_values(module, keep)
             set_input_shapes(module, input_shapes)
         else:
-            module = importers.import_model(path, input_shapes)
+            module = importers.import_model(path, input_shapes, keep=keep)
             verify_module(module)
     return module
+
+
+def keep_values(module: ModuleOp, names: Sequence[str]) -> None:
+    """Adds to the outputs the last op of each source node, or else the only value of that name."""
+    for name in names:
+        function = ms.entry_function(module)
+        end, ops = sole_return(function), function.body.block.ops
+        of_node = [op.results for op in ops if source_name(op) == name]
+        hinted = [x for op in ops for x in op.results if x.name_hint == name.removeprefix("%")]
+        if not of_node and len(hinted) != 1:
+            cause = "several values have that name" if hinted else NOTHING_TO_KEEP
+            raise MsOptError(f'cannot keep "{name}": {cause}')
+        end.operands = [*end.operands, *(of_node[-1] if of_node else hinted)]
+        function.update_function_type()
 
 
 def inputs_of(module: ModuleOp) -> tuple[Input, ...]:

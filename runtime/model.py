@@ -23,6 +23,7 @@ from .state import Executable, Runner, State
 
 if TYPE_CHECKING:
     from xdsl.dialects.builtin import ModuleOp
+    from xdsl.passes import ModulePass
 
     from .source import Source
 
@@ -52,12 +53,15 @@ def compile_model(
     optimize: bool = True,
     input_shapes: InputShapes | None = None,
     weights: str = "f32",
+    passes: "Sequence[ModulePass]" = (),
+    keep: Sequence[str] = (),
 ) -> "CompiledModel":
     """Compiles a model file, or a module, which is not modified.
 
     `backend` is "c" or "numpy", and `threads` is for the C. `optimize` applies the passes of `-O`.
     A model with dynamic shapes is compiled when it is called, once for each set of shapes.
     With `weights="bf16"` the C stores its matrices rounded to half the size, and computes in f32.
+    `passes` run before the standard ones. `keep` names tensors or nodes to add to the outputs.
     """
     input_shapes = checked_shapes(input_shapes)
     try:
@@ -65,8 +69,8 @@ def compile_model(
         if not isinstance(model, str | os.PathLike):
             from .source import open_source
 
-            return CompiledModel(open_source(model, input_shapes), chosen, optimize)
-        return CompiledModel(ModelFile(Path(model), input_shapes), chosen, optimize)
+            return CompiledModel(open_source(model, input_shapes, keep), chosen, optimize, passes)
+        return CompiledModel(ModelFile(Path(model), input_shapes, keep), chosen, optimize, passes)
     except OSError as error:  # Any step may be the one that runs out of descriptors.
         raise support.MsOptError(f"cannot use {error.filename}: {explained(error)}") from None
 
@@ -106,10 +110,17 @@ class CompiledModel:
     optional_inputs: tuple[Input, ...]
     """The same for the inputs that have a default."""
 
-    def __init__(self, source: "Source", backend: Backend, optimize: bool) -> None:
+    def __init__(
+        self,
+        source: "Source",
+        backend: Backend,
+        optimize: bool,
+        passes: "Sequence[ModulePass]" = (),
+    ) -> None:
         self.inputs = source.signature.required
         self.optional_inputs = tuple(source.signature.optional.values())
         self._source, self._backend, self._optimize = source, backend, optimize
+        self._passes = tuple(passes)
         self._runners: dict[_Variant, Runner] = {}
         self._state, self._files = State(), MappedFiles()
         self._compiling = ProcessLock()
@@ -134,7 +145,8 @@ class CompiledModel:
             raise
 
     def __reduce__(self) -> tuple[object, ...]:
-        return type(self), (self._source, self._backend, self._optimize), self._state.saved()
+        arguments = self._source, self._backend, self._optimize, self._passes
+        return type(self), arguments, self._state.saved()
 
     def __setstate__(self, parameters: dict[str, Array]) -> None:
         self._state.restore(parameters)
@@ -153,7 +165,9 @@ class CompiledModel:
         return self._runners[variant]
 
     def _compile(self, variant: _Variant) -> Runner:
-        contents = self._source.contents if isinstance(self._source, ModelFile) else None
+        # The cache could not notice a change to the code of somebody's pass.
+        source = self._source
+        contents = source.contents if isinstance(source, ModelFile) and not self._passes else None
         if contents is not None:
             contents = contents._replace(key=[*contents.key, repr(variant), repr(self._optimize)])
         with stage("generating and building the code"):
@@ -166,6 +180,5 @@ class CompiledModel:
         from .pipeline import apply_passes
 
         module = self._source.module(*variant)
-        if self._optimize:
-            apply_passes(module, standard_pipeline())
+        apply_passes(module, [*self._passes, *(standard_pipeline() if self._optimize else ())])
         return module

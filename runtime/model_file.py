@@ -41,14 +41,17 @@ class Contents(NamedTuple):
 class ModelFile:
     """A `Source`."""
 
-    def __init__(self, path: Path, input_shapes: Mapping[str, Shape]) -> None:
+    def __init__(
+        self, path: Path, input_shapes: Mapping[str, Shape], keep: Sequence[str] = ()
+    ) -> None:
         self.path: Path | None = path
         self.signature: Signature
         self.contents: Contents | None = None
-        """None if the cache cannot know the model, as when it comes through a pipe."""
+        """None if the cache cannot know the model, as when it comes through a pipe or needs a plug-in."""
         self.files: list[Path] = []
         """All that it is read from."""
         self._given, self._absolute, self._shapes = path, path.absolute(), input_shapes
+        self._keep = list(keep)
         self._source: Source | None = None
         # With any trouble here, the model is read and speaks for itself.
         with suppress(OSError):
@@ -76,7 +79,7 @@ class ModelFile:
     def _read(self, path: Path) -> tuple["Source", dict[Path, str | None]]:
         from .source import open_file
 
-        return open_file(path, self._shapes)
+        return open_file(path, self._shapes, self._keep)
 
     def _recall(self) -> bool:
         if (listing := find(self._listing_key(), ".json")) is None:
@@ -111,7 +114,12 @@ class ModelFile:
         """Where links lead is part of it, since importing refuses data outside a model's folder."""
         # The messages of a model that is text name places in it.
         is_text = self._given.suffix.lower() == ".mlir"
-        key = [*self._listing_key(), str(self._given) if is_text else "", repr(self._shapes)]
+        key = [
+            *self._listing_key(),
+            str(self._given) if is_text else "",
+            repr(self._shapes),
+            repr(self._keep),
+        ]
         folders = self._absolute.parent.resolve(), self._absolute.resolve().parent
         by_fingerprint: dict[str, Path] = {}
         for file in files:

@@ -15,7 +15,7 @@ from xdsl.printer import Printer
 from ..dialects import ms
 from ..dialects.diagnostics import MsOptError, verify_module
 from ..dialects.ms.builders import UnknownSizeError
-from ..importers.common.files import files_read
+from ..importers.common.files import depends_on_code, files_read
 from ..importers.common.shapes import resolve_input_shapes
 from ..importers.readers import declared_inputs
 from ..importers.text.reading import parse
@@ -25,6 +25,7 @@ from ..transforms.specialize import bind_optional_inputs, specialize
 from .inputs import Input, InputShapes, Signature
 from .loading import (
     is_text,
+    keep_values,
     load_module,
     require_weights,
     set_input_shapes,
@@ -46,29 +47,37 @@ class Source(Protocol):
 
 
 def open_source(
-    model: str | os.PathLike[str] | ModuleOp, input_shapes: InputShapes | None
+    model: str | os.PathLike[str] | ModuleOp,
+    input_shapes: InputShapes | None,
+    keep: Sequence[str] = (),
 ) -> Source:
     if isinstance(model, ModuleOp):
         verify_module(model)
-        set_input_shapes(module := model.clone(), input_shapes)
+        keep_values(module := model.clone(), keep)
+        set_input_shapes(module, input_shapes)
         return Loaded(signature_of(module), None, module)
     path = Path(model)
     try:
-        module = load_module(path, input_shapes)
+        module = load_module(path, input_shapes, keep=keep)
     except UnknownSizeError:
-        return _ImportedPerShape(path, input_shapes)
+        return _ImportedPerShape(path, input_shapes, keep)
     with place(path):
         require_weights(module)
         return Loaded(signature_of(module), path, module)
 
 
-def open_file(path: Path, input_shapes: InputShapes) -> tuple[Source, dict[Path, str | None]]:
+def open_file(
+    path: Path, input_shapes: InputShapes, keep: Sequence[str]
+) -> tuple[Source, dict[Path, str | None]]:
     """Also gives the fingerprint of each file that was read, or None if more may be read later."""
     with files_read() as read:
         with suppress(OSError, MsOptError):  # Opening it will say what is wrong.
             if is_text(path):
                 read[path.absolute()] = ms.WeightsFile.at(path)
-        source = open_source(path, input_shapes)
+        source = open_source(path, input_shapes, keep)
+        for op in source.template.walk() if isinstance(source, Loaded) else ():
+            if op.__module__.partition(".")[0] not in ("ms_opt", "xdsl"):
+                depends_on_code(op)
     if not isinstance(source, Loaded):
         return source, dict.fromkeys(read)
     if is_text(path):
@@ -108,7 +117,7 @@ def _parsed(signature: Signature, path: Path | None, text: str) -> Loaded:
 class _ImportedPerShape:
     """A model with a node that cannot be imported until a dynamic size is known."""
 
-    def __init__(self, path: Path, input_shapes: InputShapes | None) -> None:
+    def __init__(self, path: Path, input_shapes: InputShapes | None, keep: Sequence[str]) -> None:
         declared = declared_inputs(path)
         names, shapes = [each.name for each in declared], [each.type.shape for each in declared]
         with place(path):
@@ -119,7 +128,7 @@ class _ImportedPerShape:
         )
         self.signature = Signature(required, {})
         self.path: Path | None = path
-        self._file = ms.WeightsFile.at(path)
+        self._file, self._keep = ms.WeightsFile.at(path), keep
         self._files = {self._file}
 
     def module(self, shapes: Sequence[ms.Shape], optional: Sequence[str] = ()) -> ModuleOp:
@@ -127,7 +136,9 @@ class _ImportedPerShape:
             if ms.WeightsFile.at(file.path) != file:
                 raise MsOptError(f"{file.path} has changed since the model was compiled")
         names = (spec.name for spec in self.signature.required)
-        module = load_module(self._file.path, dict(zip(names, shapes, strict=True)))
+        module = load_module(
+            self._file.path, dict(zip(names, shapes, strict=True)), keep=self._keep
+        )
         bind_optional_inputs(module, optional)
         self._files.update(ms.weights_files(module))
         return module

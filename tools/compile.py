@@ -21,7 +21,7 @@ from ..support.progress import stage
 from .array_files import read_inputs
 from .check.tolerance import narrowing_report
 from .cli import exit_status
-from .model_arguments import model_parser, open_model
+from .model_arguments import model_parser, open_model, own_passes
 
 _TARGETS = (
     "The C is the same for every CPU, and on x86-64 picks its vector instructions when it starts. "
@@ -50,13 +50,13 @@ def _compile(args: argparse.Namespace) -> None:
     check_weights(args.backend, args.weights)
     check_prefix(prefix := "model" if args.prefix is None else args.prefix)
     names = C_FILES if args.backend == "c" else NUMPY_FILES
+    passes = own_passes(args)
     source = open_model(args, *(args.output / name for name in names))
     signature = Signature(source.signature.required, {})  # The code has the defaults built in.
     arrays = None if args.inputs is None else read_inputs(args.inputs, signature).arrays
     with place(source.path):
         module = source.module(static_shapes(signature.required))
-        if args.optimize:
-            apply_passes(module, transforms.standard_pipeline())
+        apply_passes(module, [*passes, *(transforms.standard_pipeline() if args.optimize else ())])
         with stage("writing the code"):
             if args.backend == "numpy":
                 write_numpy(module, args.output)

@@ -2,6 +2,7 @@
 
 import argparse
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ..runtime.model import BACKENDS
 from ..runtime.model_file import ModelFile
@@ -9,6 +10,9 @@ from ..support.outputs import spare_weights
 from ..support.progress import stage
 from ..support.weight_formats import WEIGHT_FORMATS
 from .cli import add_input_shape_argument, version_text
+
+if TYPE_CHECKING:
+    from xdsl.passes import ModulePass
 
 
 def model_parser(tool: str, usage: str, description: str | None) -> argparse.ArgumentParser:
@@ -21,7 +25,16 @@ def model_parser(tool: str, usage: str, description: str | None) -> argparse.Arg
         "-O", dest="optimize", action="store_true", help="apply the standard passes (the default)"
     )
     parser.add_argument("-O0", dest="optimize", action="store_false", help="apply no passes")
-    parser.set_defaults(optimize=True)
+    parser.set_defaults(optimize=True, keep=[])
+    parser.add_argument(
+        "-p",
+        "--pass",
+        dest="requests",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="a pass, or several with commas between, to run before the standard ones",
+    )
     parser.add_argument(
         "--weights",
         choices=WEIGHT_FORMATS,
@@ -40,9 +53,19 @@ def model_parser(tool: str, usage: str, description: str | None) -> argparse.Arg
     return parser
 
 
+def own_passes(args: argparse.Namespace) -> "list[ModulePass]":
+    """Those of `--pass`. Without any, a warm start need not import xDSL."""
+    if not args.requests:
+        return []
+    from ..runtime.pipeline import installed
+    from .passes import requested_passes
+
+    return list(requested_passes(args.requests, installed().all_passes))
+
+
 def open_model(args: argparse.Namespace, *outputs: Path) -> ModelFile:
     """Reads the model, which must not need any of the files that the tool is going to write."""
     with stage(f"reading {args.model}"):
-        source = ModelFile(Path(args.model), args.input_shapes)
+        source = ModelFile(Path(args.model), args.input_shapes, args.keep)
     spare_weights(args.model, source.files, *outputs)
     return source

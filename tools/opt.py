@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from io import BytesIO
 from pathlib import Path
+from typing import NamedTuple
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass, PassPipeline
@@ -22,7 +23,7 @@ from ..exporters.text.saving import check_text_name, save_modules, weights_path
 from ..importers.common.files import files_read
 from ..importers.text.reading import MalformedText, decode, module_text, parse
 from ..runtime.loading import is_text, require_weights, set_input_shapes
-from ..runtime.pipeline import verify_after
+from ..runtime.pipeline import REFUSALS, apply_pass, cause_of, verify_after
 from ..support.files import read_bytes, usable
 from ..support.outputs import is_stream, output_file, spare_weights
 from ..support.places import place
@@ -31,13 +32,12 @@ from ..transforms.rewrite.driver import MsPass
 from .check.checker import PassChecker
 from .cli import add_input_shape_argument, exit_status, version_text
 from .dot import DotTarget
+from .expected_errors import Expected, expected_errors, surprises
+from .ir_dumps import IrDumps
 from .passes import STANDARD, requested_passes, spec_problem
 from .stats import count_ops, report
 
 _SEPARATOR = "// -----"
-
-_REFUSALS = (DiagnosticException, AssertionError, NotImplementedError, ValueError)
-"""How xDSL's own passes and targets turn down a module."""
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -48,6 +48,13 @@ def main(argv: Sequence[str] | None = None) -> int:
             raise MsOptError(f"cannot read --target or --frontend: {spec_problem(error)}") from None
 
     return exit_status("ms-opt", run)
+
+
+class _Chunk(NamedTuple):
+    """One module of the input."""
+
+    read: Callable[[], ModuleOp]
+    expected: Sequence[Expected] = ()
 
 
 class MsOptMain(xDSLOptMain):
@@ -99,6 +106,16 @@ class MsOptMain(xDSLOptMain):
             help="print on standard error each pass's time, and the ops it removed and added",
         )
 
+        for when, which in (("all", "each pass"), ("change", "each pass that changes it")):
+            group.add_argument(
+                f"--print-ir-after-{when}",
+                action="store_true",
+                help=f"print on standard error the IR after {which}",
+            )
+        group.add_argument(
+            "--print-ir-dir", type=Path, metavar="DIR", help="write that IR to DIR/NN-PASS.mlir"
+        )
+
     def register_all_targets(self) -> None:
         super().register_all_targets()
         # Not in the plugin: were another plugin to take so plain a name, xdsl-opt would not start.
@@ -107,6 +124,9 @@ class MsOptMain(xDSLOptMain):
     def setup_pipeline(self) -> None:
         if self.args.inputs and not self.args.check_each:
             raise MsOptError("--inputs is for --check-each; to run a model, use ms-run")
+        changes, folder = self.args.print_ir_after_change, self.args.print_ir_dir
+        wants_dumps = self.args.print_ir_after_all or changes or folder
+        self._dumps = IrDumps(changes, folder) if wants_dumps else None
         passes = requested_passes(self.args.requests, self.available_passes)
         self.pipeline = PassPipeline(tuple(passes))
 
@@ -142,47 +162,60 @@ class MsOptMain(xDSLOptMain):
         if output is not None:
             check_text_name(output)
         finished: list[ModuleOp] = []
-        for index, read in enumerate(self._chunks()):
+        chunks, problems = list(self._chunks()), list[str]()
+        checks_errors = self.args.verify_diagnostics and any(each.expected for each in chunks)
+        for index, (read, expected) in enumerate(chunks):
             if output is None and index:
                 print(_SEPARATOR)
+            failure = None
             try:
-                with place(self.get_input_name()):
-                    with stage(f"reading {self.get_input_name()}"), files_read() as files:
-                        module = read()
-                        if self._saves_weights:
-                            require_weights(module)
-                    self._spare([*files.values(), *ms.weights_files(module)])
-                    self.apply_passes(module)
-                    if output is None:
+                module = self._transformed(read)
+                if output is None:
+                    with place(self.get_input_name()):
                         print(self._render([module]), end="", flush=True)
-                    else:
-                        finished.append(module)
+                else:
+                    finished.append(module)
             except DiagnosticException as error:
-                flag = "parsing" if isinstance(error, MalformedText) else "verify"
-                if not getattr(self.args, f"{flag}_diagnostics"):
-                    raise
-                print(error)
+                failure, flag = error, "parsing" if isinstance(error, MalformedText) else "verify"
+                if not checks_errors:
+                    if not getattr(self.args, f"{flag}_diagnostics"):
+                        raise
+                    print(error)
+            problems += surprises(expected, failure, self.get_input_name()) if checks_errors else []
+        if problems:
+            raise MsOptError(*problems)
         if output is not None and finished:
             with stage(f"writing {output}"):
                 self._write(finished, output)
 
-    def _chunks(self) -> Iterator[Callable[[], ModuleOp]]:
-        """For each module of the input, a function that reads it."""
+    def _transformed(self, read: Callable[[], ModuleOp]) -> ModuleOp:
+        with place(self.get_input_name()):
+            with stage(f"reading {self.get_input_name()}"), files_read() as files:
+                module = read()
+                if self._saves_weights:
+                    require_weights(module)
+            self._spare([*files.values(), *ms.weights_files(module)])
+            self.apply_passes(module)
+        return module
+
+    def _chunks(self) -> Iterator[_Chunk]:
         path, frontend = self._input_path, self._frontend()
         if f".{frontend}" in importers.EXTENSIONS:
             if path is None:
                 raise MsOptError(f"a .{frontend} model must be a file, not standard input")
-            yield lambda: self._verified(importers.import_model(path, self.args.input_shapes))
+            yield _Chunk(
+                lambda: self._verified(importers.import_model(path, self.args.input_shapes))
+            )
             return
         content = read_bytes(path) if path else usable(sys.stdin.buffer.read(), "<stdin>")
         if frontend != "mlir":
-            yield lambda: self._verified(
-                self.parse_chunk(BytesIO(content), frontend) or ModuleOp([])
-            )
+            parsed = partial(self.parse_chunk, BytesIO(content), frontend)
+            yield _Chunk(lambda: self._verified(parsed() or ModuleOp([])))
             return
         text, lines = decode(content, self.get_input_name()), 0
         for chunk in text.split(_SEPARATOR) if self.args.split_input_file else [text]:
-            yield partial(self._parse, "\n" * lines + chunk)
+            in_place = "\n" * lines + chunk
+            yield _Chunk(partial(self._parse, in_place), expected_errors(in_place))
             lines += chunk.count("\n")
 
     def _frontend(self) -> str:
@@ -207,8 +240,12 @@ class MsOptMain(xDSLOptMain):
     def apply_passes(self, prog: ModuleOp) -> None:
         passes = self.pipeline.passes
         checker = PassChecker(prog, self.args.inputs) if self.args.check_each else None
+        if self._dumps:
+            self._dumps.start(prog)
         for count, step in enumerate(passes, 1):
             self._apply_measured(step, prog)
+            if self._dumps:
+                self._dumps.after(step.name, prog)
             if checker or not self.args.disable_verify:
                 verify_after(step, prog)
             if checker:
@@ -221,15 +258,8 @@ class MsOptMain(xDSLOptMain):
     def _apply_measured(self, step: ModulePass, module: ModuleOp) -> None:
         before = count_ops(module) if self.args.stats else None
         start = time.perf_counter()
-        try:
-            with stage(f"pass {step.name}"):
-                step.apply(self.ctx, module)
-        except MsOptError:
-            raise
-        except _REFUSALS as error:
-            if isinstance(step, MsPass) and not isinstance(error, DiagnosticException):
-                raise  # A fault of ours, which needs its traceback.
-            raise MsOptError(f"the pass {step.name} failed: {_cause(error)}") from None
+        with stage(f"pass {step.name}"):
+            apply_pass(step, self.ctx, module)
         seconds = time.perf_counter() - start
         if self.args.time_passes:
             print(f"Pass {step.name} took {seconds} seconds")
@@ -245,8 +275,8 @@ class MsOptMain(xDSLOptMain):
     def _render(self, modules: Sequence[ModuleOp]) -> str:
         try:
             return f"{_SEPARATOR}\n".join(map(self.output_resulting_program, modules))
-        except _REFUSALS as error:
-            raise MsOptError(f"cannot print as {self.args.target}: {_cause(error)}") from None
+        except REFUSALS as error:
+            raise MsOptError(f"cannot print as {self.args.target}: {cause_of(error)}") from None
 
     def _spare(self, files: Sequence[ms.WeightsFile]) -> None:
         """The input's weights may be replaced only with its text, or if that was not kept."""
@@ -264,7 +294,3 @@ class MsOptMain(xDSLOptMain):
         else:
             with output_file(path) as target:
                 target.write_text(self._render(modules), encoding="utf-8")
-
-
-def _cause(error: Exception) -> str:
-    return str(error).partition("\n")[0] or "it does not support this module"

@@ -1,4 +1,4 @@
-"""The passes that `ms-opt` is asked for."""
+"""The passes that a tool is asked for."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from difflib import get_close_matches
@@ -43,7 +43,7 @@ def spec_problem(error: ArgSpecParseError) -> str:
 def _instantiate(spec: ArgSpec, available: PassFactories) -> ModulePass:
     if spec.name not in available:
         similar = get_close_matches(spec.name, available, n=1)
-        hint = f"did you mean '{similar[0]}'?" if similar else "--help lists them"
+        hint = f"did you mean '{similar[0]}'?" if similar else "ms-opt --help lists them"
         raise MsOptError(f"there is no pass '{spec.name}'; {hint}")
     try:
         return available[spec.name]().from_spec(spec)

@@ -1,4 +1,7 @@
-"""Makes our dialects, passes and importers visible to stock `xdsl-opt`."""
+"""Makes our dialects, passes and importers visible to stock `xdsl-opt`.
+
+Every start of that tool imports this, so it imports none of them until they are asked for.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,8 +14,9 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.universe import Universe
 from xdsl.utils.frontend import Frontend
 
-from .. import importers, lowering, transforms
+from .. import lowering, transforms
 from ..dialects import get_all_dialects
+from ..support.contents import MODEL_EXTENSIONS
 
 
 def _importer(extension: str) -> type[Frontend]:
@@ -22,13 +26,15 @@ def _importer(extension: str) -> type[Frontend]:
 
         def parse(self, ctx: Context, input: IO[bytes], input_name: str) -> ModuleOp:
             """Goes by the name, as the weights stay in the file."""
-            return importers.import_model(Path(input_name))
+            from ..importers import import_model
+
+            return import_model(Path(input_name))
 
     return Importer
 
 
 def _frontends() -> dict[str, Callable[[], type[Frontend]]]:
-    names = (extension.removeprefix(".") for extension in importers.EXTENSIONS)
+    names = (extension.removeprefix(".") for extension in MODEL_EXTENSIONS)
     return {name: partial(_importer, name) for name in names}
 
 

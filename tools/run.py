@@ -10,7 +10,6 @@ import numpy as np
 
 from ..runtime.inputs import Call, static_shapes
 from ..runtime.model import Backend, CompiledModel, new_backend
-from ..runtime.model_file import ModelFile
 from ..support.arrays import Array
 from ..support.outputs import is_stream
 from ..support.places import place
@@ -18,7 +17,7 @@ from ..support.progress import stage
 from .array_files import check_array_name, read_inputs, without_bf16, write_arrays
 from .cli import exit_status
 from .latency import latency_report, time_runs
-from .model_arguments import model_parser, open_model
+from .model_arguments import model_parser, open_model, own_passes
 
 _USAGE = "MODEL [--backend c|numpy] [-O0] [--threads N] [--inputs IN.npz] [--output OUT.npz]"
 
@@ -33,6 +32,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         metavar="OUT.npz",
         help="where to save output0, output1..., or as .npy the only one; "
         "default: print a summary of each",
+    )
+    parser.add_argument(
+        "--keep",
+        action="append",
+        metavar="NAME",
+        help="add a tensor, or a node's results, to the outputs; may be repeated",
     )
     parser.add_argument("--benchmark", action="store_true", help="print percentiles of the latency")
     parser.add_argument(
@@ -53,6 +58,7 @@ def _run(args: argparse.Namespace) -> None:
     if args.output:
         check_array_name(args.output)
     backend = new_backend(args.backend, args.threads, args.weights)
+    passes = own_passes(args)
     source = open_model(args, *filter(None, [args.output]))
     with place(source.path):
         if args.inputs is None:
@@ -61,18 +67,19 @@ def _run(args: argparse.Namespace) -> None:
             call = Call(random_inputs(source.module(static_shapes(source.signature.required))), {})
         else:
             call = read_inputs(args.inputs, source.signature)
-        model = CompiledModel(source, backend, args.optimize)
+        compiled = partial(CompiledModel, source, optimize=args.optimize, passes=passes)
+        model = compiled(backend)
         with stage("running"):
             outputs = _bound(model, call)()
         if args.weights != "f32":
             from .check.tolerance import narrowing_report
 
             with stage("running with f32 weights"):
-                wide = CompiledModel(source, new_backend("c", args.threads), args.optimize)
+                wide = compiled(new_backend("c", args.threads))
                 report = narrowing_report(outputs, _bound(wide, call)())
             print(report, file=sys.stderr)
         reports = [_benchmark(args, model, backend, call)] if args.benchmark else []
-        reports += [_profile(args, source, backend, call)] if args.profile else []
+        reports += [_profile(args, compiled, backend, call)] if args.profile else []
     if args.output is not None:
         write_arrays(args.output, "output", outputs)
     else:
@@ -93,14 +100,18 @@ def _benchmark(args: argparse.Namespace, model: CompiledModel, backend: Backend,
     return f"runs {len(seconds)}, {backend}\n{latency_report(seconds)}"
 
 
-def _profile(args: argparse.Namespace, source: ModelFile, backend: Backend, call: Call) -> str:
+def _profile(
+    args: argparse.Namespace,
+    compiled: Callable[[Backend], CompiledModel],
+    backend: Backend,
+    call: Call,
+) -> str:
     from ..runtime.backends.c.backend import CBackend, Profile
     from .profile import profile_report
 
     assert isinstance(backend, CBackend)
     backend.profile = profile = Profile()
-    model = CompiledModel(source, backend, args.optimize)
-    runs = len(time_runs(_bound(model, call), args.runs))
+    runs = len(time_runs(_bound(compiled(backend), call), args.runs))
     return f"runs {runs}, {backend}\n{profile_report(profile, runs)}"
 
 

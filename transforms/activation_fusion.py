@@ -11,7 +11,8 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 
 from ..dialects import ms
-from .rewrite.driver import MsPass, apply_patterns, builder_at, replace, sole_user
+from ..dialects.ms.core.builder import builder_at, replace
+from .rewrite.driver import MsPass, apply_patterns, sole_user
 from .rewrite.fusion import Fusion, FusionPass, need, need_f32, need_same_type
 from .rewrite.matcher import Capture, Miss, Op, Pattern, Scalar, match
 from .simplify import SimplifyPass

@@ -8,7 +8,8 @@ from xdsl.ir import SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ..dialects import ms
-from .rewrite.driver import MsPass, apply_patterns, replace
+from ..dialects.ms.core.builder import replace
+from .rewrite.driver import MsPass, apply_patterns
 
 __all__ = ["AddNZeroFilter", "AddNZeroFilterPass"]
 

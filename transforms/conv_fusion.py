@@ -11,11 +11,12 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 
 from ..dialects import ms
+from ..dialects.ms.core.builder import builder_at, replace
 from ..dialects.ms.core.types import NARROW_FLOATS
 from ..dialects.ms.ops.linear import activation_of
 from ..support.limits import MAX_PADDING
 from .activation_fusion import ActivationFusionPass
-from .rewrite.driver import MsPass, apply_patterns, builder_at, replace
+from .rewrite.driver import MsPass, apply_patterns
 from .rewrite.folding_builder import FoldingBuilder
 from .rewrite.fusion import Fusion, FusionPass, need, need_foldable
 from .rewrite.matcher import Miss

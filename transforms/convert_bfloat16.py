@@ -17,8 +17,9 @@ from xdsl.pattern_rewriter import (
 )
 
 from ..dialects import ms
+from ..dialects.ms.core.builder import builder_at
 from ..dialects.ms.core.types import BF16, F32
-from .rewrite.driver import MsPass, builder_at
+from .rewrite.driver import MsPass
 
 __all__ = ["ConvertBfloat16Pass", "WidenKernel"]
 

@@ -8,7 +8,8 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 
 from ..dialects import nnrt
 from ..dialects.diagnostics import MsOptError, describe
-from .rewrite.driver import MsPass, apply_patterns, builder_at
+from ..dialects.ms.core.builder import builder_at
+from .rewrite.driver import MsPass, apply_patterns
 
 __all__ = ["ConvertNnrtOp", "ConvertNnrtToMsPass"]
 

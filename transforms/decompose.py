@@ -10,7 +10,8 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 from xdsl.rewriter import InsertPoint
 
 from ..dialects import ms
-from .rewrite.driver import MsPass, apply_patterns, builder_at
+from ..dialects.ms.core.builder import builder_at
+from .rewrite.driver import MsPass, apply_patterns
 
 __all__ = ["Decompose", "DecomposePass"]
 

@@ -8,10 +8,11 @@ from xdsl.ir import SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 
 from ..dialects import ms
+from ..dialects.ms.core.builder import builder_at, replace
 from ..dialects.ms.ops.linear import activation_of
 from .activation_fusion import ActivationFusionPass
 from .attention_fusion import AttentionFusionPass
-from .rewrite.driver import MsPass, apply_patterns, builder_at, replace
+from .rewrite.driver import MsPass, apply_patterns
 from .rewrite.fusion import Fusion, FusionPass, need, need_static
 from .rewrite.matcher import Match, Op, Pattern, Reshaped, before_reshapes, match
 from .rewrite.weight_folding import FoldOutputScale

@@ -7,7 +7,8 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ..dialects import ms
-from .rewrite.driver import MsPass, apply_patterns, builder_at, replace
+from ..dialects.ms.core.builder import builder_at, replace
+from .rewrite.driver import MsPass, apply_patterns
 from .specialize import resolve_sizes
 
 __all__ = ["FoldConstants", "FoldConstantsPass", "FoldZerosLike"]

@@ -12,7 +12,8 @@ from xdsl.ir import SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 
 from ..dialects import ms
-from .rewrite.driver import MsPass, apply_patterns, builder_at, replace
+from ..dialects.ms.core.builder import builder_at, replace
+from .rewrite.driver import MsPass, apply_patterns
 from .rewrite.fusion import Fusion, FusionPass, channel_vector, need, need_f32, need_same_type
 from .rewrite.matcher import Capture, Match, Miss, Op, Pattern, Scalar, match
 from .simplify import SimplifyPass, simplify

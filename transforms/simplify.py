@@ -5,19 +5,18 @@ towards the outputs.
 """
 
 from dataclasses import dataclass
-from itertools import takewhile
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
-from xdsl.traits import Commutative
 from xdsl.transforms.common_subexpression_elimination import cse
 
 from ..dialects import ms
-from ..dialects.ms.views.chains import Rearrangement, chain_to, view_through
+from ..dialects.ms.canonicalization import MergeViews, unchanged_operand
+from ..dialects.ms.core.builder import builder_at, replace
 from .fold_constants import FoldConstants, FoldZerosLike
-from .rewrite.driver import MsPass, applied_patterns, builder_at, replace, until_stable
+from .inline import InlineCall, erase_uncalled
+from .rewrite.driver import MsPass, applied_patterns, until_stable
 from .rewrite.fusion import channel_vector
 from .rewrite.matcher import before_reshapes, keeps_last_axes
 from .specialize import resolve_sizes
@@ -34,76 +33,14 @@ __all__ = [
     "simplify",
 ]
 
-_RIGHT_IDENTITIES: dict[type[Operation], float] = {
-    ms.AddOp: 0,
-    ms.SubOp: 0,
-    ms.MulOp: 1,
-    ms.DivOp: 1,
-    ms.PowOp: 1,
-    ms.LogicalAndOp: True,
-    ms.LogicalOrOp: False,
-}
-
 
 class RemoveIdentity(RewritePattern):
     """x + 0, x · 1, a cast to the same type, a view that changes nothing, and the like -> x."""
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: ms.PrimitiveOp, rewriter: PatternRewriter, /) -> None:
-        if (x := _passed_through(op)) is not None and x.type == op.result.type:
+        if (x := unchanged_operand(op)) is not None:
             replace(op, x, rewriter)
-
-
-def _passed_through(op: ms.PrimitiveOp) -> SSAValue | None:
-    """The operand that is the result, provided that it has the result's type."""
-    match op:
-        case ms.CastOp() | ms.BroadcastOp() | ms.ReshapeOp():
-            return op.input
-        case ms.TransposeOp() if list(op.perm) == sorted(op.perm):
-            return op.input
-        case ms.SliceOp(step=1) if ms.shape_of(op.input)[op.axis] != ms.DYNAMIC:
-            return op.input
-        case ms.ReduceOp(axes=()):
-            return op.input
-        case ms.ConcatOp() if len(op.inputs) == 1:
-            return op.inputs[0]
-        case ms.SelectOp() if (condition := ms.splat_value(op.condition)) is not None:
-            chosen = op.on_true if condition else op.on_false
-            return chosen if ms.is_static(chosen) else None
-        case ms.BinaryOp() if (identity := _RIGHT_IDENTITIES.get(type(op))) is not None:
-            if ms.splat_value(op.rhs) == identity:
-                return op.lhs
-            if ms.splat_value(op.lhs) == identity and op.has_trait(Commutative):
-                return op.rhs
-            return None
-        case _:
-            return None
-
-
-class MergeViews(RewritePattern):
-    """A chain of reshapes and transposes -> a shorter one, with at most one transpose."""
-
-    @op_type_rewrite_pattern
-    def match_and_rewrite(
-        self, op: ms.ReshapeOp | ms.TransposeOp, rewriter: PatternRewriter, /
-    ) -> None:
-        chain = chain_to(op.result, ms.ReshapeOp, ms.TransposeOp)
-        if len(chain) == 1 and (isinstance(op, ms.ReshapeOp) or 1 not in ms.shape_of(op.input)):
-            return
-        # Links with other users stay, so they pay for nothing new.
-        freed = [op, *takewhile(lambda link: link.result.has_one_use(), reversed(chain[:-1]))]
-        for start in range(len(chain)):
-            source, links = chain[start].input, chain[start:]
-            if (view := view_through(source, links)) is None:
-                continue
-            plan = Rearrangement.shortest(ms.shape_of(source), view)
-            if plan.cost < _cost(links) and plan.cost <= _cost(freed[: len(links)]):
-                replace(op, plan.build(builder_at(op, rewriter), source), rewriter)
-                return
-
-
-def _cost(chain: list[ms.ViewOp]) -> tuple[int, int]:
-    return sum(isinstance(link, ms.TransposeOp) for link in chain), len(chain)
 
 
 class KeepReducedAxes(RewritePattern):
@@ -160,6 +97,7 @@ class AbsorbBias(RewritePattern):
 
 def simplify(module: ModuleOp) -> None:
     patterns = [
+        InlineCall(),
         RemoveIdentity(),
         FoldZerosLike(),
         FoldConstants(),
@@ -177,7 +115,8 @@ def simplify(module: ModuleOp) -> None:
         resolved = {"resolve_sizes"} if resolve_sizes(module) else set[str]()
         return resolved | applied_patterns(module, patterns)
 
-    until_stable(module, sweep)
+    with erase_uncalled(module):
+        until_stable(module, sweep)
 
 
 @dataclass(frozen=True)

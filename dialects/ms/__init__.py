@@ -4,9 +4,22 @@ from xdsl.ir import Dialect, Operation
 
 from .constants.data import Derived, Inline, Stored, TensorData
 from .constants.folding import fold
-from .constants.op import ConstantOp, DataAttr, constant_array, splat_value
+from .constants.op import ConstantOp, DataAttr, MaterializeConstant, constant_array, splat_value
 from .constants.weights import WeightsAttr, WeightsFile, set_weights_files, weights_files
-from .core.base import InferredOp, PrimitiveOp, TensorOp
+from .core.attributes import (
+    AXES,
+    AXIS,
+    ELEMENT_TYPE,
+    FLAG,
+    FLOAT,
+    FLOAT_LIST,
+    INT,
+    INTS,
+    TEXT,
+    attribute,
+    choice,
+)
+from .core.base import InferredOp, PrimitiveOp, TensorOp, require
 from .core.builder import CompositeOp, GraphBuilder
 from .core.function import entry_function, input_names, set_input_names
 from .core.marks import DUMP, GRADIENT_SCOPE, SCOPE, is_gradient
@@ -135,10 +148,19 @@ from .ops.unary import (
 )
 
 __all__ = [
+    "AXES",
+    "AXIS",
     "DUMP",
     "DYNAMIC",
+    "ELEMENT_TYPE",
+    "FLAG",
+    "FLOAT",
+    "FLOAT_LIST",
     "GRADIENT_SCOPE",
+    "INT",
+    "INTS",
     "SCOPE",
+    "TEXT",
     "AbsOp",
     "AcosOp",
     "AcoshOp",
@@ -299,6 +321,8 @@ __all__ = [
     "WindowOp",
     "YieldOp",
     "ZerosLikeOp",
+    "attribute",
+    "choice",
     "constant_array",
     "dtype_of",
     "entry_function",
@@ -308,6 +332,7 @@ __all__ = [
     "is_static",
     "is_tensor",
     "rank_of",
+    "require",
     "set_input_names",
     "set_weights_files",
     "shape_of",
@@ -326,4 +351,5 @@ Ms = Dialect(
         if isinstance(op, type) and issubclass(op, Operation) and "name" in vars(op)
     ],
     [DataAttr, RefType, StateType, WeightsAttr],
+    [MaterializeConstant()],
 )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from xdsl.dialects.builtin import ArrayAttr, NoneType
 from xdsl.ir import Attribute, Data, SSAValue
-from xdsl.irdl import irdl_attr_definition
+from xdsl.irdl import BaseAttr, irdl_attr_definition
 from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
@@ -132,6 +132,7 @@ class QuantAttr(Data[Quantization]):
 
 QUANTIZATIONS = Kind[tuple[Quantization | None, ...]](
     "a list of quantisations",
+    BaseAttr(ArrayAttr),
     lambda items: ArrayAttr[Attribute](QuantAttr(q) if q else NoneType() for q in items),
     lambda attr: (
         tuple(q.data if isinstance(q, QuantAttr) else None for q in attr)

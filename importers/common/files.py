@@ -40,6 +40,12 @@ def files_read() -> Generator[dict[Path, ms.WeightsFile]]:
         _read.reset(token)
 
 
+def depends_on_code(plugin: object) -> None:
+    """Has the model count as read from a plug-in too, whose changes the cache could not notice."""
+    path = Path(f"<{plugin.__module__}>")
+    _read.get({})[path] = ms.WeightsFile(path, None)
+
+
 class ModelFiles:
     """Maps the files of one model, and numbers those that its constants refer to."""
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import ChainMap
-from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -80,6 +80,9 @@ class _Weight:
     placed: SSAValue | None = None
 
 
+NOTHING_TO_KEEP = "no tensor or node that the model always computes has that name"
+
+
 class Graph:
     """The state of one import, whatever the format."""
 
@@ -88,8 +91,10 @@ class Graph:
         files: ModelFiles,
         inputs: Sequence[Input],
         input_shapes: Mapping[str, Sequence[int]] | None,
+        keep: Sequence[str] = (),
     ) -> None:
-        self.files = files
+        self.files, self._keep = files, keep
+        self._named: dict[str, Value] = {}
         self._names = [each.name for each in inputs]
         self._values: ChainMap[str, Value | _Weight] = ChainMap()
         self._arrays: dict[SSAValue, ms.Array] = {}
@@ -142,9 +147,15 @@ class Graph:
     def define(self, key: str, value: Value, hint: str = "") -> None:
         self._require_new(key)
         self._values[key] = value
+        self.name(key, value)
         for each in value if isinstance(value, tuple) else (value,):
             if isinstance(each, SSAValue) and each.name_hint is None:
                 each.name_hint = _name_hint(hint)
+
+    def name(self, name: str, value: Value) -> None:
+        """Notes a name of a tensor or a node. What a branch or a loop computes cannot be kept."""
+        if self._current is self._block and name in self._keep:
+            self._named[name] = value
 
     def define_weight(
         self, key: str, name: str, load: Callable[[], ms.TensorData], position: int | None = None
@@ -191,7 +202,7 @@ class Graph:
     def finish(self, outputs: Iterable[SSAValue]) -> ModuleOp:
         """The module, without what the outputs do not need."""
         block = self._block
-        block.add_op(end := ReturnOp(*outputs))
+        block.add_op(end := ReturnOp(*outputs, *self._kept()))
         for op in self._fixed:
             op.result.replace_all_uses_with(op.default)
         _erase_unused(block)
@@ -200,6 +211,14 @@ class Graph:
         module = ModuleOp([function])
         ms.set_weights_files(module, self.files.used)
         return module
+
+    def _kept(self) -> Iterator[SSAValue]:
+        for name in self._keep:
+            value = self._named.get(name)
+            items = value if isinstance(value, tuple) else (value,)
+            tensors = [x for x in items if isinstance(x, SSAValue) and ms.is_tensor(x)]
+            require(bool(tensors), f'cannot keep "{name}": {NOTHING_TO_KEEP}')
+            yield from tensors
 
     def _require_new(self, key: str) -> None:
         require(key not in self._values.maps[0], f'"{key}" is defined twice')

@@ -59,6 +59,7 @@ class Node:
         unread = [f"operand {i}" for i in range(len(self.operands)) if self._is_unread(i)]
         unread += [f'attribute "{name}"' for name in self.attributes if name not in self._read]
         require(not unread, f"{', '.join(unread)} {'are' if unread[1:] else 'is'} not supported")
+        self.graph.name(self.name, result)
         return result
 
     def ignore(self, *keys: int | str) -> None:

@@ -34,11 +34,13 @@ _QUANTISED_ARITHMETIC = (
 )
 
 
-def read_model(path: Path, input_shapes: Mapping[str, Sequence[int]] | None) -> ModuleOp:
+def read_model(
+    path: Path, input_shapes: Mapping[str, Sequence[int]] | None, keep: Sequence[str]
+) -> ModuleOp:
     files = ModelFiles(path)
     source = LiteFile(files)
     steps = source.steps(CONVERTERS)
-    graph = Graph(files, source.declared_inputs(), input_shapes)
+    graph = Graph(files, source.declared_inputs(), input_shapes, keep)
     return _Walk(source, graph, steps).run()
 
 

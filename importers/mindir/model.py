@@ -16,6 +16,7 @@ from ..common.control_flow import AlwaysRaisesError
 from ..common.files import ModelFiles
 from ..common.graph import Graph, Input, Opaque, Value
 from ..common.node import Node, require_supported
+from ..common.plugins import WithPlugins
 from ..common.protobuf import parse_skeleton
 from . import (
     activations,
@@ -48,7 +49,7 @@ from .values import (
     tensor_data,
 )
 
-CONVERTERS = {
+OWN_CONVERTERS = {
     **activations.CONVERTERS,
     **arithmetic.CONVERTERS,
     **calls.CONVERTERS,
@@ -67,6 +68,7 @@ CONVERTERS = {
     **structure.CONVERTERS,
     **views.CONVERTERS,
 }
+CONVERTERS = WithPlugins("mindir", OWN_CONVERTERS)
 
 # Attributes that any primitive may have, and that say nothing about its result.
 _BOOKKEEPING = (
@@ -80,7 +82,9 @@ _BOOKKEEPING = (
 _REPEATS = ("DstT", "SrcT", "dst_type", "transpose_x1", "transpose_x2")
 
 
-def read_model(path: Path, input_shapes: Mapping[str, Sequence[int]] | None) -> ModuleOp:
+def read_model(
+    path: Path, input_shapes: Mapping[str, Sequence[int]] | None, keep: Sequence[str]
+) -> ModuleOp:
     files = ModelFiles(path)
     model = _parse(files)
     source = model.graph
@@ -95,9 +99,9 @@ def read_model(path: Path, input_shapes: Mapping[str, Sequence[int]] | None) -> 
     )
     # Of a function that raises, nothing is imported.
     needed = [*steps, *(step for f in functions.values() if f.raised is None for step in f.steps)]
-    require_supported({*CONVERTERS, CALL}, ((op, node_name(node)) for op, node in needed))
+    require_supported(CONVERTERS, ((op, node_name(node)) for op, node in needed if op != CALL))
 
-    graph = Graph(files, _inputs(source), input_shapes)
+    graph = Graph(files, _inputs(source), input_shapes, keep)
     names = {weight.name: _short_name(weight.name) for weight in source.parameter}
     for weight in source.parameter:
         name = names[weight.name]

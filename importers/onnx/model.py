@@ -19,6 +19,7 @@ from ...support.places import place
 from ..common.files import ModelFiles
 from ..common.graph import Declared, Graph, Input, Value
 from ..common.node import Node, require_supported
+from ..common.plugins import WithPlugins
 from ..common.protobuf import parse_skeleton
 from . import (
     activations,
@@ -43,7 +44,7 @@ from .functions import Functions, body_for, called, local_functions, needed_node
 from .order import Schedule, graph_schedule, schedule
 from .values import attribute_value, declared_type, tensor_data
 
-CONVERTERS = {
+OWN_CONVERTERS = {
     **activations.CONVERTERS,
     **attention.CONVERTERS,
     **constants.CONVERTERS,
@@ -61,6 +62,7 @@ CONVERTERS = {
     **reductions.CONVERTERS,
     **resampling.CONVERTERS,
 }
+CONVERTERS = WithPlugins("onnx", OWN_CONVERTERS)
 
 OPSETS = range(7, 30)
 """Those whose changes the converters follow. Before them, broadcasting had other rules."""
@@ -68,7 +70,9 @@ OPSETS = range(7, 30)
 _STANDARD_DOMAINS = ("", "ai.onnx")
 
 
-def read_model(path: Path, input_shapes: Mapping[str, Sequence[int]] | None) -> ModuleOp:
+def read_model(
+    path: Path, input_shapes: Mapping[str, Sequence[int]] | None, keep: Sequence[str]
+) -> ModuleOp:
     files = ModelFiles(path)
     model = _parse(files)
     source = model.graph
@@ -77,7 +81,7 @@ def read_model(path: Path, input_shapes: Mapping[str, Sequence[int]] | None) -> 
     require_supported(
         CONVERTERS, ((_op(node), _name(node)) for node in needed_nodes(source, functions))
     )
-    walker = _Walker(Graph(files, _inputs(source), input_shapes), functions, _opset(model))
+    walker = _Walker(Graph(files, _inputs(source), input_shapes, keep), functions, _opset(model))
     module = walker.graph.finish(walker.outputs(source, _optional_inputs(model)))
     if stale := list(walker.stale.values()):
         more = f" (and {len(stale) - 1} more)" if stale[1:] else ""
@@ -138,7 +142,7 @@ class _Walker:
             attributes = {each.name: self._attribute(each, name) for each in source.attribute}
             count = max(index for index, key in enumerate(source.output, 1) if key)
             node = Node(graph, name, operands, attributes, self.opset, count)
-            result = node.convert(CONVERTERS[source.op_type])
+            result = node.convert(CONVERTERS[_op(source)])
         results = result if isinstance(result, tuple) else (result,)
         for index, key in enumerate(source.output):
             if key in read:

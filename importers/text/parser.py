@@ -10,9 +10,13 @@ from math import prod
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import (
+    AnyFloat,
+    ComplexType,
     FileLineColLoc,
     FusedLoc,
+    IndexType,
     IntAttr,
+    IntegerType,
     LocationAttr,
     ModuleOp,
     NoneAttr,
@@ -20,7 +24,7 @@ from xdsl.dialects.builtin import (
     UnknownLoc,
 )
 from xdsl.ir import Attribute, Operation, Region
-from xdsl.parser import ForwardDeclaredValue, Parser, ParserState
+from xdsl.parser import AttrParser, ForwardDeclaredValue, Parser, ParserState
 from xdsl.utils.exceptions import DiagnosticException, ParseError
 from xdsl.utils.lexer import Input, Span
 from xdsl.utils.mlir_lexer import MLIRLexer, MLIRToken, MLIRTokenKind, StringLiteral
@@ -79,7 +83,18 @@ class _Lexer(MLIRLexer):
         return token
 
 
+class _DenseElement(Parser._TensorLiteralElement):  # pyright: ignore[reportPrivateUsage]
+    def to_type(self, parser: AttrParser, type: AnyFloat | IntegerType | IndexType | ComplexType):
+        """MLIR writes an infinity as its bits, which xDSL would take for a large integer."""
+        if isinstance(type, AnyFloat) and self.span.text.startswith("0x"):
+            bits = int(self.span.text, 16).to_bytes(type.compile_time_size, "little")
+            return type.unpack(bits, 1)[0]
+        return super().to_type(parser, type)
+
+
 class TextParser(Parser):
+    _TensorLiteralElement = _DenseElement  # pyright: ignore[reportAssignmentType]
+
     def __init__(self, ctx: Context, text: str, lines: Lines) -> None:
         super().__init__(ctx, "")
         self._parser_state = ParserState(_Lexer(Input(text, lines.name)))

@@ -1,12 +1,13 @@
-"""Element types and elementwise ops in C. A new op is one row of `EXPRESSIONS`."""
+"""Element types and elementwise ops in C. A new op is one entry of `EXPRESSIONS`."""
 
 import math
+from collections.abc import Mapping
 
 import numpy as np
 
 from ...dialects import ms
 from ...dialects.diagnostics import MsOptError, describe
-from ...dialects.ms.core.types import BOOL, F16, F32, F64, FLOATS, NARROW_FLOATS, element_type
+from ...dialects.ms.core.types import BOOL, F16, F32, F64, FLOATS, I64, NARROW_FLOATS, element_type
 
 
 def _wrapping(operator: str) -> dict[str, str]:
@@ -161,17 +162,19 @@ def expression(op: ms.ElementwiseOp, operands: list[str]) -> str:
     dtype = ms.dtype_of(op.operands[-1])
     if isinstance(op, ms.CastOp):
         return _cast(operands[0], dtype, op.to)
-    row = EXPRESSIONS.get(_name(op))
-    if isinstance(row, dict):
+    template = op.C_EXPRESSION or EXPRESSIONS.get(_name(op))
+    if isinstance(template, Mapping):
         kind = "f" if dtype in FLOATS else dtype.kind
-        row = next((text for kinds, text in row.items() if kind in kinds), None)
-    if row is None:
+        template = next((text for kinds, text in template.items() if kind in kinds), None)
+    if template is None:
         raise MsOptError(f"{describe(op)} has no C kernel for {dtype}; try --backend numpy")
     wide = F64 if dtype == F64 else F32
     numbers = {
-        name: literal(x, wide) for name, x in op.attribute_values().items() if isinstance(x, float)
+        name: f"({literal(x, wide if isinstance(x, float) else I64)})"
+        for name, x in op.attribute_values().items()
+        if isinstance(x, int | float)
     }
-    return row.format(*operands, f="" if dtype == F64 else "f", **numbers)
+    return template.format(*operands, f="" if dtype == F64 else "f", **numbers)
 
 
 def _cast(x: str, source: ms.DType, to: ms.DType) -> str:

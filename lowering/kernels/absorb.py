@@ -8,9 +8,9 @@ from xdsl.ir import SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ...dialects import ms
+from ...dialects.ms.core.builder import builder_at, replace
 from ...dialects.ms.core.types import F32
 from ...dialects.ms.ops.attention import attention_weights, project_heads
-from ...transforms.rewrite.driver import builder_at, replace
 
 _GAIN = 0.8
 """The share of the multiplications that may remain. The rest pays for the extra kernels."""

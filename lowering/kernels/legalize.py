@@ -16,10 +16,11 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 
 from ...dialects import kernel, ms
 from ...dialects.diagnostics import MsOptError, describe
+from ...dialects.ms.core.builder import builder_at, replace
 from ...dialects.ms.core.types import F32, F64, FLOATS, I64, NARROW_FLOATS
 from ...dialects.ms.views.view import View
 from ...transforms.decompose import Decompose
-from ...transforms.rewrite.driver import apply_patterns, builder_at, replace
+from ...transforms.rewrite.driver import apply_patterns
 from .absorb import AbsorbProjections
 from .derived import narrowed
 from .images import LegalizeImageOp, has_image_kernel

@@ -5,8 +5,8 @@ from functools import reduce
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ...dialects import ms
+from ...dialects.ms.core.builder import builder_at, replace
 from ...dialects.ms.core.types import F32, NARROW_FLOATS
-from ...transforms.rewrite.driver import builder_at, replace
 
 
 class ExpandAddN(RewritePattern):

@@ -15,13 +15,14 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 from ...dialects import ms
 from ...dialects.diagnostics import MsOptError, describe, source_name
 from ...dialects.ms.constants.weights import safetensors_dtype
+from ...dialects.ms.core.builder import builder_at
 from ...dialects.ms.core.regions import is_condition
 from ...dialects.ms.core.types import BF16, F32, NARROW_FLOATS, element_type, show
 from ...exporters.text.safetensors import Weight, WeightTable
 from ...support.arrays import InputTable, check_inputs
 from ...support.sources import capture
 from ...transforms.decompose import Decompose
-from ...transforms.rewrite.driver import apply_patterns, builder_at
+from ...transforms.rewrite.driver import apply_patterns
 from ..state import lift_state
 from . import support
 from .library import Library

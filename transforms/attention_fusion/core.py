@@ -10,7 +10,7 @@ from xdsl.ir import SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 
 from ...dialects import ms
-from ..rewrite.driver import builder_at, replace
+from ...dialects.ms.core.builder import builder_at, replace
 from ..rewrite.fusion import Fusion, is_moderate, need, need_f32, need_static
 from ..rewrite.matcher import Capture, Match, Miss, Op, Pattern, Product, Reshaped, match
 from .scores import filled, kept

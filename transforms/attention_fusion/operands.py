@@ -6,9 +6,9 @@ from xdsl.ir import SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 
 from ...dialects import ms
+from ...dialects.ms.core.builder import builder_at
 from ...dialects.ms.views.chains import chain_to, rearrange, view_through
 from ...dialects.ms.views.view import View
-from ..rewrite.driver import builder_at
 from ..rewrite.fusion import Fusion, is_moderate, need, need_f32
 from ..rewrite.matcher import Capture, Miss, Op, Scalar, match
 

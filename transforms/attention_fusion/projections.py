@@ -14,9 +14,10 @@ from xdsl.ir import SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 
 from ...dialects import ms
+from ...dialects.ms.core.builder import builder_at, replace
 from ...dialects.ms.views.chains import chain_to, rearrange, view_through
 from ...dialects.ms.views.view import Axis, Run, View, length, merged
-from ..rewrite.driver import builder_at, replace, sole_user
+from ..rewrite.driver import sole_user
 from ..rewrite.fusion import Fusion, need, need_static
 from ..rewrite.matcher import Miss
 from .core import regroup

@@ -4,7 +4,7 @@ from xdsl.ir import SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 
 from ...dialects import ms
-from ..rewrite.driver import builder_at, replace
+from ...dialects.ms.core.builder import builder_at, replace
 from ..rewrite.fusion import Fusion, need, need_f32
 from ..rewrite.matcher import Capture, Match, Op, Pattern, Scalar, match
 

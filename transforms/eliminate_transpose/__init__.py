@@ -14,8 +14,9 @@ from xdsl.rewriter import InsertPoint
 
 from ...dialects import ms
 from ...dialects.diagnostics import describe
+from ...dialects.ms.core.builder import builder_at
 from ..rewrite.conversion import Conversion, ConversionOp
-from ..rewrite.driver import MsPass, applied_patterns, apply_patterns, builder_at, until_stable
+from ..rewrite.driver import MsPass, applied_patterns, apply_patterns, until_stable
 from ..rewrite.folding_builder import FoldingBuilder
 from ..rewrite.weight_folding import FoldFlattenedTranspose
 from .component import LayoutComponent, root_of

@@ -13,8 +13,8 @@ from xdsl.pattern_rewriter import PatternRewriter
 
 from ...dialects import ms
 from ...dialects.diagnostics import named_location, source_name
+from ...dialects.ms.core.builder import builder_at, replace
 from ...dialects.ms.ops.layers import CROSS_ATTENTION, FEED_FORWARD, NORMS, SELF_ATTENTION, Wiring
-from ..rewrite.driver import builder_at, replace
 from ..rewrite.fusion import Fusion, need, need_static
 from ..rewrite.matcher import Miss, before_reshapes, keeps_last_axes, name_of
 

@@ -1,8 +1,11 @@
 """What all passes share: the driver loop, and how a pass describes itself."""
 
+import inspect
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
+from functools import cache
 from typing import ClassVar, Literal
 
 from xdsl.dialects.builtin import ModuleOp
@@ -14,11 +17,11 @@ from xdsl.pattern_rewriter import (
     PatternRewriteWalker,
     RewritePattern,
 )
-from xdsl.rewriter import InsertPoint
 from xdsl.transforms.dead_code_elimination import is_trivially_dead
 
-from ...dialects import ms
 from ...support.limits import endless
+from .arith_constants import ConvertArithConstant
+from .user_attributes import keeping_attributes, user_attributes
 
 Numerics = Literal["exact", "reassociated", "re-rounded"]
 
@@ -54,7 +57,12 @@ def applied_patterns(
     module: ModuleOp, patterns: Sequence[RewritePattern], *, users_first: bool = False
 ) -> set[str]:
     """The same, but names what made the last changes."""
-    applier = _BoundedApplier(patterns, _SPARE_REWRITES + _REWRITES_PER_OP * _count_ops(module))
+    ops = list(module.walk())
+    applier = _BoundedApplier(
+        [ConvertArithConstant(), *patterns],
+        _SPARE_REWRITES + _REWRITES_PER_OP * len(ops),
+        has_user_attributes=any(map(user_attributes, ops)),
+    )
     walker = PatternRewriteWalker(applier, walk_reverse=users_first, post_walk_func=_erase_dead)
     changed = walker.rewrite_module(module)
     names = {type(pattern).__name__ for pattern in applier.recent}
@@ -65,21 +73,40 @@ def applied_patterns(
 
 @dataclass
 class _BoundedApplier(RewritePattern):
-    """xDSL's greedy applier, with a count of the rewrites."""
+    """xDSL's greedy applier, with a count of the rewrites, and the patterns indexed by root."""
 
     patterns: Sequence[RewritePattern]
     rewrites_left: int
+    has_user_attributes: bool
     recent: deque[RewritePattern] = field(default_factory=lambda: deque(maxlen=100))
+
+    def __post_init__(self) -> None:
+        roots = [(_root_of(pattern), pattern) for pattern in self.patterns]
+
+        @cache
+        def patterns_for(op_type: type[Operation]) -> list[RewritePattern]:
+            return [pattern for root, pattern in roots if issubclass(op_type, root)]
+
+        self._patterns_for = patterns_for
 
     def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
         if is_trivially_dead(op):
             return rewriter.erase(op)
-        for pattern in self.patterns if self.rewrites_left else ():
-            pattern.match_and_rewrite(op, rewriter)
-            if rewriter.has_done_action:
-                self.recent.append(pattern)
-                self.rewrites_left -= 1
-                return
+        with keeping_attributes(rewriter) if self.has_user_attributes else nullcontext():
+            for pattern in self._patterns_for(type(op)) if self.rewrites_left else ():
+                pattern.match_and_rewrite(op, rewriter)
+                if rewriter.has_done_action:
+                    self.recent.append(pattern)
+                    self.rewrites_left -= 1
+                    return
+
+
+def _root_of(pattern: RewritePattern) -> type[Operation]:
+    """The `root` of a `Fusion`, or the type that `op_type_rewrite_pattern` tests for."""
+    if isinstance(root := getattr(pattern, "root", None), type) and issubclass(root, Operation):
+        return root
+    enclosed = inspect.getclosurevars(pattern.match_and_rewrite).nonlocals
+    return enclosed.get("expected_type", Operation)
 
 
 def until_stable(module: ModuleOp, sweep: Callable[[], set[str]]) -> None:
@@ -104,17 +131,6 @@ def _erase_dead(region: Region, listener: PatternRewriterListener) -> bool:
             op.parent.erase_op(op)
             erased = True
     return erased
-
-
-def builder_at(op: Operation, rewriter: PatternRewriter) -> ms.GraphBuilder:
-    """Builds ops just before `op`, with its location."""
-    rewriter.insertion_point = InsertPoint.before(op)
-    return ms.GraphBuilder(rewriter, op.location)
-
-
-def replace(op: Operation, value: SSAValue, rewriter: PatternRewriter) -> None:
-    """Replaces the one result of `op`."""
-    rewriter.replace(op, (), (value,))
 
 
 def sole_user(value: SSAValue) -> Operation | None:

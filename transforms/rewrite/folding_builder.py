@@ -9,7 +9,7 @@ from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import Rewriter
 
 from ...dialects import ms
-from .driver import builder_at
+from ...dialects.ms.core.builder import builder_at
 
 
 @dataclass

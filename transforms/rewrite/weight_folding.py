@@ -4,10 +4,11 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 
 from ...dialects import ms
+from ...dialects.ms.core.builder import builder_at, replace
 from ...dialects.ms.views.chains import view_through
 from ...dialects.ms.views.view import Axis, Run, merged
 from .conversion import inverse
-from .driver import builder_at, replace, sole_user
+from .driver import sole_user
 from .folding_builder import FoldingBuilder
 from .fusion import Fusion, channel_vector, need, need_f32, need_foldable, need_same_type
 from .matcher import Miss, before_reshapes

@@ -13,6 +13,7 @@ from xdsl.utils.exceptions import VerifyException
 
 from ...dialects import ms
 from ...dialects.diagnostics import MsOptError, describe
+from ..inline import adopt_upstream_ops
 from ..rewrite.driver import apply_patterns
 from .control_flow import FoldConstantAssert, retype, specialize_control_flow
 
@@ -25,6 +26,7 @@ def specialize(module: ModuleOp, shapes: Sequence[ms.Shape]) -> None:
     One walk in order infers types, folds what is computed from shapes, makes dynamic ops static
     and inlines the branches that this decides.
     """
+    adopt_upstream_ops(module)
     function = ms.entry_function(module)
     is_same = list(map(ms.shape_of, function.args)) == list(map(tuple, shapes))
     if is_same and not _count_dynamic_ops(function):

@@ -12,9 +12,9 @@ from xdsl.utils.exceptions import VerifyException
 
 from ...dialects import ms
 from ...dialects.diagnostics import MsOptError, describe
+from ...dialects.ms.core.builder import replace
 from ...dialects.ms.core.regions import before_widening, common_type, flag_of, terminator, widened
 from ...support.limits import MAX_RANK, endless
-from ..rewrite.driver import replace
 
 
 class InlineConstantBranch(RewritePattern):

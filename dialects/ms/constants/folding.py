@@ -61,7 +61,8 @@ def _fold(
     # A deferred constant does not name its operands, so it cannot have optional ones.
     if op.has_optionals() or not is_static(op.result):
         return None
-    return _fold_splats(op, operands) or Derived.of(op, operands)
+    can_be_written = op.dialect_name() == "ms"
+    return _fold_splats(op, operands) or (Derived.of(op, operands) if can_be_written else None)
 
 
 def _stored_size(data: TensorData) -> int:

@@ -6,10 +6,12 @@ from math import prod
 from typing import Self
 
 import numpy as np
+from xdsl.dialect_interfaces.constant_materialization import ConstantMaterializationInterface
 from xdsl.ir import Attribute, Block, Data, Operation, SSAValue
-from xdsl.irdl import VarOperandDef, irdl_attr_definition, irdl_op_definition, prop_def
+from xdsl.irdl import VarOperandDef, irdl_attr_definition, irdl_op_definition, prop_def, traits_def
 from xdsl.parser import AttrParser, Parser
 from xdsl.printer import Printer
+from xdsl.traits import ConstantLike
 from xdsl.utils.exceptions import VerifyException
 
 from ..core import syntax
@@ -52,6 +54,7 @@ class ConstantOp(TensorOp):
 
     name = "ms.constant"
     value = prop_def(DataAttr)
+    traits = traits_def(ConstantLike())
 
     def __init__(self, data: TensorData | Array) -> None:
         data = data if isinstance(data, TensorData) else Inline.of(data)
@@ -79,6 +82,13 @@ class ConstantOp(TensorOp):
         op = cls(_parse_data(parser))
         op.attributes = attributes
         return op
+
+
+class MaterializeConstant(ConstantMaterializationInterface):
+    """How xDSL's folder makes an op of the data that folding gives."""
+
+    def materialize_constant(self, value: Attribute, type: Attribute) -> Operation | None:
+        return ConstantOp(value.data) if isinstance(value, DataAttr) else None
 
 
 def constant_array(value: SSAValue) -> Array | None:

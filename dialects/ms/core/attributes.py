@@ -17,8 +17,8 @@ from xdsl.dialects.builtin import (
     f32,
     i64,
 )
-from xdsl.ir import Attribute, Operation
-from xdsl.irdl import AnyAttr, opt_prop_def
+from xdsl.ir import Attribute, Operation, TypeAttribute
+from xdsl.irdl import AttrConstraint, BaseAttr, opt_prop_def
 from xdsl.parser import AttrParser
 from xdsl.utils.exceptions import VerifyException
 from xdsl.utils.hints import isa
@@ -36,6 +36,7 @@ class Kind(Generic[T]):
     """How one kind of attribute is stored, written and read."""
 
     description: str
+    stored_as: AttrConstraint
     encode: Callable[[T], Attribute]
     decode: Callable[[Attribute], T | None]
     """Gives None for an attribute of another kind."""
@@ -83,6 +84,7 @@ def _encode_ints(*values: int) -> Attribute:
 
 INT = Kind[int](
     "an integer",
+    BaseAttr(IntegerAttr),
     lambda value: IntegerAttr(_in_i64(value), i64),
     _decode_int,
     str,
@@ -90,6 +92,7 @@ INT = Kind[int](
 )
 TEXT = Kind[str](
     "a string",
+    BaseAttr(StringAttr) | BaseAttr(BytesAttr),
     StringAttr,
     text_of,
     lambda text: str(StringAttr(text)),
@@ -97,6 +100,7 @@ TEXT = Kind[str](
 )
 INTS = Kind[tuple[int, ...]](
     "a list of integers",
+    BaseAttr(DenseArrayBase),
     lambda values: _encode_ints(*values),
     _decode_ints,
     lambda values: str(list(values)),
@@ -106,6 +110,7 @@ INTS = Kind[tuple[int, ...]](
 )
 FLOAT = Kind[float](
     "a float",
+    BaseAttr(FloatAttr),
     lambda value: FloatAttr(_round_to_f32(value), f32),
     lambda attr: attr.value.data if isa(attr, FloatAttr) else None,
     lambda value: format_float(np.float32(value)),
@@ -113,6 +118,7 @@ FLOAT = Kind[float](
 )
 FLOAT_LIST = Kind[tuple[float, ...]](
     "a list of floats",
+    BaseAttr(ArrayAttr),
     lambda values: ArrayAttr(map(FLOAT.encode, values)),
     lambda attr: tuple(x.value.data for x in attr) if isa(attr, ArrayAttr[FloatAttr]) else None,
     lambda values: f"[{', '.join(map(FLOAT.format, values))}]",
@@ -122,6 +128,7 @@ FLOAT_LIST = Kind[tuple[float, ...]](
 )
 FLAG = Kind[bool](
     "true or false",
+    BaseAttr(IntegerAttr),
     lambda value: BoolAttr.from_bool(bool(value)),
     lambda attr: bool(attr.value.data) if isa(attr, IntegerAttr) else None,
     lambda value: str(value).lower(),
@@ -129,6 +136,7 @@ FLAG = Kind[bool](
 )
 ELEMENT_TYPE = Kind[DType](
     "an element type",
+    BaseAttr(TypeAttribute),
     element_type,
     numpy_dtype,
     lambda dtype: str(element_type(dtype)),
@@ -145,6 +153,7 @@ def choice(literal: Any) -> Kind[Any]:
     words: Sequence[str] = get_args(literal)
     return Kind[str](
         "one of " + ", ".join(words),
+        BaseAttr(StringAttr),
         StringAttr,
         lambda attr: attr.data if isinstance(attr, StringAttr) and attr.data in words else None,
         str,
@@ -163,7 +172,7 @@ class AttributeDef(property):
 
     def __set_name__(self, owner: type, name: str) -> None:
         self.name = name
-        setattr(owner, f"_{name}_property", opt_prop_def(AnyAttr(), prop_name=name))
+        setattr(owner, f"_{name}_property", opt_prop_def(self.kind.stored_as, prop_name=name))
 
     def read(self, op: Operation) -> Any:
         attr = op.properties.get(self.name)

@@ -10,7 +10,7 @@ from xdsl.ir import Attribute, Operation, OpResult, SSAValue
 from xdsl.irdl import IRDLOperation, OptionalDef, traits_def, var_result_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
-from xdsl.traits import Pure
+from xdsl.traits import HasFolder, Pure
 from xdsl.utils.exceptions import VerifyException
 
 from ....support.sources import capture
@@ -110,6 +110,13 @@ class InferredOp(IRDLOperation):
         op._infer_results()
         return op
 
+    def verify(self, verify_nested_ops: bool = True) -> None:
+        try:
+            super().verify(verify_nested_ops)
+        except VerifyException:
+            self.attribute_values()  # It names the attribute at fault, which xDSL does not.
+            raise
+
     def verify_(self) -> None:
         expected, found = self._result_types(), self.result_types
         if expected != found:
@@ -195,10 +202,18 @@ class InferredOp(IRDLOperation):
         self.results = type(self.results)(OpResult(t, self, i) for i, t in enumerate(types))
 
 
+class _Folds(HasFolder):
+    @classmethod
+    def fold(cls, op: Operation) -> Sequence[SSAValue | Attribute] | None:
+        from ..canonicalization import folded  # It knows every op.
+
+        return folded(op)
+
+
 class TensorOp(InferredOp):
     """A pure function of tensors."""
 
-    traits = traits_def(Pure())
+    traits = traits_def(Pure(), _Folds())
 
 
 class PrimitiveOp(TensorOp):

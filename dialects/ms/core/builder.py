@@ -9,6 +9,7 @@ import numpy as np
 from xdsl.builder import Builder
 from xdsl.dialects.builtin import UNKNOWN_LOC, LocationAttr
 from xdsl.ir import Attribute, Block, Operation, SSAValue
+from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
 
 from ..constants.data import Inline
@@ -56,6 +57,17 @@ class GraphBuilder:
 
     def cast(self, x: SSAValue, dtype: DType) -> SSAValue:
         return x if dtype_of(x) == dtype else self(CastOp(x, dtype))
+
+
+def builder_at(op: Operation, rewriter: PatternRewriter) -> GraphBuilder:
+    """Builds ops just before `op`, with its location."""
+    rewriter.insertion_point = InsertPoint.before(op)
+    return GraphBuilder(rewriter, op.location)
+
+
+def replace(op: Operation, value: SSAValue, rewriter: PatternRewriter) -> None:
+    """Replaces the one result of `op`."""
+    rewriter.replace(op, (), (value,))
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Numbers and tensors as text that reads back bit for bit, which xDSL's `dense<>` does not."""
 
 import math
+import re
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,6 +13,8 @@ from .types import BF16, BOOL, F64, FLOATS, Array, DType, Shape, element_type, s
 Literal: TypeAlias = "int | float | list[Literal]"
 
 _NON_FINITE = {"inf": math.inf, "nan": math.nan}
+_WITHOUT_POINT = re.compile(r"\d+[eE][-+]?\d+")
+"""As in 1e-6, which MLIR's lexer does not take for a float."""
 
 
 def format_float(value: np.floating[Any]) -> str:
@@ -28,6 +31,9 @@ def parse_number(parser: AttrParser) -> int | float:
     negative = parser.parse_optional_punctuation("-") is not None
     if word := parser.parse_optional_keyword_in(_NON_FINITE):
         value = _NON_FINITE[word]
+    elif found := _WITHOUT_POINT.match(parser.lexer.input.content, parser.pos):
+        value = float(found[0])
+        parser._resume_from(found.end())  # pyright: ignore[reportPrivateUsage]
     else:
         value = parser.parse_number(allow_boolean=True)
     return -value if negative else value

@@ -3,6 +3,7 @@
 Operands broadcast as in NumPy and share one element type. Integers wrap around.
 """
 
+from collections.abc import Mapping
 from typing import ClassVar
 
 import numpy as np
@@ -29,6 +30,12 @@ class ElementwiseOp(PrimitiveOp):
     DTYPES: ClassVar[frozenset[DType]] = FLOATS
     """The element types that the operands may have."""
     IS_PREDICATE: ClassVar[bool] = False
+    C_EXPRESSION: ClassVar[str | Mapping[str, str] | None] = None
+    """For an op of another dialect: its C, as a format string, or one for each kind of operand.
+
+    `{0}` and so on are the operands, `{f}` is the suffix of C's math functions, and any other field
+    is an attribute that is a number. The kinds are "f", "i", "u" and "b", as in `{"iu": ...}`.
+    """
 
     def infer(self) -> Attribute:
         shape = broadcast_shapes(*map(shape_of, self.operands))

@@ -6,7 +6,9 @@ from typing import ClassVar
 
 import numpy as np
 from xdsl.ir import Attribute, SSAValue
-from xdsl.irdl import irdl_op_definition, operand_def, var_operand_def
+from xdsl.irdl import irdl_op_definition, operand_def, traits_def, var_operand_def
+from xdsl.pattern_rewriter import RewritePattern
+from xdsl.traits import HasCanonicalizationPatternsTrait
 
 from ..core.attributes import AXES, AXIS, INT, INTS, attribute
 from ..core.base import PrimitiveOp, common_dtype, require
@@ -23,6 +25,14 @@ from ..core.types import (
     size_of,
     tensor,
 )
+
+
+class _MergesViews(HasCanonicalizationPatternsTrait):
+    @classmethod
+    def get_canonicalization_patterns(cls) -> tuple[RewritePattern, ...]:
+        from ..canonicalization import MergeViews  # It knows every op.
+
+        return (MergeViews(),)
 
 
 class ViewOp(PrimitiveOp):
@@ -43,6 +53,7 @@ class ReshapeOp(ViewOp):
     """The same elements in row-major order, in another shape. One size may be -1: what is left."""
 
     name = "ms.reshape"
+    traits = traits_def(_MergesViews())
     shape = attribute(INTS, positional=True)
 
     def __init__(self, input: SSAValue, shape: Sequence[int]) -> None:
@@ -74,6 +85,7 @@ class TransposeOp(ViewOp):
     """Axis i of the result is axis `perm[i]` of the input."""
 
     name = "ms.transpose"
+    traits = traits_def(_MergesViews())
     perm = attribute(AXES, positional=True)
 
     def __init__(self, input: SSAValue, perm: Sequence[int]) -> None:
