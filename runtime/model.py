@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from .. import support
 from ..support.arrays import Array, Shape
+from ..support.collector import collecting_rarely
 from ..support.lock import ProcessLock
 from ..support.os_errors import explained
 from ..support.places import add_place, place
@@ -170,7 +171,7 @@ class CompiledModel:
         contents = source.contents if isinstance(source, ModelFile) and not self._passes else None
         if contents is not None:
             contents = contents._replace(key=[*contents.key, repr(variant), repr(self._optimize)])
-        with stage("generating and building the code"):
+        with stage("generating and building the code"), collecting_rarely():
             executable = self._backend.prepare(partial(self._module, variant), contents)
         self._files.watch(executable.files)
         return self._state.bind(executable)

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from .. import support
 from ..support.arrays import Shape, dtype_named
 from ..support.cache import UnwritableCache, code_version, find, store
+from ..support.collector import collecting_rarely
 from ..support.fingerprints import KNOWN, Stamp, fingerprint
 from .inputs import Input, Signature
 
@@ -47,7 +48,7 @@ class ModelFile:
         self.path: Path | None = path
         self.signature: Signature
         self.contents: Contents | None = None
-        """None if the cache cannot know the model, as when it comes through a pipe or needs a plug-in."""
+        """None if the cache cannot know the model: it comes through a pipe, or needs a plug-in."""
         self.files: list[Path] = []
         """All that it is read from."""
         self._given, self._absolute, self._shapes = path, path.absolute(), input_shapes
@@ -79,7 +80,8 @@ class ModelFile:
     def _read(self, path: Path) -> tuple["Source", dict[Path, str | None]]:
         from .source import open_file
 
-        return open_file(path, self._shapes, self._keep)
+        with collecting_rarely():
+            return open_file(path, self._shapes, self._keep)
 
     def _recall(self) -> bool:
         if (listing := find(self._listing_key(), ".json")) is None:

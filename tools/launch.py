@@ -4,6 +4,8 @@ import gc
 import signal
 from importlib import import_module
 
+from ..support.collector import THRESHOLD
+
 
 def ms_opt() -> int:
     return _launch(".opt")
@@ -25,6 +27,6 @@ def _launch(tool: str) -> int:
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     gc.freeze()
-    gc.set_threshold(50_000)  # IR is full of cycles, and the default has it searched all the time.
+    gc.set_threshold(THRESHOLD)
     gc.enable()
     return main()

@@ -142,6 +142,16 @@ def test_a_pickle_names_its_files_and_refuses_others(tmp_path, monkeypatch):
         pickle.loads(saved)
 
 
+def test_compiling_leaves_the_collector_as_it_was(tmp_path):
+    usual = gc.get_threshold()
+    gc.set_threshold(900, 11, 12)
+    try:
+        compile_model(write_chain(tmp_path / "m.onnx", 1), "numpy")
+        assert gc.get_threshold() == (900, 11, 12)
+    finally:
+        gc.set_threshold(*usual)
+
+
 def test_without_a_home_folder(tmp_path, monkeypatch):
     def no_home():
         raise RuntimeError("Could not determine home directory.")
