@@ -1,16 +1,33 @@
-"""Writes the reference pages of the dialects from the ops' definitions: `make docs`."""
+"""Writes the reference pages from the source: `make docs`."""
 
 import inspect
 import re
+import textwrap
 from collections.abc import Iterator
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from xdsl.irdl import IRDLOperation, OptionalDef, VariadicDef
 
+from ms_opt import transforms
 from ms_opt.dialects import ms, nnrt
+from ms_opt.importers.lite import model as lite
+from ms_opt.importers.lite import version0
+from ms_opt.importers.mindir import model as mindir
+from ms_opt.importers.onnx import model as onnx
 
-NOTICE = "<!-- Generated from the ops' definitions by `make docs`. -->"
+PUBLIC_MODULES = [
+    f"ms_opt.{name}"
+    for name in (
+        *("runtime", "importers", "importers.nnrt"),
+        *("lowering", "lowering.c", "lowering.numpy", "lowering.kernels"),
+        *("dialects", "dialects.diagnostics", "dialects.ms", "dialects.nnrt", "dialects.kernel"),
+        *("transforms", "transforms.rewrite", "transforms.specialize"),
+    )
+] + sorted({load().__module__ for load in transforms.get_all_passes().values()})
+
+NOTICE = "<!-- Generated from the source by `make docs`. -->"
 
 
 def prose(cls: type) -> str:
@@ -97,11 +114,63 @@ def nnrt_page() -> Iterator[str]:
             yield ""
 
 
+def api_entry(name: str, value: Any) -> str:
+    if inspect.isfunction(value):
+        signature = inspect.signature(value)
+        bare = [each.replace(annotation=each.empty) for each in signature.parameters.values()]
+        name += str(inspect.Signature(bare))
+    return f"| `{name}` | {summary(value)} |"
+
+
+def summary(value: Any) -> str:
+    """The first paragraph of a docstring that was written for it."""
+    text = vars(value).get("__doc__") if inspect.isclass(value) else value.__doc__
+    if not text or text.startswith(f"{value.__name__}("):
+        return ""
+    return " ".join(text.split("\n\n")[0].split()).replace("|", "\\|")
+
+
+def api_page() -> Iterator[str]:
+    yield f"# Python API\n\n{NOTICE}\n"
+    yield "These names are public, and stay in later releases. Any other may change.\n"
+    for module in map(import_module, PUBLIC_MODULES):
+        yield f"## `{module.__name__}`\n\n{summary(module)}\n"
+        values = {name: getattr(module, name) for name in module.__all__}
+        described = {
+            name: x
+            for name, x in values.items()
+            if (inspect.isfunction(x) or inspect.isclass(x))
+            and x.__module__.startswith("ms_opt")
+            and x not in (*ms.Ms.operations, *nnrt.Nnrt.operations)
+        }
+        if described:
+            yield "| Name | Is |\n| --- | --- |"
+            yield "".join(f"{api_entry(*item)}\n" for item in described.items())
+        if others := [f"`{name}`" for name in values if name not in described]:
+            yield textwrap.fill(f"{'Also: ' if described else ''}{', '.join(others)}.", 100) + "\n"
+
+
+def supported_page() -> Iterator[str]:
+    yield f"# Supported ops\n\n{NOTICE}\n\n[Importing models](importers.md) gives their limits.\n"
+    for title, names in (
+        ("ONNX", onnx.OWN_CONVERTERS),
+        ("MindIR", mindir.OWN_CONVERTERS),
+        ("Lite", lite.CONVERTERS),
+        ("Lite, version 0", version0.SUCCESSORS),
+    ):
+        yield f"## {title}\n\n{textwrap.fill(', '.join(sorted(names, key=str.lower)), 100)}.\n"
+
+
 def pages() -> dict[Path, str]:
     folder = Path(__file__).parent
+    makers = {
+        "api": api_page,
+        "ms-ops": ms_page,
+        "nnrt-ops": nnrt_page,
+        "supported-ops": supported_page,
+    }
     return {
-        folder / name: "\n".join(page()).rstrip() + "\n"
-        for name, page in (("ms-ops.md", ms_page), ("nnrt-ops.md", nnrt_page))
+        folder / f"{name}.md": "\n".join(page()).rstrip() + "\n" for name, page in makers.items()
     }
 
 

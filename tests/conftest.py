@@ -18,6 +18,7 @@ def _temporary_cache(tmp_path_factory, worker_id):
     run = base if worker_id == "master" else base.parent
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(run / "cache"))
+        patch.delenv("MS_OPT_CACHE_DIR", raising=False)
         yield
 
 

@@ -29,8 +29,8 @@ PACKAGES = [
 
 class Fault(NamedTuple):
     name: str
-    file: str
     right: str
+    """Text that stands once in the source, wherever that is."""
     wrong: str
     part: str
     """A lit file or folder, or a pytest file or test."""
@@ -41,90 +41,102 @@ DENSE, IMAGES = (
     "tests/lowering/c/test_dense_kernels.py::",
     "tests/lowering/c/test_image_kernels.py::",
 )
-KERNELS, C = "lowering/kernels/", "lowering/c/csrc/"
 
 FAULTS = [
-    Fault("norm-mean-drops-its-axis", "transforms/norm_fusion.py",
+    Fault("norm-mean-drops-its-axis",
           "None if op.keep_dims else", "None if True else",
           PASSES + "norm-fusion.mlir"),
-    Fault("norm-scaled-after-its-shift", "transforms/norm_fusion.py",
+    Fault("norm-scaled-after-its-shift",
           " or norm.beta or ", " or ",
           PASSES + "norm-fusion.mlir"),
-    Fault("attention-softmax-on-any-axis", "transforms/attention_fusion/core.py",
+    Fault("attention-softmax-on-any-axis",
           "scores, check=_on_last_axis)", "scores)",
           PASSES + "attention-fusion.mlir"),
-    Fault("attention-fill-not-scaled", "transforms/attention_fusion/core.py",
+    Fault("attention-fill-not-scaled",
           'found.numbers["fill"] * late', 'found.numbers["fill"]',
           PASSES + "attention-fusion.mlir"),
-    Fault("conv-folds-through-activation", "transforms/conv_fusion.py",
+    Fault("conv-folds-through-activation",
           'need(conv.activation == "none",', "need(True,",
           PASSES + "conv-fusion.mlir"),
-    Fault("conv-pads-swapped", "transforms/conv_fusion.py",
+    Fault("conv-pads-swapped",
           "window.low + low, window.high + high", "window.low + high, window.high + low",
           PASSES + "conv-fusion.mlir"),
-    Fault("addn-terms-reversed", "transforms/merge_addn.py",
+    Fault("addn-terms-reversed",
           "extendleft(reversed(inner.operands))", "extendleft(inner.operands)",
           PASSES + "addn/merge-addn.mlir"),
-    Fault("addn-drops-any-splat", "transforms/addn_zero_filter.py",
+    Fault("addn-drops-any-splat",
           "ms.splat_value(term) == 0", "ms.splat_value(term) is not None",
           PASSES + "addn/addn-zero-filter-constants.mlir"),
-    Fault("bf16-widens-convolutions", "transforms/convert_bfloat16.py",
-          "ms.Conv2dOp, ", "",
+    Fault("bf16-widens-convolutions",
+          "ms.Conv2dOp, ms.FeedForwardOp", "ms.FeedForwardOp",
           PASSES + "convert-bfloat16"),
-    Fault("transpose-axis-by-inverse", "transforms/eliminate_transpose/crossing.py",
+    Fault("transpose-axis-by-inverse",
           '(op), lambda perm, _: {"axis": perm.index(op.axis)}',
           '(op), lambda perm, _: {"axis": perm[op.axis]}',
           PASSES + "eliminate-transpose/crossing.mlir"),
-    Fault("transpose-leaves-high-pads", "transforms/eliminate_transpose/crossing.py",
+    Fault("transpose-leaves-high-pads",
           "permuted(op.high, perm)", "op.high",
           PASSES + "eliminate-transpose/crossing.mlir"),
-    Fault("lowering-pads-from-below", KERNELS + "_images.py",
+    Fault("lowering-pads-from-below",
           '"top": down.low', '"top": down.high',
           IMAGES + "test_pooling"),
-    Fault("lowering-epilogue-broadcasts", KERNELS + "_epilogue.py",
+    Fault("lowering-epilogue-broadcasts",
           " and user.result.type == self.result.type", "",
           DENSE + "test_epilogue"),
-    Fault("lowering-dilated-winograd", KERNELS + "_winograd.py",
+    Fault("lowering-dilated-winograd",
           "(w.taps, w.stride, w.dilation) != (3, 1, 1)", "(w.taps, w.stride) != (3, 1)",
           LOWERING + "winograd.mlir"),
-    Fault("memory-freed-inside-a-loop", KERNELS + "_plan_memory.py",
+    Fault("memory-freed-inside-a-loop",
           "steps[_extent(op, alloc)]", "steps[op]",
           LOWERING),
-    Fault("memory-ignores-longer-lives", KERNELS + "_occupancy.py",
+    Fault("memory-ignores-longer-lives",
           "for node in above if node in self._throughout", "for node in ()",
           "tests/lowering/c/test_occupancy.py"),
-    Fault("concat-part-crosses-its-rows", KERNELS + "_in_place.py",
+    Fault("concat-part-crosses-its-rows",
           "if low < 0 or high >= width:", "if low < 0:",
           "tests/lowering/c/test_concat_in_place.py"),
-    Fault("tied-by-the-first-row", KERNELS + "_tied.py",
+    Fault("tied-by-the-first-row",
           " and np.array_equal(a, b))", ")",
           "tests/lowering/c/test_stored_weights.py"),
-    Fault("tile-skips-the-odd-rows", C + "product.c",
+    Fault("tile-skips-the-odd-rows",
           "first, rows + (i < taller));", "first, rows);",
           DENSE + "test_matmul"),
-    Fault("tile-writes-a-whole-edge-panel", C + "tile.c",
+    Fault("tile-writes-a-whole-edge-panel",
           "> t->column + t->width) {", "> t->column + t->width + 1) {",
           DENSE + "test_matmul"),
-    Fault("keys-skipped-under-nan-values", C + "attention.c",
+    Fault("keys-skipped-under-nan-values",
           "0 * values + ", "(void)values, ",
           DENSE + "test_attention_skips_only_keys_without_weight"),
-    Fault("keys-skipped-by-a-signed-scale", C + "attention.c",
+    Fault("keys-skipped-by-a-signed-scale",
           "fabsf(h->scale)", "h->scale",
           DENSE + "test_attention_skips_only_keys_without_weight"),
-    Fault("winograd-pads-swapped", C + "winograd.c",
+    Fault("winograd-pads-swapped",
           "w + j - x->across.pad", "w + j - x->down.pad",
           IMAGES + "test_winograd"),
-    Fault("conv-dilations-swapped", C + "conv.c",
+    Fault("conv-dilations-swapped",
           "from += x->down.dilation", "from += x->across.dilation",
           IMAGES + "test_convolution"),
 ]  # fmt: skip
+
+
+@cache
+def _sources():
+    paths = (path for package in PACKAGES for path in (ROOT / package).rglob("*"))
+    return {
+        x.relative_to(ROOT): x.read_text("utf-8") for x in paths if x.suffix in (".py", ".c", ".h")
+    }
+
+
+def places_of(fault):
+    return [path for path, text in _sources().items() for _ in range(text.count(fault.right))]
+
 
 # A fault that stops any of this would fail every test, and prove nothing.
 _PROBE = """
 import sys
 from ms_opt import transforms
 from ms_opt.runtime.backends.c.backend import CBackend
-from ms_opt.tools import _opt
+from ms_opt.tools import opt
 
 for load in transforms.get_all_passes().values():
     load()
@@ -171,16 +183,16 @@ class Copy:
             stale.unlink()
 
     def verdict(self, fault):
-        source = (self.root / fault.file).read_text(encoding="utf-8")
-        if source.count(fault.right) != 1:
+        if len(places := places_of(fault)) != 1:
             return "outdated"
-        self.write(fault.file, source.replace(fault.right, fault.wrong))
+        source = (self.root / (file := places[0])).read_text(encoding="utf-8")
+        self.write(file, source.replace(fault.right, fault.wrong))
         try:
             if self.probe().returncode:
                 return "invalid"
             done = self.test(fault.part)
         finally:
-            self.write(fault.file, source)
+            self.write(file, source)
         if done.returncode > 1 or "the C compiler" in done.stdout:
             return "invalid"
         return "caught" if done.returncode else "missed"

@@ -24,10 +24,10 @@ from tests.support.c_targets import CC, STRICT, need
 from tests.support.graphs import parse
 from tests.support.paths import ROOT
 
-GENERATED = {"ms-ops.md", "nnrt-ops.md"}
+GENERATED = {"api.md", "ms-ops.md", "nnrt-ops.md", "supported-ops.md"}
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```\n", re.MULTILINE | re.DOTALL)
-OF_THE_PROJECT = re.compile(r"^(make |source |python benchmarks/).*\n", re.MULTILINE)
+OF_THE_PROJECT = re.compile(r"^(make |source |python (-m )?benchmarks).*\n", re.MULTILINE)
 
 
 def shell(script):

@@ -15,7 +15,7 @@ __all__ = ["FoldConstants", "FoldConstantsPass", "FoldZerosLike"]
 
 
 class FoldConstants(RewritePattern):
-    """op(constants) -> constant. A large result is a deferred constant: no weight is read or written."""
+    """op(constants) -> constant. A large result is deferred: no weight is read or written."""
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: ms.TensorOp, rewriter: PatternRewriter, /) -> None:

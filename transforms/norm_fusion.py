@@ -20,11 +20,12 @@ from .simplify import SimplifyPass, simplify
 
 __all__ = [
     "AbsorbAffine",
-    "DecomposeMean",
     "FuseExpandedLayerNorm",
     "FuseLayerNorm",
+    "FuseMean",
     "FuseRmsNorm",
     "NormFusionPass",
+    "SpellMean",
 ]
 
 
@@ -59,7 +60,7 @@ _GAIN = (_GAMMA * Op(ms.RsqrtOp, _SPREAD) | _GAMMA / Op(ms.SqrtOp, _SPREAD)).nam
 _EXPANDED_LAYER_NORM = _X * _GAIN + (Capture("beta") - _CENTRE * _GAIN)
 
 
-class DecomposeMean(Fusion[ms.BinaryOp, ms.ReduceSumOp]):
+class FuseMean(Fusion[ms.BinaryOp, ms.ReduceSumOp]):
     """sum(x) / n -> mean(x), where n is the number of terms."""
 
     root = ms.BinaryOp
@@ -182,6 +183,9 @@ class AbsorbAffine(Fusion[ms.BinaryOp, tuple[ms.NormOp, SSAValue]]):
         replace(op, b(type(norm)(norm.input, gamma, beta, epsilon=norm.epsilon)), rewriter)
 
 
+SpellMean = FuseMean
+
+
 @dataclass(frozen=True)
 class NormFusionPass(FusionPass):
     """Fuses RMS norms and layer norms over the last axis."""
@@ -192,7 +196,7 @@ class NormFusionPass(FusionPass):
         return [SimplifyPass()]
 
     def fuse(self, module: ModuleOp) -> None:
-        patterns = [DecomposeMean(), FuseRmsNorm(), FuseLayerNorm(), FuseExpandedLayerNorm()]
+        patterns = [FuseMean(), FuseRmsNorm(), FuseLayerNorm(), FuseExpandedLayerNorm()]
         if apply_patterns(module, [*patterns, AbsorbAffine()]):
             simplify(module)
 

@@ -43,7 +43,7 @@ class Form:
 
 
 class Parameter(AttributeDef):
-    """An attribute that NNRt passes as a tensor. It is required without `default` or `if_absent`."""
+    """An attribute that NNRt passes as a tensor. `default` or `if_absent` makes it optional."""
 
     def __init__(self, kind: Kind[Any], form: Form, default: Any, if_absent: str = "") -> None:
         super().__init__(kind, default, positional=False)

@@ -80,6 +80,7 @@ class _Walk:
         for tensor, value in zip(step.outputs, results, strict=False):
             # Of a path such as /block.0/q/MatMul, the layer says the most.
             self._graph.define(tensor.key, value, step.name.split("/")[-2:][0] or step.op.lower())
+            self._graph.name(tensor.name, value)
 
     def _value(self, tensor: Tensor) -> SSAValue:
         value = self._graph.value(tensor.key)

@@ -25,7 +25,7 @@ Loss = Callable[[Node, SSAValue, SSAValue], SSAValue]
 
 
 def loss(name: str, reduction_at: int) -> Callable[[Loss], Converter]:
-    """Adds the converter for a loss of each prediction x and its target. Narrow floats round once."""
+    """Registers a loss of each prediction x and its target. Narrow floats round once."""
 
     def add(formula: Loss) -> Converter:
         def convert(node: Node) -> SSAValue:

@@ -21,7 +21,7 @@ CONVERTERS = Converters(Clone=identity, Contiguous=identity)
 
 
 def view(name: str) -> Callable[[Converter], Converter]:
-    """Adds a converter whose node may end in a state token, which orders it among writes in place."""
+    """Registers an op whose node may end in a state token, which orders it among writes."""
 
     def add(of_operands: Converter) -> Converter:
         def convert(node: Node) -> Value:

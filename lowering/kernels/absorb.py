@@ -30,7 +30,7 @@ def _stacked(b: ms.GraphBuilder, x: SSAValue, matrices: SSAValue) -> SSAValue:
 
 
 class AbsorbProjections(RewritePattern):
-    """Decomposes f32 cross-attention with the weights of K and V moved to the side of the queries."""
+    """Decomposes f32 cross-attention with the weights of K and V on the side of the queries."""
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: ms.AttentionOp, rewriter: PatternRewriter, /) -> None:

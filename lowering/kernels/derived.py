@@ -1,4 +1,4 @@
-"""Constants in the forms that kernels take. They are deferred constants, so no weight is read here."""
+"""Constants in the forms that kernels take. They are deferred, so no weight is read here."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace

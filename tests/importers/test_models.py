@@ -11,8 +11,6 @@ from onnx.helper import make_node
 from ms_opt.dialects import ms
 from ms_opt.dialects.diagnostics import MsOptError, source_name, verify_module
 from ms_opt.importers import EXTENSIONS, import_model
-from ms_opt.importers.mindir.model import CONVERTERS as MINDIR_ROWS
-from ms_opt.importers.onnx.model import CONVERTERS as ONNX_ROWS
 from tests.support.model_files import (
     assert_same,
     floats,
@@ -23,7 +21,7 @@ from tests.support.model_files import (
     run,
     save,
 )
-from tests.support.paths import MODELS, ROOT
+from tests.support.paths import MODELS
 
 FILES = sorted(path for path in MODELS.glob("*/*/model.*") if path.suffix in EXTENSIONS)
 
@@ -115,10 +113,3 @@ def test_an_unknown_rank_is_asked_for(tmp_path):
     with pytest.raises(MsOptError, match="--input-shape"):
         import_model(path)
     assert ms.is_static(ops_of(import_model(path, {"x": [2, 3]}))[-1].result)
-
-
-@pytest.mark.parametrize(("title", "rows"), [("ONNX", ONNX_ROWS), ("MindIR", MINDIR_ROWS)])
-def test_manual_lists_the_supported_ops(title, rows):
-    manual = (ROOT / "docs/importers.md").read_text()
-    listed = manual.split(f"## {title} ops\n\n")[1].split("\n\n")[1]
-    assert set(re.findall(r"\w+", listed)) == set(rows)

@@ -65,7 +65,7 @@ def assert_recorded_outputs(path, case):
         ("ms-opt bad.mlir -o a.mlir", "bad.mlir:2:.*ms.nope"),
         ("ms-opt bad.mlir --verify-diagnostics", "bad.mlir:2:.*ms.nope"),
         ("ms-opt a.mlir --pass decoder-fuson", "did you mean 'decoder-fusion'"),
-        ("ms-opt a.mlir --pass zzzz", "no pass 'zzzz'; --help lists them"),
+        ("ms-opt a.mlir --pass zzzz", "no pass 'zzzz'; ms-opt --help lists them"),
         ("ms-opt a.mlir --pass ms-decompose{kep=1}", "options of the pass ms-decompose: .*kep"),
         ("ms-opt a.mlir --pass ms-decompose{", "cannot read the passes 'ms-decompose{'"),
         ("ms-opt a.mlir -t mlir{", "cannot read --target"),

@@ -62,4 +62,5 @@ def test_values_are_kept(path, name):
     rng = np.random.default_rng(0)
     arrays = [random_argument(argument, rng) for argument in function.args]
     after = rewritten(before, pipeline)
-    assert_close(run(after, *arrays), run(before, *arrays), tolerance_of(pipeline))
+    if not after.is_structurally_equivalent(before):  # A near miss has no values to compare.
+        assert_close(run(after, *arrays), run(before, *arrays), tolerance_of(pipeline))

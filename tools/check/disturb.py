@@ -30,7 +30,7 @@ _DISCONTINUOUS = (
 def disturbed_models(
     model: ModuleOp, shapes: Sequence[ms.Shape], fraction: float, *, re_rounded: bool
 ) -> Iterator[ModuleOp]:
-    """In each, narrow floats round to a neighbour, and the operands of discontinuous ops move by `fraction`.
+    """In each, narrow floats round to a neighbour, and discontinuous ops see a moved operand.
 
     There are none if a pass has no such effect, or if a loop might then never end.
     """

@@ -27,8 +27,8 @@ class Tolerance:
 
     Some models magnify roundings, as where large terms cancel. So a result that moves further is
     compared with how far the old model's own moves when its inputs are nudged by a rounding.
-    A discontinuous op, such as a comparison, turns the least move into a jump. So an element may also go twice
-    as far as it does in a copy of the old model that rounds in another way.
+    A discontinuous op, such as a comparison, turns the least move into a jump. So an element may
+    also go twice as far as it does in a copy of the old model that rounds in another way.
     """
 
     numerics: Numerics

@@ -1,6 +1,6 @@
 """The second half of attention fusion: the bare op takes in the linear layers around it.
 
-Nothing here knows a pattern variant. The reshapes, transposes and slices between a linear layer and the
+Nothing here knows a variant. The reshapes, transposes and slices between a linear layer and the
 attention are reduced to a `View`, which says which rows are tokens and which columns are heads.
 """
 

@@ -167,7 +167,7 @@ class EliminateTransposePass(MsPass):
         def cross(downstream: bool) -> set[str]:
             return applied_patterns(op, [MergeConversions(), CrossComponent(downstream, unfused)])
 
-        # Downstream first: a conversion that sinks meets the next one, and its component stays small.
+        # Downstream first: a sinking conversion meets the next, so its component stays small.
         until_stable(op, lambda: cross(downstream=True) | cross(downstream=False))
         apply_patterns(op, [FoldFlattenedTranspose()])
 

@@ -42,7 +42,9 @@ def keeping_attributes(rewriter: PatternRewriter) -> Generator[None]:
         if (op := sources.pop()) not in consumed and all(user in consumed for user in users):
             note_removal(op)
     carried = [item for op in new for item in op.attributes.items()]
-    for op in consumed:
+    # A pattern that has given attributes to an op has chosen among those of that op's kind.
+    decided = {type(op) for op in heirs if user_attributes(op)}
+    for op in (op for op in consumed if type(op) not in decided):
         for name, value in user_attributes(op).items():
             if (name, value) not in carried:
                 heirs[-1].attributes.setdefault(name, value)

@@ -83,7 +83,7 @@ class Stored(TensorData):
 
 @dataclass(frozen=True)
 class Derived(TensorData):
-    """A deferred constant: one op applied to other data, and only evaluated when the elements are needed.
+    """A deferred constant: one op on other data, evaluated only when the elements are needed.
 
     This is how weights are folded without being read, copied or written.
     """

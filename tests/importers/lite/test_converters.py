@@ -371,9 +371,3 @@ def test_tables_name_the_same_primitives():
     assert set(schema.LAYOUTS) - {"Custom"} <= set(CONVERTERS) <= set(schema.NAMES.values())
     assert set(_version0.SUCCESSORS) <= set(_version0.NAMES.values())
     assert {successor.name for successor in _version0.SUCCESSORS.values()} <= set(CONVERTERS)
-
-
-def test_manual_lists_the_supported_primitives():
-    section = (ROOT / "docs/importers.md").read_text().split("## Lite primitives\n\n")[1]
-    current, old = (set(re.findall(r"\w+", section.split("\n\n")[i])) for i in (1, 3))
-    assert (current, old) == (set(CONVERTERS), set(_version0.SUCCESSORS))
