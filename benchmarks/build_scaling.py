@@ -119,23 +119,33 @@ def _time(path: Path, warm_up: Path, cache: Path) -> tuple[float, float]:
     return time.perf_counter() - start, sum(after[2:4]) - sum(before[2:4])
 
 
-def best_time(graph: str, size: int, runs: int, folder: Path) -> tuple[float, float]:
-    """Each run has a new process, and a cache that holds only the library."""
-    times: list[tuple[float, float]] = []
-    for _ in range(runs):
-        save(graph, size, path := folder / "model.onnx")
-        save(graph, 30, warm_up := folder / "small.onnx")
-        shutil.rmtree(cache := folder / "cache", ignore_errors=True)
-        shutil.copytree(folder / "library", cache)
-        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-            times.append(pool.submit(_time, path, warm_up, cache).result())
-    return min(times)
+def one_time(graph: str, size: int, folder: Path) -> tuple[float, float]:
+    """In a new process, with a cache that holds only the library."""
+    save(graph, size, path := folder / "model.onnx")
+    save(graph, 30, warm_up := folder / "small.onnx")
+    shutil.rmtree(cache := folder / "cache", ignore_errors=True)
+    shutil.copytree(folder / "library", cache)
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(_time, path, warm_up, cache).result()
+
+
+def mean_times(graph: str, small: int, large: int, runs: int, folder: Path) -> list[float]:
+    """The seconds of the small graph, of the large one, and of its C compiler.
+
+    The small one is built for about as long as the large one, before it and after it. A short run
+    can fall wholly into a quiet moment of the machine, so the best of each would not compare.
+    """
+    half = [small] * max(large // small // 2, 1)
+    times: dict[int, list[tuple[float, float]]] = {small: [], large: []}
+    for size in [*half, large, *half] * runs:
+        times[size].append(one_time(graph, size, folder))
+    return [np.mean(times[small], 0)[0], *np.mean(times[large], 0)]
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--nodes", type=int, nargs=2, default=[600, 6000], help="default: 600 6000")
-    parser.add_argument("--runs", type=int, default=3, help="the best of these counts; default: 3")
+    parser.add_argument("--runs", type=int, default=1, help="of the large graph; default: 1")
     args = parser.parse_args()
     small, large = args.nodes
     print(f"| Graph | {small:,} nodes | {large:,} nodes | Of which the C compiler | Ratio |")
@@ -147,9 +157,7 @@ def main() -> int:
         os.environ["MS_OPT_CACHE_DIR"] = str(Path(scratch, "library"))
         CBackend(1).finish_starting()
         for graph in GRAPHS:
-            (first, _), (second, in_c) = (
-                best_time(graph, size, args.runs, Path(scratch)) for size in args.nodes
-            )
+            first, second, in_c = mean_times(graph, small, large, args.runs, Path(scratch))
             ratios.append(second / first)
             cells = f"{first:.2f} s | {second:.1f} s | {in_c:.1f} s | {ratios[-1]:.1f}"
             print(f"| {graph} | {cells} |", flush=True)
