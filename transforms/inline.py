@@ -3,7 +3,7 @@
 from collections.abc import Generator
 from contextlib import contextmanager
 
-from xdsl.dialects.builtin import ModuleOp, StringAttr
+from xdsl.dialects.builtin import ModuleOp, StringAttr, SymbolRefAttr
 from xdsl.dialects.func import CallOp, FuncOp, ReturnOp
 from xdsl.ir import Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
@@ -47,13 +47,20 @@ def _recurses(function: FuncOp) -> bool:
 
 @contextmanager
 def erase_uncalled(module: ModuleOp) -> Generator[None]:
-    """Erases the private functions that lose their last call in here."""
+    """Erases the private functions that lose their last use in here."""
     private = StringAttr("private")
-    functions = {op for op in module.ops if isinstance(op, FuncOp) and op.sym_visibility == private}
-    called = functions and functions & _called_from(module)
+    functions = [op for op in module.ops if isinstance(op, FuncOp) and op.sym_visibility == private]
+    used = _symbols_used(module) if functions else set[StringAttr]()
     yield
-    for function in called and called - _called_from(module):
-        module.body.block.erase_op(function)
+    unused = used and used - _symbols_used(module)
+    for function in functions:
+        if function.sym_name in unused:
+            module.body.block.erase_op(function)
+
+
+def _symbols_used(module: ModuleOp) -> set[StringAttr]:
+    values = (x for op in module.walk() for x in (*op.properties.values(), *op.attributes.values()))
+    return {x.root_reference for x in values if isinstance(x, SymbolRefAttr)}
 
 
 def adopt_upstream_ops(module: ModuleOp) -> None:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from xdsl.dialects.builtin import SymbolRefAttr
 
 from ms_opt.dialects.diagnostics import MsOptError
 from ms_opt.runtime import compile_model
@@ -37,6 +38,12 @@ def test_a_fusion_sees_through_calls():
     module = rewritten(calling("gate"), "activation-fusion")
     assert [op.sym_name.data for op in module.ops] == ["endless", "external", "main"]
     assert (op_counts(module)["ms.silu"], op_counts(module)["func.call"]) == (1, 1)
+
+
+def test_a_function_that_an_attribute_names_is_kept():
+    module = calling("gate")
+    module.attributes["my.hook"] = SymbolRefAttr("gate")
+    assert op_counts(rewritten(module, "ms-simplify"))["func.func"] == 4
 
 
 @pytest.mark.parametrize("optimize", [False, True])

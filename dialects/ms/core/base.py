@@ -1,5 +1,6 @@
 """What every op on tensors shares: construction, verification, meaning and syntax."""
 
+import inspect
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any, ClassVar, Self, TypeVar
@@ -228,8 +229,9 @@ class PrimitiveOp(TensorOp):
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        if "compute" in vars(cls):
-            capture(vars(cls)["compute"].__func__)
+        compute = vars(cls).get("compute")
+        if inspect.isfunction(function := getattr(compute, "__func__", compute)):
+            capture(function)
 
     def evaluate(self, *arrays: Array) -> tuple[Array, ...]:
         """The results, for one array per operand."""
