@@ -16,12 +16,13 @@ from benchmarks.compile_time import measure_compilation, measure_starts
 from benchmarks.contenders import LOADERS, OURS, OURS_BF16
 from benchmarks.machine import measure_limits
 from benchmarks.processes import Failure
+from benchmarks.serving import measure_serving
 from benchmarks.speed import Race, race
 from benchmarks.standalone import Footprint, measure_footprint
 from benchmarks.work import Work, work_of
 from ms_opt.dialects.diagnostics import MsOptError
 
-PARTS = ("speed", "untuned", "memory", "compile", "chart")
+PARTS = ("speed", "untuned", "serving", "memory", "compile", "chart")
 CHART = Path(__file__).parents[1] / "docs" / "speed.svg"
 
 _work_of = cache(work_of)
@@ -77,6 +78,10 @@ class Bench:
             tables.process_table(races),
         )
 
+    def serving(self) -> None:
+        races = [race for count in self.threads for race in measure_serving(count, self.rounds)]
+        self.report("serving", races, tables.serving_table(races))
+
     def memory(self, cases: Sequence[Path]) -> None:
         results: dict[str, tuple[Footprint, Work]] = {}
         for case in cases:
@@ -85,8 +90,8 @@ class Bench:
         self.report("memory", results, tables.standalone_table(results))
 
     def compile(self) -> None:
-        *static, dynamic, warm = _folders(["t5-small-decoder", DEEP, DYNAMIC, "distilgpt2"])
-        costs = measure_compilation(static, dynamic)
+        *cases, warm = _folders(["t5-small-decoder", DYNAMIC, DEEP, "distilgpt2"])
+        costs = measure_compilation(cases)
         starts = measure_starts(warm, self.rounds)
         self.report(
             "compile",
@@ -131,6 +136,7 @@ def main() -> int:
     actions = {
         "speed": lambda: bench.speed("speed", _folders(cases)),
         "untuned": lambda: bench.speed("untuned", _folders(UNTUNED)),
+        "serving": bench.serving,
         "memory": lambda: bench.memory(_folders(cases)),
         "compile": bench.compile,
         "chart": bench.chart,

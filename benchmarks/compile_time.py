@@ -4,21 +4,15 @@ import os
 import statistics
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import numpy as np
-
-from benchmarks.cases import read_inputs
 from benchmarks.contenders import OURS, REFERENCE
 from benchmarks.processes import SPAWN, memory_of, run
 from ms_opt.runtime import compile_model
-
-NEW_LENGTH = 37
 
 _STARTS = {
     OURS: "from ms_opt.runtime import compile_model; compile_model({!r})",
@@ -33,14 +27,12 @@ class Cost:
     resident_growth: int
 
 
-def measure_compilation(static: Sequence[Path], dynamic: Path) -> dict[str, Cost]:
+def measure_compilation(cases: Sequence[Path]) -> dict[str, Cost]:
     costs: dict[str, Cost] = {}
-    for case in static:
+    for case in cases:
         with TemporaryDirectory() as cache:
             for state in ("cold", "cached"):
-                costs[f"{case.name}, {state}"] = _in_new_process(_compile, case, cache)
-    with TemporaryDirectory() as cache:
-        costs[f"{dynamic.name}, new length"] = _in_new_process(_new_length, dynamic, cache)
+                costs[f"{case.name}, {state}"] = _in_new_process(case, cache)
     return costs
 
 
@@ -55,36 +47,18 @@ def measure_starts(case: Path, rounds: int) -> dict[str, float]:
     return {name: statistics.median(times[1:]) for name, times in seconds.items()}
 
 
-def _compile(case: Path) -> Callable[[], object]:
-    return partial(compile_model, case / "model.onnx")
-
-
-def _new_length(case: Path) -> Callable[[], object]:
-    model = compile_model(case / "model.onnx")
-    inputs = read_inputs(case, [spec.name for spec in model.inputs])
-    model(*inputs.values())
-    for name in ("input_ids", "attention_mask"):
-        inputs[name] = np.ascontiguousarray(inputs[name][:, :NEW_LENGTH])
-    return partial(model, *inputs.values())
-
-
-Preparation = Callable[[Path], Callable[[], object]]
-"""Does what is not measured, and returns what is."""
-
-
-def _in_new_process(prepare: Preparation, case: Path, cache: str) -> Cost:
+def _in_new_process(case: Path, cache: str) -> Cost:
     with ProcessPoolExecutor(1, SPAWN) as pool:
-        return pool.submit(_cost, prepare, case, cache).result()
+        return pool.submit(_cost, case, cache).result()
 
 
-def _cost(prepare: Preparation, case: Path, cache: str) -> Cost:
+def _cost(case: Path, cache: str) -> Cost:
     def sizes() -> tuple[int, int]:
         cached = sum(file.stat().st_size for file in Path(cache).rglob("*"))
         return cached, memory_of(Path("/proc/self/status").read_text())["resident"]
 
     os.environ["MS_OPT_CACHE_DIR"] = cache
-    action = prepare(case)
     before, start = sizes(), time.perf_counter()
-    _kept_alive = action()
+    _kept_alive = compile_model(case / "model.onnx")
     seconds = time.perf_counter() - start
     return Cost(seconds, *(new - old for new, old in zip(sizes(), before, strict=True)))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -22,13 +22,17 @@ def load_ours(case: Path, threads: int, weights: Literal["f32", "bf16"] = "f32")
     return partial(model, *inputs.values())
 
 
-def load_onnxruntime(case: Path, threads: int) -> Inference:
+def onnxruntime_session(model: Path, threads: int) -> Any:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
     options.intra_op_num_threads, options.inter_op_num_threads = threads, 1
-    session = onnxruntime.InferenceSession(case / "model.onnx", options, ["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+
+
+def load_onnxruntime(case: Path, threads: int) -> Inference:
+    session = onnxruntime_session(case / "model.onnx", threads)
     inputs = read_inputs(case, [spec.name for spec in session.get_inputs()])
     return partial(session.run, None, inputs)
 

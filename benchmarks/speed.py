@@ -31,9 +31,9 @@ class Race:
     def median(self, name: str) -> float:
         return statistics.median(self.seconds[name])
 
-    def speedup(self, name: str = OURS) -> tuple[float, float, float]:
+    def speedup(self, name: str = OURS, peers: Sequence[str] = PEERS) -> tuple[float, float, float]:
         """The quartiles of the rounds' ratios, against the peer that leaves the lower median."""
-        ratios = [np.divide(self.seconds[peer], self.seconds[name]) for peer in PEERS]
+        ratios = [np.divide(self.seconds[peer], self.seconds[name]) for peer in peers]
         return tuple(np.percentile(min(ratios, key=np.median), [25, 50, 75]).tolist())
 
 

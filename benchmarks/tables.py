@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from benchmarks.compile_time import Cost
-from benchmarks.contenders import OURS, OURS_BF16, PEERS
+from benchmarks.contenders import OURS, OURS_BF16, PEERS, REFERENCE
 from benchmarks.machine import Limits
+from benchmarks.serving import STATIC
 from benchmarks.speed import Race, transformer_mean
 from benchmarks.standalone import Footprint
 from benchmarks.work import Work
@@ -56,6 +57,24 @@ def speed_table(
         return table
     count = len({race.case for race in races if transformer_mean([race])})
     return f"{table}\nGeometric mean in f32 over the transformer cases ({count}): {mean:.2f}×.\n"
+
+
+def serving_table(races: Sequence[Race]) -> str:
+    def against(race: Race, peer: str) -> str:
+        if peer not in race.seconds:
+            return ""
+        return "{1:.2f}× ({0:.2f} to {2:.2f})".format(*race.speedup(OURS, [peer]))
+
+    return _table(
+        ["Batch × length", "Threads", OURS, f"Against {REFERENCE}", "Against a static build"],
+        (
+            [
+                *(race.case, race.threads, f"{1e3 * race.median(OURS):.1f} ms"),
+                *(against(race, peer) for peer in (REFERENCE, STATIC)),
+            ]
+            for race in races
+        ),
+    )
 
 
 def process_table(races: Sequence[Race]) -> str:

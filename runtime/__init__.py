@@ -6,10 +6,10 @@ A model that the cache holds is loaded without importing xDSL, so what works on 
 from typing import TYPE_CHECKING
 
 from ..support.lazy import lazy_names
-from .inputs import Input
+from .inputs import Input, Output
 from .model import CompiledModel, compile_model
 
-__all__ = ["CompiledModel", "Input", "compile_model", "load_module", "save_module"]
+__all__ = ["CompiledModel", "Input", "Output", "compile_model", "load_module", "save_module"]
 
 if TYPE_CHECKING:
     from ..exporters.text.saving import save_module

@@ -1,4 +1,4 @@
-"""What a model takes."""
+"""What a model takes and gives."""
 
 from collections.abc import Mapping, Sequence
 from operator import index
@@ -21,12 +21,34 @@ class Input(NamedTuple):
     dtype: DType
 
 
+class Output(NamedTuple):
+    """One output of a model. A size of None depends on the call."""
+
+    name: str
+    shape: tuple[int | None, ...]
+    dtype: DType
+
+
 class Signature(NamedTuple):
-    """All the inputs of a model."""
+    """All the inputs and outputs of a model."""
 
     required: tuple[Input, ...]
     optional: dict[int, Input]
     """Those that have a default, by their position among all, in order."""
+    outputs: tuple[Output, ...] = ()
+    axes: tuple[tuple[int | str, ...], ...] = ()
+    """The shape of each required input, with a name or a formula for each dynamic size."""
+
+    def arranged(
+        self, named: Mapping[str, ArrayLike]
+    ) -> tuple[list[ArrayLike], dict[str, ArrayLike]]:
+        """The required arrays in order, and the others. Raises `ValueError` if one is missing."""
+        left = dict(named)
+        for spec in self.required:
+            if spec.name not in left:
+                given = ", ".join(f'"{name}"' for name in named) or "none"
+                raise ValueError(f'input "{spec.name}" is missing; the arrays given are {given}')
+        return [left.pop(spec.name) for spec in self.required], left
 
     def positional(self, count: int) -> list[Input]:
         """What so many arrays stand for: the required inputs, with the first optional ones."""
@@ -68,6 +90,16 @@ def static_shapes(inputs: Sequence[Input]) -> tuple[Shape, ...]:
                 f"give its sizes with --input-shape {name}={sizes.replace('?', 'N')}"
             )
     return tuple(tuple(size for size in spec.shape if size is not None) for spec in inputs)
+
+
+def checked_dims(dims: Mapping[str, int] | None) -> dict[str, int]:
+    try:
+        checked = {name: index(size) for name, size in (dims or {}).items()}
+    except (AttributeError, TypeError):
+        checked = None
+    if checked is None or not all(isinstance(name, str) and n >= 0 for name, n in checked.items()):  # pyright: ignore[reportUnnecessaryIsInstance]
+        raise support.MsOptError(f"dims must give each name a size, but is {dims!r}")
+    return checked
 
 
 def checked_shapes(input_shapes: InputShapes | None) -> dict[str, Shape]:

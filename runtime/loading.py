@@ -1,22 +1,27 @@
 """From a file of any supported kind to a verified module."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Generator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
 
 from .. import importers
 from ..dialects import ms
 from ..dialects.diagnostics import MsOptError, describe, source_name, verify_module
-from ..dialects.ms.core.function import sole_return
+from ..dialects.ms.core.function import declared_axes, name_outputs, sole_return
+from ..dialects.ms.core.types import with_none
+from ..dialects.ms.sizes.calls import CallSizes
 from ..importers.common.graph import NOTHING_TO_KEEP
-from ..importers.common.shapes import resolve_input_shapes
+from ..importers.common.shapes import resolve_input_shapes, with_dims
 from ..importers.text.reading import decode, parse
+from ..support.errors import InputSizeError
 from ..support.files import read_bytes
 from ..support.places import place
 from ..transforms.specialize import specialize
-from .inputs import Input, InputShapes, Signature, checked_shapes
+from .inputs import Input, InputShapes, Output, Signature, checked_dims, checked_shapes
 from .pipeline import new_context
 
 
@@ -25,22 +30,41 @@ def load_module(
     input_shapes: InputShapes | None = None,
     *,
     keep: Sequence[str] = (),
+    dims: Mapping[str, int] | None = None,
 ) -> ModuleOp:
     """Reads a `.mlir` file or imports a model, and verifies it.
 
-    `keep` names tensors or nodes whose values follow the outputs.
+    `keep` names tensors or nodes whose values follow the outputs. `dims` fixes sizes by name.
     """
-    path, input_shapes = Path(path), checked_shapes(input_shapes)
+    path, input_shapes, dims = Path(path), checked_shapes(input_shapes), checked_dims(dims)
     with place(path):
         if is_text(path):
             module = parse(new_context(), decode(read_bytes(path), str(path)), str(path))
             verify_module(module)
             keep_values(module, keep)
-            set_input_shapes(module, input_shapes)
+            set_input_shapes(module, input_shapes, dims)
         else:
-            module = importers.import_model(path, input_shapes, keep=keep)
+            module = import_shaped(path, input_shapes, dims, keep)
             verify_module(module)
     return module
+
+
+def import_shaped(
+    path: Path, input_shapes: InputShapes, dims: Mapping[str, int], keep: Sequence[str] = ()
+) -> ModuleOp:
+    """An importer stops at a node that the shapes do not fit. That may lie in a branch which no
+    call takes, or be an input's fault, and giving the shapes after the import tells which."""
+    try:
+        return importers.import_model(path, input_shapes, keep=keep, dims=dims)
+    except MsOptError as error:
+        if not input_shapes and not dims:
+            raise
+        try:
+            module = importers.import_model(path, keep=keep)
+            set_input_shapes(module, input_shapes, dims)
+        except MsOptError as other:
+            raise (other if isinstance(other, InputSizeError) else error) from None
+        return module
 
 
 def keep_values(module: ModuleOp, names: Sequence[str]) -> None:
@@ -55,6 +79,7 @@ def keep_values(module: ModuleOp, names: Sequence[str]) -> None:
             raise MsOptError(f'cannot keep "{name}": {cause}')
         end.operands = [*end.operands, *(of_node[-1] if of_node else hinted)]
         function.update_function_type()
+        name_outputs(function, {len(end.operands) - len(of_node[-1] if of_node else hinted): name})
 
 
 def inputs_of(module: ModuleOp) -> tuple[Input, ...]:
@@ -75,11 +100,22 @@ def signature_of(module: ModuleOp) -> Signature:
             others = [x.name for at, x in optional.items() if at != op.position]
             if optional.setdefault(op.position, spec) != spec or op.key in others:
                 raise MsOptError(f"{describe(op)}: another input has that name or that position")
-    return Signature(inputs_of(module), dict(sorted(optional.items())))
+    required, axes = inputs_of(module), labels(ms.input_axes(ms.entry_function(module)))
+    return Signature(required, dict(sorted(optional.items())), outputs_of(module), axes)
 
 
-def with_none(shape: ms.Shape) -> tuple[int | None, ...]:
-    return tuple(None if size == ms.DYNAMIC else size for size in shape)
+def labels(axes: Sequence[ms.Dims]) -> tuple[tuple[int | str, ...], ...]:
+    return tuple(tuple(n if isinstance(n, int) else str(n) for n in dims) for dims in axes)
+
+
+def outputs_of(module: ModuleOp) -> tuple[Output, ...]:
+    function = ms.entry_function(module)
+    results = zip(ms.output_names(function), function.function_type.outputs, strict=True)
+    return tuple(
+        Output(name, with_none(ms.dims_of(x)), ms.dtype_of(x))
+        for name, x in results
+        if ms.is_tensor(x)
+    )
 
 
 def is_text(path: Path) -> bool:
@@ -99,11 +135,27 @@ def require_weights(module: ModuleOp) -> None:
         file.content()
 
 
-def set_input_shapes(module: ModuleOp, input_shapes: InputShapes | None) -> None:
-    """Gives inputs these shapes, and infers all types again."""
-    if not input_shapes:
+def set_input_shapes(
+    module: ModuleOp, input_shapes: InputShapes | None, dims: Mapping[str, int] | None = None
+) -> None:
+    """Gives inputs these shapes and these named sizes, and infers all types again."""
+    if not input_shapes and not dims:
         return
-    names = [spec.name for spec in inputs_of(module)]
-    declared = [ms.shape_of(value) for value in ms.entry_function(module).args]
-    specialize(module, resolve_input_shapes(names, declared, input_shapes))
+    function, names = ms.entry_function(module), [spec.name for spec in inputs_of(module)]
+    shapes = resolve_input_shapes(names, list(map(ms.shape_of, function.args)), input_shapes)
+    if dims:
+        shapes = with_dims(names, declared_axes(function), shapes, dims)
+    with blaming_inputs(function, shapes):
+        specialize(module, shapes)
     verify_module(module)
+
+
+@contextmanager
+def blaming_inputs(function: FuncOp, shapes: Sequence[ms.Shape]) -> Generator[None]:
+    """Names of axes may lie. But if a node fails too, a name with two sizes is the likely cause."""
+    axes = ms.input_axes(function)
+    try:
+        yield
+    except MsOptError:
+        CallSizes(ms.input_names(function), axes, axes).bind(shapes)
+        raise

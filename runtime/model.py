@@ -1,4 +1,4 @@
-"""A model as a Python callable, compiled for each shape that it is called with."""
+"""A model as a Python callable."""
 
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -12,15 +12,15 @@ from numpy.typing import ArrayLike
 from .. import support
 from ..support.arrays import Array, Shape
 from ..support.collector import collecting_rarely
-from ..support.lock import ProcessLock
 from ..support.os_errors import explained
 from ..support.places import add_place, place
 from ..support.progress import stage
 from ..support.weight_formats import WeightFormat, weight_format
-from .inputs import Call, Input, InputShapes, checked_shapes, static_shapes
+from .builds import Builds, Variant
+from .inputs import Call, Input, InputShapes, Output, checked_dims, checked_shapes
 from .mapped import MappedFiles
 from .model_file import Contents, ModelFile
-from .state import Executable, Runner, State
+from .state import Executable, State
 
 if TYPE_CHECKING:
     from xdsl.dialects.builtin import ModuleOp
@@ -29,9 +29,6 @@ if TYPE_CHECKING:
     from .source import Source
 
 BACKENDS = ("c", "numpy")
-
-_Variant = tuple[tuple[Shape, ...], tuple[str, ...]]
-"""What a model is compiled for: the shapes of its inputs, and the optional ones that are given."""
 
 
 class Backend(Protocol):
@@ -42,7 +39,7 @@ class Backend(Protocol):
         ...
 
     def prepare(self, module: Callable[[], "ModuleOp"], contents: Contents | None) -> Executable:
-        """Compiles a module of static shapes, or finds in the cache what `contents` gave before."""
+        """Compiles a module, or finds in the cache what `contents` gave before."""
         ...
 
 
@@ -56,22 +53,25 @@ def compile_model(
     weights: str = "f32",
     passes: "Sequence[ModulePass]" = (),
     keep: Sequence[str] = (),
+    dims: Mapping[str, int] | None = None,
 ) -> "CompiledModel":
     """Compiles a model file, or a module, which is not modified.
 
     `backend` is "c" or "numpy", and `threads` is for the C. `optimize` applies the passes of `-O`.
-    A model with dynamic shapes is compiled when it is called, once for each set of shapes.
+    One build serves all sizes of the dynamic axes. `input_shapes` and `dims` fix some, by name.
     With `weights="bf16"` the C stores its matrices rounded to half the size, and computes in f32.
     `passes` run before the standard ones. `keep` names tensors or nodes to add to the outputs.
     """
-    input_shapes = checked_shapes(input_shapes)
+    input_shapes, dims = checked_shapes(input_shapes), checked_dims(dims)
     try:
         chosen = new_backend(backend, threads, weights)
         if not isinstance(model, str | os.PathLike):
             from .source import open_source
 
-            return CompiledModel(open_source(model, input_shapes, keep), chosen, optimize, passes)
-        return CompiledModel(ModelFile(Path(model), input_shapes, keep), chosen, optimize, passes)
+            source = open_source(model, input_shapes, keep, dims)
+        else:
+            source = ModelFile(Path(model), input_shapes, keep, dims)
+        return CompiledModel(source, chosen, optimize, passes)
     except OSError as error:  # Any step may be the one that runs out of descriptors.
         raise support.MsOptError(f"cannot use {error.filename}: {explained(error)}") from None
 
@@ -110,6 +110,8 @@ class CompiledModel:
     """The name, shape and element type of each input, in the order of a call's arguments."""
     optional_inputs: tuple[Input, ...]
     """The same for the inputs that have a default."""
+    axes: dict[str, tuple[int | str, ...]]
+    """By the name of an input, its shape with a name or a formula for each dynamic size."""
 
     def __init__(
         self,
@@ -117,18 +119,32 @@ class CompiledModel:
         backend: Backend,
         optimize: bool,
         passes: "Sequence[ModulePass]" = (),
+        exact: bool = False,
     ) -> None:
-        self.inputs = source.signature.required
-        self.optional_inputs = tuple(source.signature.optional.values())
+        signature = source.signature
+        self.inputs, self.optional_inputs = signature.required, tuple(signature.optional.values())
+        self.axes = {x.name: axes for x, axes in zip(self.inputs, signature.axes, strict=False)}
         self._source, self._backend, self._optimize = source, backend, optimize
-        self._passes = tuple(passes)
-        self._runners: dict[_Variant, Runner] = {}
-        self._state, self._files = State(), MappedFiles()
-        self._compiling = ProcessLock()
-        if all(None not in spec.shape for spec in self.inputs):
-            with place(source.path):
-                self._runner((static_shapes(self.inputs), ()))
+        self._passes, self._state, self._files = tuple(passes), State(), MappedFiles()
+        # The cache could not notice a change to the code of somebody's pass.
+        contents = source.contents if isinstance(source, ModelFile) and not passes else None
+        contents = contents and contents.and_also(repr(optimize), type(backend).__name__)
+        self._builds = Builds(signature, self._compile, None if exact else contents)
+        if exact or any(not type(each).__module__.startswith("ms_opt.") for each in passes):
+            self._builds.obstacle = "a profile, and a pass that is not ours, get static shapes"
+        with place(source.path):
+            self._builds.start()
         backend.finish_starting()
+
+    @property
+    def outputs(self) -> tuple[Output, ...]:
+        """The name, shape and element type of each output, in the order of a call's results."""
+        return self._source.signature.outputs
+
+    @property
+    def exact_builds(self) -> dict[tuple[Shape, ...], str]:
+        """The input shapes that needed a build of their own, and why."""
+        return dict(self._builds.reasons)
 
     def __call__(self, /, *arrays: ArrayLike, **optional: ArrayLike) -> tuple[Array, ...]:
         """Takes one array for each input, and returns arrays that the caller owns.
@@ -139,11 +155,20 @@ class CompiledModel:
         try:  # Not `place`, which would take a tenth of a small model's time.
             checked, given = self._checked(arrays, optional)
             self._files.check()
-            run = self._runner((tuple([array.shape for array in checked]), tuple(given)))
-            return run([*checked, *given.values()])
+            return self._builds.run(checked, given)
         except support.MsOptError as error:
             add_place(error, self._source.path)
             raise
+
+    def run(self, inputs: Mapping[str, ArrayLike]) -> dict[str, Array]:
+        """The same call, with the inputs and the outputs by name."""
+        try:
+            arrays, optional = self._source.signature.arranged(inputs)
+        except ValueError as error:
+            with place(self._source.path):
+                raise support.MsOptError(str(error)) from None
+        results = self(*arrays, **optional)
+        return {output.name: y for output, y in zip(self.outputs, results, strict=True)}
 
     def __reduce__(self) -> tuple[object, ...]:
         arguments = self._source, self._backend, self._optimize, self._passes
@@ -158,25 +183,13 @@ class CompiledModel:
         except ValueError as error:
             raise support.MsOptError(str(error)) from None
 
-    def _runner(self, variant: _Variant) -> Runner:
-        if variant not in self._runners:
-            with self._compiling():
-                if variant not in self._runners:
-                    self._runners[variant] = self._compile(variant)
-        return self._runners[variant]
-
-    def _compile(self, variant: _Variant) -> Runner:
-        # The cache could not notice a change to the code of somebody's pass.
-        source = self._source
-        contents = source.contents if isinstance(source, ModelFile) and not self._passes else None
-        if contents is not None:
-            contents = contents._replace(key=[*contents.key, repr(variant), repr(self._optimize)])
+    def _compile(self, variant: Variant, contents: Contents | None) -> Executable:
         with stage("generating and building the code"), collecting_rarely():
             executable = self._backend.prepare(partial(self._module, variant), contents)
         self._files.watch(executable.files)
-        return self._state.bind(executable)
+        return executable._replace(run=self._state.bind(executable))
 
-    def _module(self, variant: _Variant) -> "ModuleOp":
+    def _module(self, variant: Variant) -> "ModuleOp":
         from ..transforms import standard_pipeline
         from .pipeline import apply_passes
 

@@ -16,7 +16,7 @@ from ..support.arrays import Shape, dtype_named
 from ..support.cache import UnwritableCache, code_version, find, store
 from ..support.collector import collecting_rarely
 from ..support.fingerprints import KNOWN, Stamp, fingerprint
-from .inputs import Input, Signature
+from .inputs import Input, Output, Signature
 
 if TYPE_CHECKING:
     from xdsl.dialects.builtin import ModuleOp
@@ -34,6 +34,9 @@ class Contents(NamedTuple):
     files: dict[str, Path]
     """By fingerprint."""
 
+    def and_also(self, *settings: str) -> "Contents":
+        return self._replace(key=[*self.key, *settings])
+
     def has(self, fingerprints: Iterable[str | None]) -> bool:
         """Whether these are its files, in order."""
         return list(dict.fromkeys(fingerprints)) == list(self.files)
@@ -43,7 +46,11 @@ class ModelFile:
     """A `Source`."""
 
     def __init__(
-        self, path: Path, input_shapes: Mapping[str, Shape], keep: Sequence[str] = ()
+        self,
+        path: Path,
+        input_shapes: Mapping[str, Shape],
+        keep: Sequence[str] = (),
+        dims: Mapping[str, int] | None = None,
     ) -> None:
         self.path: Path | None = path
         self.signature: Signature
@@ -52,7 +59,7 @@ class ModelFile:
         self.files: list[Path] = []
         """All that it is read from."""
         self._given, self._absolute, self._shapes = path, path.absolute(), input_shapes
-        self._keep = list(keep)
+        self._keep, self._dims = list(keep), dict(dims or {})
         self._source: Source | None = None
         # With any trouble here, the model is read and speaks for itself.
         with suppress(OSError):
@@ -63,15 +70,19 @@ class ModelFile:
         with suppress(OSError, UnwritableCache):
             self._remember(fingerprints)
 
-    def module(self, shapes: Sequence[Shape], optional: Sequence[str] = ()) -> "ModuleOp":
+    def module(self, shapes: Sequence[Shape] | None, optional: Sequence[str] = ()) -> "ModuleOp":
         if self._source is None:
             assert self.contents is not None
             is_here = self._given.absolute() == self._absolute
             source, fingerprints = self._read(self._given if is_here else self._absolute)
             if not self.contents.has(fingerprints.values()):
-                raise support.MsOptError(f"{self._given} has changed since the model was compiled")
+                raise support.ChangedFileError(
+                    f"{self._given} has changed since the model was compiled"
+                )
             self._source = source
-        return self._source.module(shapes, optional)
+        module = self._source.module(shapes, optional)
+        self.signature = self._source.signature
+        return module
 
     def __getstate__(self) -> dict[str, object]:
         """Another process finds the model in the cache, or else reads the same files."""
@@ -81,7 +92,7 @@ class ModelFile:
         from .source import open_file
 
         with collecting_rarely():
-            return open_file(path, self._shapes, self._keep)
+            return open_file(path, self._shapes, self._keep, self._dims)
 
     def _recall(self) -> bool:
         if (listing := find(self._listing_key(), ".json")) is None:
@@ -91,9 +102,12 @@ class ModelFile:
         if (inputs := find(contents.key, ".json")) is None:
             return False
         self.contents, self.files = contents, files
-        required, optional = json.loads(inputs.read_bytes())
+        required, optional, outputs, axes = json.loads(inputs.read_bytes())
         self.signature = Signature(
-            tuple(map(_from_json, required)), {at: _from_json(x) for at, x in optional}
+            tuple(map(_from_json, required)),
+            {int(at): _from_json(x) for at, x in optional.items()},
+            tuple(Output(*_from_json(x)) for x in outputs),
+            tuple(map(tuple[int | str, ...], axes)),
         )
         return True
 
@@ -104,8 +118,7 @@ class ModelFile:
         if not contents.has(fingerprints.values()):
             return  # A file has just changed, or more are still to be read.
         self.contents = contents
-        required, optional = self.signature
-        inputs = json.dumps([required, list(optional.items())], default=lambda dtype: dtype.name)
+        inputs = json.dumps(self.signature, default=lambda dtype: dtype.name)
         store(contents.key, ".json", lambda new: new.write_text(inputs))
         store(self._listing_key(), ".json", lambda new: new.write_text(json.dumps(names)))
 
@@ -121,6 +134,7 @@ class ModelFile:
             str(self._given) if is_text else "",
             repr(self._shapes),
             repr(self._keep),
+            repr(self._dims),
         ]
         folders = self._absolute.parent.resolve(), self._absolute.resolve().parent
         by_fingerprint: dict[str, Path] = {}

@@ -14,7 +14,7 @@ Runner = Callable[[Sequence[Array]], tuple[Array, ...]]
 
 
 class Executable(NamedTuple):
-    """A model at one shape, as a pure function."""
+    """A build of a model, as a pure function."""
 
     run: Runner
     """Takes the parameters after the inputs, and gives their new values after the outputs."""
@@ -22,6 +22,8 @@ class Executable(NamedTuple):
     """Their initial values."""
     files: Mapping[str, Path]
     """The model's files that hold weights, by fingerprint."""
+    shapes: Sequence[tuple[int | None, ...]]
+    """Of its inputs, with None for a symbolic size. It takes the other sizes on trust."""
 
 
 class State:
@@ -39,7 +41,7 @@ class State:
 
     def bind(self, executable: Executable) -> Runner:
         """Runs it on these parameters."""
-        pure, initial, _ = executable
+        pure, initial = executable.run, executable.parameters
         with self._lock():
             for key in initial.keys() - self._arrays.keys():
                 self._arrays[key] = np.require(initial[key], requirements=["C", "A"])

@@ -10,10 +10,13 @@ from typing import TYPE_CHECKING
 from .lazy import lazy_names
 
 if TYPE_CHECKING:
+    from .errors import ChangedFileError as ChangedFileError
     from .errors import DiagnosticException as DiagnosticException
+    from .errors import GuardError as GuardError
+    from .errors import InputSizeError as InputSizeError
     from .errors import MsOptError as MsOptError
     from .errors import VerifyException as VerifyException
 else:
-    __getattr__ = lazy_names(
-        __name__, DiagnosticException=".errors", MsOptError=".errors", VerifyException=".errors"
-    )
+    _OURS = "ChangedFileError", "GuardError", "InputSizeError", "MsOptError"
+    _ERRORS = "DiagnosticException", "VerifyException", *_OURS
+    __getattr__ = lazy_names(__name__, **dict.fromkeys(_ERRORS, ".errors"))

@@ -19,3 +19,15 @@ class MsOptError(DiagnosticException):
         message, *quoted = map(str, self.args or [""])
         line = _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], message)
         return "\n".join([line, *filter(None, quoted)])
+
+
+class GuardError(MsOptError):
+    """A build for symbolic sizes does not hold for a call. One for its exact shapes may."""
+
+
+class InputSizeError(GuardError):
+    """The same, where the shapes of the inputs alone show it."""
+
+
+class ChangedFileError(MsOptError):
+    """A file is no longer what a model was compiled from."""

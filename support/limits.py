@@ -2,6 +2,9 @@
 
 from .errors import MsOptError
 
+MAX_FLAGS = 10
+"""Of branches that sizes depend on. Memory is reserved for each way that they can go."""
+
 MAX_RANK = 32
 """The axes of a tensor. Some of NumPy's functions take no more."""
 

@@ -93,7 +93,7 @@ FAULTS = [
           "for node in above if node in self._throughout", "for node in ()",
           "tests/lowering/c/test_occupancy.py"),
     Fault("concat-part-crosses-its-rows",
-          "if low < 0 or high >= width:", "if low < 0:",
+          " or not is_at_most(high + 1, width):", ":",
           "tests/lowering/c/test_concat_in_place.py"),
     Fault("tied-by-the-first-row",
           " and np.array_equal(a, b))", ")",

@@ -64,7 +64,15 @@ def version_text() -> str:
     return f"ms-opt {version('ms-opt')}, on xDSL {version('xdsl')}"
 
 
-def add_input_shape_argument(parser: argparse.ArgumentParser) -> None:
+def add_input_shape_argument(parser: argparse.ArgumentParser, *, ranges: bool = False) -> None:
+    parser.set_defaults(dims={}, ranges={} if ranges else None)
+    parser.add_argument(
+        "--dim",
+        action=_AddDim,
+        metavar="NAME=N",
+        help=f"fix a dynamic size by its name{', or let it vary: NAME=LEAST:MOST' * ranges}; "
+        "may be repeated",
+    )
     parser.add_argument(
         "--input-shape",
         dest="input_shapes",
@@ -90,3 +98,23 @@ class _AddInputShape(argparse.Action):
             raise argparse.ArgumentError(self, f"the shape of '{name}' is given twice")
         shape = tuple(map(int, match[2].split("x"))) if match[2] else ()
         setattr(namespace, self.dest, {**shapes, name: shape})
+
+
+class _AddDim(argparse.Action):
+    def __call__(
+        self,
+        parser: argparse.ArgumentParser,
+        namespace: argparse.Namespace,
+        values: str | Sequence[Any] | None,
+        option_string: str | None = None,
+    ) -> None:
+        match = re.fullmatch(r"(.+)=(\d{1,18})(?::(\d{1,18}))?", str(values))
+        if not match or (match[3] and namespace.ranges is None):
+            forms = "NAME=N" if namespace.ranges is None else "NAME=N or NAME=LEAST:MOST"
+            raise argparse.ArgumentError(self, f"expected {forms}, got '{values}'")
+        if (name := match[1]) in (*namespace.dims, *(namespace.ranges or ())):
+            raise argparse.ArgumentError(self, f"the size '{name}' is given twice")
+        if match[3]:
+            namespace.ranges = {**namespace.ranges, name: (int(match[2]), int(match[3]))}
+        else:
+            namespace.dims = {**namespace.dims, name: int(match[2])}

@@ -13,9 +13,11 @@ from ..dialects.ms import Array
 from ..lowering.c.standalone import C_FILES, check_prefix, write_c
 from ..lowering.numpy.standalone import NUMPY_FILES, write_numpy
 from ..runtime.inputs import Signature, static_shapes
+from ..runtime.loading import inputs_of
 from ..runtime.model import check_weights, compile_model
 from ..runtime.pipeline import apply_passes
 from ..runtime.random_inputs import random_inputs
+from ..runtime.source import general_module
 from ..support.places import place
 from ..support.progress import stage
 from .array_files import read_inputs
@@ -30,7 +32,9 @@ _TARGETS = (
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = model_parser("ms-compile", "MODEL [--backend c|numpy] -o DIR [options]", __doc__)
+    parser = model_parser(
+        "ms-compile", "MODEL [--backend c|numpy] -o DIR [options]", __doc__, ranges=True
+    )
     parser.add_argument(
         "-o", "--output", type=Path, required=True, metavar="DIR", help="the folder to write to"
     )
@@ -55,13 +59,13 @@ def _compile(args: argparse.Namespace) -> None:
     signature = Signature(source.signature.required, {})  # The code has the defaults built in.
     arrays = None if args.inputs is None else read_inputs(args.inputs, signature).arrays
     with place(source.path):
-        module = source.module(static_shapes(signature.required))
+        module = general_module(source)
         apply_passes(module, [*passes, *(transforms.standard_pipeline() if args.optimize else ())])
         with stage("writing the code"):
             if args.backend == "numpy":
                 write_numpy(module, args.output)
             else:
-                write_c(module, args.output, prefix, weights=args.weights)
+                write_c(module, args.output, prefix, weights=args.weights, dims=args.ranges)
     if args.weights != "f32":
         with stage("measuring the error"):
             report = _error(module, args.weights, arrays)
@@ -71,6 +75,7 @@ def _compile(args: argparse.Namespace) -> None:
 def _error(module: ModuleOp, weights: str, arrays: Sequence[Array] | None) -> str:
     """Writing the code needs no C compiler, so a failure to build or run it is only reported."""
     try:
+        static_shapes(inputs_of(module) if arrays is None else ())
         arrays = random_inputs(module) if arrays is None else arrays
         narrow = compile_model(module, optimize=False, weights=weights)(*arrays)
         wide = compile_model(module, optimize=False)(*arrays)

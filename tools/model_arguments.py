@@ -15,7 +15,9 @@ if TYPE_CHECKING:
     from xdsl.passes import ModulePass
 
 
-def model_parser(tool: str, usage: str, description: str | None) -> argparse.ArgumentParser:
+def model_parser(
+    tool: str, usage: str, description: str | None, *, ranges: bool = False
+) -> argparse.ArgumentParser:
     """The arguments of a tool that compiles a model."""
     parser = argparse.ArgumentParser(tool, f"{tool} {usage}", description, allow_abbrev=False)
     parser.add_argument("model", metavar="MODEL", help="a .mlir file, or a model to import")
@@ -49,7 +51,7 @@ def model_parser(tool: str, usage: str, description: str | None) -> argparse.Arg
         help="arrays named like the inputs, or input0, input1...; also a .npy or .pb file, or a "
         "folder of ONNX test data; may be repeated; default: seeded random ones",
     )
-    add_input_shape_argument(parser)
+    add_input_shape_argument(parser, ranges=ranges)
     return parser
 
 
@@ -66,6 +68,6 @@ def own_passes(args: argparse.Namespace) -> "list[ModulePass]":
 def open_model(args: argparse.Namespace, *outputs: Path) -> ModelFile:
     """Reads the model, which must not need any of the files that the tool is going to write."""
     with stage(f"reading {args.model}"):
-        source = ModelFile(Path(args.model), args.input_shapes, args.keep)
+        source = ModelFile(Path(args.model), args.input_shapes, args.keep, args.dims)
     spare_weights(args.model, source.files, *outputs)
     return source

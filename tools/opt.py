@@ -22,7 +22,7 @@ from ..dialects.diagnostics import MsOptError, verify_module
 from ..exporters.text.saving import check_text_name, save_modules, weights_path
 from ..importers.common.files import files_read
 from ..importers.text.reading import MalformedText, decode, module_text, parse
-from ..runtime.loading import is_text, require_weights, set_input_shapes
+from ..runtime.loading import import_shaped, is_text, require_weights, set_input_shapes
 from ..runtime.pipeline import REFUSALS, apply_pass, cause_of, verify_after
 from ..support.files import read_bytes, usable
 from ..support.outputs import is_stream, output_file, spare_weights
@@ -203,9 +203,8 @@ class MsOptMain(xDSLOptMain):
         if f".{frontend}" in importers.EXTENSIONS:
             if path is None:
                 raise MsOptError(f"a .{frontend} model must be a file, not standard input")
-            yield _Chunk(
-                lambda: self._verified(importers.import_model(path, self.args.input_shapes))
-            )
+            sizes = self.args.input_shapes, self.args.dims
+            yield _Chunk(lambda: self._verified(import_shaped(path, *sizes)))
             return
         content = read_bytes(path) if path else usable(sys.stdin.buffer.read(), "<stdin>")
         if frontend != "mlir":
@@ -229,7 +228,7 @@ class MsOptMain(xDSLOptMain):
     def _parse(self, text: str) -> ModuleOp:
         implicit = not self.args.no_implicit_module
         module = parse(self.ctx, text, self.get_input_name(), implicit_module=implicit)
-        set_input_shapes(self._verified(module), self.args.input_shapes)
+        set_input_shapes(self._verified(module), self.args.input_shapes, self.args.dims)
         return module
 
     def _verified(self, module: ModuleOp) -> ModuleOp:

@@ -78,7 +78,7 @@ def _weights(op: kernel.KernelOp) -> str:
 def _shapes(op: kernel.KernelOp) -> str:
     """Of the leading operands and the result. A packed matrix is shown as it was before."""
 
-    def show(*sizes: int) -> str:
+    def show(*sizes: object) -> str:
         return "x".join(map(str, sizes)) or "scalar"
 
     shapes = [kernel.layout_of(value).shape for value in op.operands]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..runtime.inputs import Call, static_shapes
+from ..runtime.inputs import Call
 from ..runtime.model import Backend, CompiledModel, new_backend
 from ..support.arrays import Array
 from ..support.outputs import is_stream
@@ -63,8 +63,9 @@ def _run(args: argparse.Namespace) -> None:
     with place(source.path):
         if args.inputs is None:
             from ..runtime.random_inputs import random_inputs
+            from ..runtime.source import static_module
 
-            call = Call(random_inputs(source.module(static_shapes(source.signature.required))), {})
+            call = Call(random_inputs(static_module(source)), {})
         else:
             call = read_inputs(args.inputs, source.signature)
         compiled = partial(CompiledModel, source, optimize=args.optimize, passes=passes)
@@ -102,7 +103,7 @@ def _benchmark(args: argparse.Namespace, model: CompiledModel, backend: Backend,
 
 def _profile(
     args: argparse.Namespace,
-    compiled: Callable[[Backend], CompiledModel],
+    compiled: Callable[..., CompiledModel],
     backend: Backend,
     call: Call,
 ) -> str:
@@ -111,7 +112,7 @@ def _profile(
 
     assert isinstance(backend, CBackend)
     backend.profile = profile = Profile()
-    runs = len(time_runs(_bound(compiled(backend), call), args.runs))
+    runs = len(time_runs(_bound(compiled(backend, exact=True), call), args.runs))
     return f"runs {runs}, {backend}\n{profile_report(profile, runs)}"
 
 

@@ -26,6 +26,7 @@ _PASSES = {
     "merge-addn": "merge_addn.MergeAddNPass",
     "ms-decompose": "decompose.DecomposePass",
     "ms-fold-constants": "fold_constants.FoldConstantsPass",
+    "ms-infer-sizes": "infer_sizes.InferSizesPass",
     "ms-simplify": "simplify.SimplifyPass",
     "norm-fusion": "norm_fusion.NormFusionPass",
 }

@@ -14,6 +14,7 @@ from ..dialects import ms
 from ..dialects.ms.core.builder import builder_at, replace
 from ..dialects.ms.core.types import NARROW_FLOATS
 from ..dialects.ms.ops.linear import activation_of
+from ..dialects.ms.sizes.dims import as_numbers
 from ..support.limits import MAX_PADDING
 from .activation_fusion import ActivationFusionPass
 from .rewrite.driver import MsPass, apply_patterns
@@ -138,9 +139,10 @@ class FoldPad(Fusion[ms.Conv2dOp, tuple[SSAValue, list[int]]]):
         need(ms.size_of(pad.input), pad, "pads an empty image")
         pads: list[int] = []
         for window, (low, high) in zip(op.windows(), amounts, strict=True):
-            is_known = op.padding == "explicit" or window.steps != ms.DYNAMIC
-            need(is_known, op, "has a padding that depends on a dynamic size")
-            pads += [window.low + low, window.high + high]
+            both = as_numbers((window.low + low, window.high + high))
+            if both is None or (op.padding != "explicit" and window.steps == ms.DYNAMIC):
+                raise Miss(op, "has a padding that depends on a dynamic size")
+            pads += both
         need(max(pads) <= MAX_PADDING, pad, "pads by more than a convolution may")
         return pad.input, pads
 

@@ -30,8 +30,7 @@ class Decompose(RewritePattern):
             return
         if isinstance(op, ms.GraphKernelOp):
             _inline(op, rewriter)
-        # Decompositions may hard-code sizes, so ops wait until theirs are known.
-        elif all(map(ms.is_static, op.operands)):
+        elif op.can_decompose():
             rewriter.replace(op, (), op.decompose(builder_at(op, rewriter)))
 
 

@@ -12,8 +12,9 @@ from ..dialects.ms.core.builder import builder_at, replace
 from ..dialects.ms.ops.linear import activation_of
 from .activation_fusion import ActivationFusionPass
 from .attention_fusion import AttentionFusionPass
+from .infer_sizes import InferSizesPass
 from .rewrite.driver import MsPass, apply_patterns
-from .rewrite.fusion import Fusion, FusionPass, need, need_static
+from .rewrite.fusion import Fusion, FusionPass, need, need_sized, need_static
 from .rewrite.matcher import Match, Op, Pattern, Reshaped, before_reshapes, match
 from .rewrite.weight_folding import FoldOutputScale
 from .simplify import simplify
@@ -52,7 +53,8 @@ class FuseFeedForward(Fusion[ms.LinearOp, Match]):
     def match(self, op: ms.LinearOp) -> Match:
         found = match(_HIDDEN, op.input)
         first = found.op("m", ms.LinearOp)
-        need_static(first.result)
+        need_sized(first.result)
+        need_static(first.weight)
         need(first.parent is op.parent, first, "is in another block")
         for name in ("activation", "gate", "m columns" if found.get("m columns") else "m"):
             if (value := found.get(name)) is not None:
@@ -81,7 +83,7 @@ class FuseFeedForward(Fusion[ms.LinearOp, Match]):
             activation_type=activation,
             approximate=approximate,
         )
-        replace(op, b.reshape(b(fused), ms.shape_of(op.result)), rewriter)
+        replace(op, b.reshape(b(fused), ms.dims_of(op.result)), rewriter)
 
 
 def _parameters(b: ms.GraphBuilder, found: Match, name: str) -> tuple[SSAValue, SSAValue | None]:
@@ -101,7 +103,7 @@ class FeedForwardFusionPass(FusionPass):
 
     def builds_on(self) -> Sequence[MsPass]:
         # Attention goes first, or its projections could be taken for half of a block.
-        return [ActivationFusionPass(), AttentionFusionPass()]
+        return [InferSizesPass(cautious=True), ActivationFusionPass(), AttentionFusionPass()]
 
     def fuse(self, module: ModuleOp) -> None:
         if apply_patterns(module, [FuseFeedForward(), FoldOutputScale()]):

@@ -24,13 +24,13 @@ class FoldConstants(RewritePattern):
 
 
 class FoldZerosLike(RewritePattern):
-    """zeros_like(x) -> a constant, if the shape is static."""
+    """zeros_like(x) -> a constant, or its broadcast to symbolic sizes."""
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: ms.ZerosLikeOp, rewriter: PatternRewriter, /) -> None:
-        if ms.is_static(op.result):
+        if ms.is_sized(op.result):
             b = builder_at(op, rewriter)
-            replace(op, b.splat(0, ms.shape_of(op.result), ms.dtype_of(op.result)), rewriter)
+            replace(op, b.splat(0, ms.dims_of(op.result), ms.dtype_of(op.result)), rewriter)
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from xdsl.pattern_rewriter import PatternRewriter
 
 from ..dialects import ms
 from ..dialects.ms.core.builder import builder_at, replace
+from ..dialects.ms.core.types import product
 from .rewrite.driver import MsPass, apply_patterns
 from .rewrite.fusion import Fusion, FusionPass, channel_vector, need, need_f32, need_same_type
 from .rewrite.matcher import Capture, Match, Miss, Op, Pattern, Scalar, match
@@ -67,10 +68,11 @@ class FuseMean(Fusion[ms.BinaryOp, ms.ReduceSumOp]):
 
     def match(self, op: ms.BinaryOp) -> ms.ReduceSumOp:
         sums = [x.owner for x in op.operands if isinstance(x.owner, ms.ReduceSumOp)]
-        need(sums and ms.size_of(op.result) > 0, op, "does not scale a sum")
+        need(sums and ms.has_elements(op.result), op, "does not scale a sum")
         total = sums[0]
-        count = ms.size_of(total.input) // max(ms.size_of(total.result), 1)
-        need(count > 1, total, "has a dynamic size, or one term")
+        count = product([ms.dims_of(total.input)[axis] for axis in total.axes])
+        if not isinstance(count, int) or count <= 1:
+            raise Miss(total, "has a dynamic size, or one term")
         need(match(Capture("sum") / count, op.result)["sum"] is total.result, op, "scales more")
         need_same_type(op.result, total.result)
         need_f32(op.result)

@@ -49,9 +49,9 @@ class KeepReducedAxes(RewritePattern):
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: ms.ReshapeOp, rewriter: PatternRewriter, /) -> None:
         if isinstance(reduce := op.input.owner, ms.ReduceOp) and op.input.has_one_use():
-            shape = ms.shape_of(reduce.input)
+            shape = ms.dims_of(reduce.input)
             kept = tuple(1 if axis in reduce.axes else n for axis, n in enumerate(shape))
-            if kept == ms.shape_of(op.result) and ms.is_static(op.result):
+            if kept == ms.dims_of(op.result) and ms.is_sized(op.result):
                 rewriter.replace(op, reduce.rebuilt(keep_dims=True))
 
 
@@ -70,10 +70,10 @@ class SinkReshapeBelowLinear(RewritePattern):
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: ms.LinearOp, rewriter: PatternRewriter, /) -> None:
         x = before_reshapes(op.input)
-        if x is not op.input and ms.rank_of(x) >= 2 and ms.is_static(op.result):
+        if x is not op.input and ms.rank_of(x) >= 2 and ms.is_sized(op.result):
             b = builder_at(op, rewriter)
             y = b(ms.LinearOp(x, op.weight, op.bias))
-            replace(op, b.reshape(y, ms.shape_of(op.result)), rewriter)
+            replace(op, b.reshape(y, ms.dims_of(op.result)), rewriter)
 
 
 class AbsorbBias(RewritePattern):
@@ -91,7 +91,7 @@ class AbsorbBias(RewritePattern):
             if bias is not None:
                 b = ms.GraphBuilder(rewriter, linear.location)
                 y = b(ms.LinearOp(linear.input, linear.weight, b.reshape(bias, [ms.size_of(bias)])))
-                replace(op, b.reshape(y, ms.shape_of(op.result)), rewriter)
+                replace(op, b.reshape(y, ms.dims_of(op.result)), rewriter)
                 return
 
 

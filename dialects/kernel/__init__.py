@@ -11,9 +11,8 @@ from .buffers import (
     PANEL,
     AllocOp,
     ConstantOp,
-    Layout,
+    SizeOp,
     ViewOp,
-    layout_of,
     packed_shape,
     root_of,
 )
@@ -26,6 +25,7 @@ from .image import (
     MaxPool2dOp,
     WinogradConv2dOp,
 )
+from .layout import Layout, LayoutAttr, layout_of
 from .loops import (
     MAX_LOOP_INPUTS,
     MAX_LOOP_OUTPUTS,
@@ -40,6 +40,7 @@ from .loops import (
 )
 from .ordered import DETECTION_FIELDS, AssertOp, CumSumOp, DetectOp, LstmOp, ScatterOp
 from .search import TopKOp
+from .sizes import BindSymbolOp, IotaOp
 
 __all__ = [
     "ALIGNMENT",
@@ -55,6 +56,7 @@ __all__ = [
     "AssertOp",
     "AttentionOp",
     "AvgPool2dOp",
+    "BindSymbolOp",
     "ConstantOp",
     "Conv2dOp",
     "CopyOp",
@@ -65,9 +67,11 @@ __all__ = [
     "Fold",
     "GatherColumnsOp",
     "GatherOp",
+    "IotaOp",
     "Kernel",
     "KernelOp",
     "Layout",
+    "LayoutAttr",
     "LoopOp",
     "LstmOp",
     "MatMulOp",
@@ -76,6 +80,7 @@ __all__ = [
     "PackOp",
     "ReduceOp",
     "ScatterOp",
+    "SizeOp",
     "SoftmaxOp",
     "TopKOp",
     "ViewOp",
@@ -96,6 +101,7 @@ Kernel = Dialect(
         AssertOp,
         AttentionOp,
         AvgPool2dOp,
+        BindSymbolOp,
         ConstantOp,
         Conv2dOp,
         CopyOp,
@@ -105,6 +111,7 @@ Kernel = Dialect(
         ElementwiseOp,
         GatherColumnsOp,
         GatherOp,
+        IotaOp,
         LstmOp,
         MatMulOp,
         MaxPool2dOp,
@@ -112,10 +119,12 @@ Kernel = Dialect(
         PackOp,
         ReduceOp,
         ScatterOp,
+        SizeOp,
         SoftmaxOp,
         TopKOp,
         ViewOp,
         WinogradConv2dOp,
         YieldOp,
     ],
+    [LayoutAttr],
 )

@@ -12,13 +12,15 @@ from .. import ms
 from ..ms.core import syntax
 from ..ms.core.base import require
 from ..ms.core.types import F32, show
-from .buffers import PANEL_TYPES, Layout, layout_of, packed_shape
+from .buffers import PANEL_TYPES, packed_shape
+from .layout import Layout, layout_of
 
 
 class KernelOp(ms.InferredOp):
     """The syntax is `kernel.name %operand, optional = %operand, out = %buffer <attribute = value>`.
 
-    No buffer is empty, and `out` overlaps no other operand.
+    No buffer is empty, and `out` overlaps no other operand. If symbolic sizes make `out` empty, the
+    kernel is skipped. If they make only another operand empty, the run fails.
     """
 
     CAN_FAIL: ClassVar[bool] = False
@@ -34,7 +36,7 @@ class KernelOp(ms.InferredOp):
 
     def infer(self) -> Sequence[Attribute]:
         for value in self.operands:
-            require(layout_of(value).size > 0, f"a kernel cannot take the empty {value.type}")
+            require(layout_of(value).size != 0, f"a kernel cannot take the empty {value.type}")
         self.check()
         return ()
 
@@ -58,7 +60,7 @@ class KernelOp(ms.InferredOp):
 def require_buffer(
     name: str,
     value: SSAValue | None,
-    shape: Sequence[int],
+    shape: Sequence[ms.Dim],
     dtype: ms.DType = F32,
     *,
     dense_rows: bool = False,
@@ -76,7 +78,7 @@ def require_buffer(
         raise VerifyException(f"the last axis of {name} must be dense, but it is {value.type}")
 
 
-def require_packed(name: str, value: SSAValue, matrices: ms.Shape) -> None:
+def require_packed(name: str, value: SSAValue, matrices: ms.Dims) -> None:
     """Checks that an operand holds matrices of this shape, each in dense panels."""
     found = layout_of(value)
     dtype = found.dtype if found.dtype in PANEL_TYPES else F32

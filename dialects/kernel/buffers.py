@@ -1,20 +1,11 @@
 """Buffers: builtin memrefs, and the ops that say where their memory is."""
 
 from collections.abc import Sequence
-from functools import lru_cache
-from math import prod
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
-from xdsl.dialects.builtin import (
-    IntegerAttr,
-    MemRefType,
-    NoneAttr,
-    StridedLayoutAttr,
-    UnitAttr,
-    i64,
-)
-from xdsl.ir import Attribute, SSAValue
+from xdsl.dialects.builtin import IntegerAttr, MemRefType, UnitAttr, i64
+from xdsl.ir import SSAValue
 from xdsl.irdl import (
     IRDLOperation,
     irdl_op_definition,
@@ -28,14 +19,15 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import MemoryAllocEffect, Pure
 from xdsl.utils.exceptions import VerifyException
-from xdsl.utils.hints import isa
 
 from .. import ms
 from ..ms.constants.op import DataAttr
 from ..ms.core.base import require
 from ..ms.core.syntax import parse_defined_value
-from ..ms.core.types import BF16, F16, F32, element_type, numpy_dtype, show
-from ..ms.views.view import View
+from ..ms.core.types import BF16, F16, F32, I64, show, unnamed
+from ..ms.sizes.dims import ceil_div
+from ..ms.sizes.syntax import DimsAttr, parse_dim
+from .layout import Layout, layout_of
 
 ALIGNMENT = 64
 """Buffers in the arena start at multiples of this many bytes."""
@@ -47,93 +39,27 @@ PANEL_TYPES = (F32, F16, BF16)
 """What a packed matrix may hold. Kernels widen it to f32 as they read it."""
 
 
-@lru_cache(maxsize=4096)
-def dense_strides(shape: ms.Shape) -> ms.Shape:
-    return View.whole(shape).strides or ()
-
-
-class Layout(NamedTuple):
-    """A memref type as plain values: an element type, and a `View` with one stride an axis."""
-
-    shape: ms.Shape
-    dtype: ms.DType
-    strides: ms.Shape
-    offset: int = 0
-
-    @staticmethod
-    def dense(shape: Sequence[int], dtype: ms.DType) -> "Layout":
-        return Layout(tuple(shape), dtype, dense_strides(tuple(shape)))
-
-    @staticmethod
-    def of(view: View, dtype: ms.DType) -> "Layout":
-        assert view.strides is not None
-        return Layout(view.shape, dtype, view.strides, view.offset)
-
-    @property
-    def type(self) -> MemRefType:
-        return _memref(self)
-
-    @property
-    def size(self) -> int:
-        return prod(self.shape)
-
-    @property
-    def bytes(self) -> int:
-        return self.size * self.dtype.itemsize
-
-    @property
-    def is_dense(self) -> bool:
-        return self.strides == dense_strides(self.shape)
-
-    @property
-    def has_dense_rows(self) -> bool:
-        return self.strides[-1:] == dense_strides(self.shape[-1:])
-
-
-@lru_cache(maxsize=4096)
-def _memref(layout: Layout) -> MemRefType:
-    is_plain = layout.is_dense and not layout.offset
-    strided = NoneAttr() if is_plain else StridedLayoutAttr(layout.strides, layout.offset)
-    return MemRefType(element_type(layout.dtype), layout.shape, strided)
-
-
-def layout_of(value: SSAValue) -> Layout:
-    """The layout of a value that must be a buffer."""
-    return _layout(value.type)
-
-
-@lru_cache(maxsize=4096)
-def _layout(found: Attribute) -> Layout:
-    if not isa(found, MemRefType) or ms.DYNAMIC in (shape := found.get_shape()):
-        raise VerifyException(f"expected a memref of static shape, got {found}")
-    dtype = numpy_dtype(found.element_type)
-    if isinstance(layout := found.layout, NoneAttr):
-        return Layout.dense(shape, dtype)
-    if isinstance(layout, StridedLayoutAttr) and (offset := layout.get_offset()) is not None:
-        strides = [stride for stride in layout.get_strides() if stride is not None]
-        if len(strides) == len(shape):
-            strides = (0 if n == 1 else s for n, s in zip(shape, strides, strict=True))
-            return Layout(shape, dtype, tuple(strides), offset)
-    raise VerifyException(f"expected a static stride for each axis, got {found}")
-
-
-def packed_shape(shape: ms.Shape) -> ms.Shape:
+def packed_shape(shape: ms.Dims) -> ms.Dims:
     """[..., K, N] is packed as [..., panels, K, PANEL], the last panel padded with zeros."""
     require(len(shape) >= 2, f"only matrices can be packed, not {show(shape)}")
-    return (*shape[:-2], -(-shape[-1] // PANEL), shape[-2], PANEL)
+    return (*shape[:-2], ceil_div(shape[-1], PANEL), shape[-2], PANEL)
 
 
 @irdl_op_definition
 class AllocOp(IRDLOperation):
-    """Memory for a temporary. Once planned, it lies `at` that byte of the arena."""
+    """Memory for a temporary. Once planned, it lies `at` that byte of the arena.
+
+    One of symbolic size lies in a `slot`, which is as large as the largest that does.
+    """
 
     name = "kernel.alloc"
     result = result_def(MemRefType)
     at = opt_prop_def(IntegerAttr.constr(i64))
+    slot = opt_prop_def(IntegerAttr.constr(i64))
     traits = traits_def(MemoryAllocEffect())
-    assembly_format = "(`at` $at^)? attr-dict `:` type($result)"
+    assembly_format = "(`at` $at^)? (`slot` $slot^)? attr-dict `:` type($result)"
 
-    def __init__(self, shape: Sequence[int], dtype: ms.DType) -> None:
+    def __init__(self, shape: Sequence[ms.Dim], dtype: ms.DType) -> None:
         super().__init__(result_types=[Layout.dense(shape, dtype).type])
 
     @property
@@ -173,13 +99,17 @@ class ConstantOp(IRDLOperation):
     def data(self) -> ms.TensorData:
         return self.value.data
 
+    @property
+    def bytes(self) -> int:
+        return unnamed([layout_of(self.result).bytes])[0]
+
     def array(self, files: Sequence[ms.WeightsFile] | None = None) -> ms.Array:
         """The elements as kernels read them: dense, aligned and, if need be, packed."""
         array = self.data.array(ms.weights_files(self) if files is None else files)
         if self.packed is None:
             return np.require(array, requirements=["C", "A"])
         bits, whole = array.view(f"u{array.itemsize}"), array.shape[-1] // PANEL
-        panels = np.zeros(packed_shape(array.shape), bits.dtype)
+        panels = np.zeros(unnamed(packed_shape(array.shape)), bits.dtype)
         columns = bits[..., : whole * PANEL].reshape(*bits.shape[:-1], whole, PANEL)
         panels[..., :whole, :, :] = columns.swapaxes(-2, -3)
         panels[..., whole:, :, : array.shape[-1] % PANEL] = bits[..., None, :, whole * PANEL :]
@@ -206,6 +136,34 @@ class ConstantOp(IRDLOperation):
 
 
 @irdl_op_definition
+class SizeOp(IRDLOperation):
+    """A read-only i64 that holds a symbolic size: `kernel.size [past + length]`."""
+
+    name = "kernel.size"
+    result = result_def(Layout.dense((), I64).type)
+    value = prop_def(DimsAttr)
+    traits = traits_def(Pure())
+
+    def __init__(self, size: ms.Dim) -> None:
+        buffer = Layout.dense((), I64).type
+        super().__init__(result_types=[buffer], properties={"value": DimsAttr((size,))})
+
+    def verify_(self) -> None:
+        require(len(self.value.data) == 1, f"expected one size, got {show(self.value.data)}")
+
+    def print(self, printer: Printer) -> None:
+        printer.print_string(f" {show(self.value.data)}")
+        printer.print_op_attributes(self.attributes)
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        with parser.in_square_brackets():
+            op = cls(parse_dim(parser))
+        op.attributes = parser.parse_optional_attr_dict()
+        return op
+
+
+@irdl_op_definition
 class ViewOp(IRDLOperation):
     """The memory of a whole buffer under other sizes and strides. It costs nothing."""
 
@@ -224,9 +182,12 @@ class ViewOp(IRDLOperation):
             "the source must be a whole buffer, not a view",
         )
         require(source.dtype == view.dtype, f"cannot view {source.dtype} as {view.dtype}")
-        reaches = [(n - 1) * stride for n, stride in zip(view.shape, view.strides, strict=True)]
-        low = view.offset + sum(reach for reach in reaches if reach < 0)
-        high = view.offset + sum(reach for reach in reaches if reach > 0)
+        if (numbers := view.numbers) is None or isinstance(source.size, ms.Symbolic):
+            return  # That it fits may follow from guards.
+        offset, shape, strides = numbers[0], unnamed(view.shape), unnamed(view.strides)
+        reaches = [(n - 1) * stride for n, stride in zip(shape, strides, strict=True)]
+        low = offset + sum(reach for reach in reaches if reach < 0)
+        high = offset + sum(reach for reach in reaches if reach > 0)
         require(
             0 <= low <= high < source.size,
             f"the view reaches elements {low} to {high} of a buffer of {source.size}",

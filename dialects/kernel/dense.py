@@ -8,8 +8,10 @@ from xdsl.irdl import AttrSizedOperandSegments, irdl_op_definition, operand_def,
 from ..ms.core.attributes import FLAG, FLOAT, attribute, choice
 from ..ms.core.base import require
 from ..ms.core.types import BOOL
+from ..ms.sizes.dims import divides, is_at_most
 from .base import KernelOp, ranked, require_buffer, require_packed
-from .buffers import PANEL, layout_of, packed_shape
+from .buffers import PANEL, packed_shape
+from .layout import layout_of
 
 Activation = Literal[
     "none",
@@ -101,11 +103,10 @@ class AttentionOp(KernelOp):
     def check(self) -> None:
         batch, heads, queries, depth = ranked("q", self.q, 4).shape[-4:]
         groups, keys, width = ranked("v", self.v, 4).shape[-3:]
-        require(heads % groups == 0, f"{groups} key heads cannot serve {heads} query heads")
-        require(
-            max(depth, width) <= MAX_HEAD_SIZE,
-            f"a head may have {MAX_HEAD_SIZE} elements, not {max(depth, width)}",
-        )
+        require(divides(groups, heads), f"{groups} key heads cannot serve {heads} query heads")
+        for size in (depth, width):
+            fits = is_at_most(size, MAX_HEAD_SIZE)
+            require(fits, f"a head may have {MAX_HEAD_SIZE} elements, not {size}")
         require_buffer("q", self.q, (batch, heads, queries, depth), dense_rows=True)
         require_buffer("k", self.k, (batch, groups, keys, depth), dense_rows=True)
         require_buffer("v", self.v, (batch, groups, keys, width), dense_rows=True)

@@ -7,14 +7,15 @@ from xdsl.utils.exceptions import VerifyException
 from .. import ms
 from ..ms.core.attributes import INT, attribute, choice
 from ..ms.core.base import require
+from ..ms.sizes.dims import is_at_most
 from .base import KernelOp, ranked, require_buffer, require_packed
-from .buffers import dense_strides, layout_of
 from .dense import Activation
+from .layout import dense_strides, layout_of
 
 MAX_DEPTHWISE_TAPS = 4096
 
 
-def _require_images(name: str, value: SSAValue | None, shape: ms.Shape) -> None:
+def _require_images(name: str, value: SSAValue | None, shape: ms.Dims) -> None:
     """They may be some of the channels of dense images."""
     if value is None:
         return
@@ -22,7 +23,7 @@ def _require_images(name: str, value: SSAValue | None, shape: ms.Shape) -> None:
     found = layout_of(value)
     pitch = next((stride for stride in found.strides[2::-1] if stride), shape[3])
     strides = tuple(stride * pitch for stride in dense_strides(shape[:3]))
-    if pitch < shape[3] or found.strides[:3] != strides or not found.has_dense_rows:
+    if not is_at_most(shape[3], pitch) or found.strides[:3] != strides or not found.has_dense_rows:
         raise VerifyException(f"{name} must be dense, but for a gap after each pixel: {value.type}")
 
 
@@ -38,7 +39,7 @@ class WindowOp(KernelOp):
     top = attribute(INT, 0)
     left = attribute(INT, 0)
 
-    def check_images(self, same_channels: bool = True) -> tuple[ms.Shape, ms.Shape]:
+    def check_images(self, same_channels: bool = True) -> tuple[ms.Dims, ms.Dims]:
         """The shapes of the first operand and of the last, which is `out`."""
         for name, field in WindowOp.declared_attributes().items():
             value = field.read(self)
@@ -62,7 +63,7 @@ class ConvolutionOp(WindowOp):
     last: Activation = attribute(choice(Activation), "none")
     irdl_options = (AttrSizedOperandSegments(as_property=True),)
 
-    def check_epilogue(self, shape: ms.Shape) -> None:
+    def check_epilogue(self, shape: ms.Dims) -> None:
         require_buffer("bias", self.bias, shape[-1:], dense=True)
         _require_images("residual", self.residual, shape)
 

@@ -13,13 +13,14 @@ from xdsl.irdl import (
     var_operand_def,
 )
 from xdsl.traits import IsolatedFromAbove, IsTerminator
+from xdsl.utils.exceptions import VerifyException
 
 from .. import ms
 from ..ms.core.attributes import INT, attribute, choice
 from ..ms.core.base import require
 from ..ms.core.types import F32
 from .base import KernelOp, ranked, require_buffer, require_packed
-from .buffers import layout_of
+from .layout import layout_of
 
 MAX_LOOP_INPUTS = 16
 MAX_LOOP_OUTPUTS = 8
@@ -53,7 +54,7 @@ class LoopOp(KernelOp):
         super().__init__(*operands, **fields)
         self.add_region(body)
 
-    def check_inputs(self) -> ms.Shape:
+    def check_inputs(self) -> ms.Dims:
         """The shape that they share."""
         require(
             1 <= len(self.inputs) <= MAX_LOOP_INPUTS,
@@ -168,7 +169,7 @@ class GatherColumnsOp(KernelOp):
         require_buffer("out", self.out, (*batch, matrix.shape[1]), dtype, dense_rows=True)
 
 
-def _index_tuples(indices: SSAValue) -> ms.Shape:
+def _index_tuples(indices: SSAValue) -> ms.Dims:
     layout = ranked("indices", indices, 1)
     require(
         layout.dtype.name in ("int32", "int64"),
@@ -182,6 +183,8 @@ def check_indexing(
 ) -> None:
     """Checks that one named buffer is the slices of another that `indices` address."""
     *batch, count = _index_tuples(indices)
+    if isinstance(count, ms.Symbolic):
+        raise VerifyException(f"a tuple of indices cannot have the symbolic size {count}")
     source = ranked(*whole, len(batch) + count)
     rest = source.shape[len(batch) :]
     require_buffer(*whole, (*batch, *rest), source.dtype)

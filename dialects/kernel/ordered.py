@@ -4,12 +4,12 @@ from typing import ClassVar
 
 from xdsl.irdl import irdl_op_definition, operand_def, opt_operand_def
 
-from ..ms.core.attributes import FLAG, FLOAT, FLOAT_LIST, INT, attribute, choice
+from ..ms.core.attributes import FLAG, FLOAT, FLOAT_LIST, INT, TEXT, attribute, choice
 from ..ms.core.base import require
-from ..ms.core.types import BOOL, F32
+from ..ms.core.types import BOOL, F32, unnamed
 from ..ms.ops.scatter import ScatterReduction
 from .base import KernelOp, ranked, require_buffer, require_packed
-from .buffers import Layout, layout_of
+from .layout import Layout, layout_of
 from .loops import check_indexing
 
 DETECTION_FIELDS = 6
@@ -40,7 +40,7 @@ class ScatterOp(KernelOp):
     def check(self) -> None:
         check_indexing(("out", self.out), self.indices, ("updates", self.updates))
         out, indices = layout_of(self.out), layout_of(self.indices).shape
-        start = len(indices) - 1 + indices[-1]
+        start = len(indices) - 1 + unnamed(indices)[-1]
         require(
             out._replace(shape=out.shape[start:], strides=out.strides[start:]).is_dense,
             f"the slices of out must be dense, but it is {self.out.type}",
@@ -85,7 +85,7 @@ class LstmOp(KernelOp):
 
     def check(self) -> None:
         steps, count, batch, hidden = ranked("out", self.out, 4).shape[:4]
-        require(count <= 2, f"there may be 2 directions, not {count}")
+        require(count in (1, 2), f"there may be 2 directions, not {count}")
         require_buffer("gates", self.gates, (count, steps, batch, 4 * hidden), dense=True)
         require_packed("recurrence", self.recurrence, (count, hidden, 4 * hidden))
         require_buffer("bias", self.bias, (count, 8 * hidden), dense_rows=True)
@@ -131,10 +131,11 @@ class DetectOp(KernelOp):
 
 @irdl_op_definition
 class AssertOp(KernelOp):
-    """Ends the run with an error unless every element is true."""
+    """Ends the run with an error unless every element is true. `misfit` is as for `ms.assert`."""
 
     name = "kernel.assert"
     condition = operand_def()
+    misfit = attribute(TEXT, "")
     CAN_FAIL: ClassVar = True
 
     def check(self) -> None:

@@ -7,7 +7,7 @@ from xdsl.irdl import irdl_op_definition, operand_def
 from .. import ms
 from ..ms.core.attributes import FLAG, attribute, choice
 from ..ms.core.base import require
-from ..ms.core.types import BF16, I64
+from ..ms.core.types import BF16, I64, may_fit
 from .base import KernelOp, ranked, require_buffer
 
 Key = Literal["unsigned_key", "signed_key", "float_key", "bfloat_key"]
@@ -30,7 +30,7 @@ class TopKOp(KernelOp):
 
     def check(self) -> None:
         source, k = ranked("the input", self.input, 1), ranked("out", self.out, 1).shape[-1]
-        require(k <= source.shape[-1], f"cannot take {k} of {source.shape[-1]} elements")
+        require(may_fit(k, source.shape[-1]), f"cannot take {k} of {source.shape[-1]} elements")
         require_buffer("out", self.out, (*source.shape[:-1], k), I64)
         key = self.key_for(source.dtype)
         require(self.key == key, f"the key for {source.dtype} is {key}, not {self.key}")

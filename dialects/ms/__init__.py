@@ -9,6 +9,8 @@ from .constants.weights import WeightsAttr, WeightsFile, set_weights_files, weig
 from .core.attributes import (
     AXES,
     AXIS,
+    DIM,
+    DIMS,
     ELEMENT_TYPE,
     FLAG,
     FLOAT,
@@ -21,14 +23,18 @@ from .core.attributes import (
 )
 from .core.base import InferredOp, PrimitiveOp, TensorOp, require
 from .core.builder import CompositeOp, GraphBuilder
-from .core.function import entry_function, input_names, set_input_names
+from .core.function import entry_function, input_axes, input_names, output_names, set_input_names
 from .core.marks import DUMP, GRADIENT_SCOPE, SCOPE, is_gradient
 from .core.types import (
     DYNAMIC,
     Array,
     DType,
     Shape,
+    count_of,
+    dims_of,
     dtype_of,
+    has_elements,
+    is_sized,
     is_static,
     is_tensor,
     rank_of,
@@ -107,6 +113,7 @@ from .ops.state import (
     UpdateStateOp,
 )
 from .ops.sums import AddNOp, ZerosLikeOp
+from .ops.symbolic import BindSymbolOp, DimOp, GuardOp, IotaOp
 from .ops.transcendental import (
     AcoshOp,
     AcosOp,
@@ -146,10 +153,15 @@ from .ops.unary import (
     SquareOp,
     TanhOp,
 )
+from .sizes.dims import Dim, Dims, Symbolic, symbol
+from .sizes.guards import Guard
+from .sizes.syntax import DimsAttr
 
 __all__ = [
     "AXES",
     "AXIS",
+    "DIM",
+    "DIMS",
     "DUMP",
     "DYNAMIC",
     "ELEMENT_TYPE",
@@ -180,6 +192,7 @@ __all__ = [
     "AttentionOp",
     "AvgPool2dOp",
     "BinaryOp",
+    "BindSymbolOp",
     "BitwiseAndOp",
     "BitwiseOrOp",
     "BitwiseXorOp",
@@ -202,6 +215,10 @@ __all__ = [
     "DependOp",
     "Derived",
     "DetectionPostProcessOp",
+    "Dim",
+    "DimOp",
+    "Dims",
+    "DimsAttr",
     "DivOp",
     "DynamicBroadcastOp",
     "DynamicOp",
@@ -227,6 +244,8 @@ __all__ = [
     "GraphKernelOp",
     "GreaterEqualOp",
     "GreaterOp",
+    "Guard",
+    "GuardOp",
     "HardSigmoidOp",
     "HardSwishOp",
     "ImageFormat",
@@ -235,6 +254,7 @@ __all__ = [
     "InferredOp",
     "InitialStateOp",
     "Inline",
+    "IotaOp",
     "IsNanOp",
     "LayerNormOp",
     "LayerOp",
@@ -307,6 +327,7 @@ __all__ = [
     "StateType",
     "Stored",
     "SubOp",
+    "Symbolic",
     "TanOp",
     "TanhOp",
     "TensorData",
@@ -324,13 +345,19 @@ __all__ = [
     "attribute",
     "choice",
     "constant_array",
+    "count_of",
+    "dims_of",
     "dtype_of",
     "entry_function",
     "fold",
+    "has_elements",
+    "input_axes",
     "input_names",
     "is_gradient",
+    "is_sized",
     "is_static",
     "is_tensor",
+    "output_names",
     "rank_of",
     "require",
     "set_input_names",
@@ -338,6 +365,7 @@ __all__ = [
     "shape_of",
     "size_of",
     "splat_value",
+    "symbol",
     "tensor",
     "weights_files",
 ]
@@ -350,6 +378,6 @@ Ms = Dialect(
         for op in map(globals().get, __all__)
         if isinstance(op, type) and issubclass(op, Operation) and "name" in vars(op)
     ],
-    [DataAttr, RefType, StateType, WeightsAttr],
+    [DataAttr, DimsAttr, RefType, StateType, WeightsAttr],
     [MaterializeConstant()],
 )

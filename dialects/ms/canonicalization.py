@@ -44,7 +44,7 @@ def _passed_through(op: ms.PrimitiveOp) -> SSAValue | None:
             return op.input
         case ms.TransposeOp() if list(op.perm) == sorted(op.perm):
             return op.input
-        case ms.SliceOp(step=1) if ms.shape_of(op.input)[op.axis] != ms.DYNAMIC:
+        case ms.SliceOp(step=1) if ms.dims_of(op.input)[op.axis] != ms.DYNAMIC:
             return op.input
         case ms.ReduceOp(axes=()):
             return op.input
@@ -52,7 +52,7 @@ def _passed_through(op: ms.PrimitiveOp) -> SSAValue | None:
             return op.inputs[0]
         case ms.SelectOp() if (condition := ms.splat_value(op.condition)) is not None:
             chosen = op.on_true if condition else op.on_false
-            return chosen if ms.is_static(chosen) else None
+            return chosen if ms.is_sized(chosen) else None
         case ms.BinaryOp() if (identity := _RIGHT_IDENTITIES.get(type(op))) is not None:
             if ms.splat_value(op.rhs) == identity:
                 return op.lhs
@@ -71,7 +71,7 @@ class MergeViews(RewritePattern):
         self, op: ms.ReshapeOp | ms.TransposeOp, rewriter: PatternRewriter, /
     ) -> None:
         chain = chain_to(op.result, ms.ReshapeOp, ms.TransposeOp)
-        if len(chain) == 1 and (isinstance(op, ms.ReshapeOp) or 1 not in ms.shape_of(op.input)):
+        if len(chain) == 1 and (isinstance(op, ms.ReshapeOp) or 1 not in ms.dims_of(op.input)):
             return
         # Links with other users stay, so they pay for nothing new.
         freed = [op, *takewhile(lambda link: link.result.has_one_use(), reversed(chain[:-1]))]
@@ -79,7 +79,7 @@ class MergeViews(RewritePattern):
             source, links = chain[start].input, chain[start:]
             if (view := view_through(source, links)) is None:
                 continue
-            plan = Rearrangement.shortest(ms.shape_of(source), view)
+            plan = Rearrangement.shortest(ms.dims_of(source), view)
             if plan.cost < _cost(links) and plan.cost <= _cost(freed[: len(links)]):
                 replace(op, plan.build(builder_at(op, rewriter), source), rewriter)
                 return

@@ -5,6 +5,7 @@ Values may be nested tuples. Only the leaves that differ between paths become re
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeGuard
 
 import numpy as np
 from xdsl.dialects import scf
@@ -13,6 +14,7 @@ from xdsl.utils.exceptions import DiagnosticException
 
 from ...dialects import ms
 from ...dialects.diagnostics import MsOptError
+from ...dialects.ms.builders.tracing import reads_shapes
 from ...dialects.ms.core.base import require
 from ...dialects.ms.core.regions import as_condition, common_type, widened
 from ...dialects.ms.core.types import BOOL, F32, I64
@@ -30,6 +32,9 @@ class Bundle(Opaque):
 
 UNUSED = Opaque("a value that this path does not give")
 """Stands on one side of a branch for whatever the other gives, where nothing will read it."""
+
+
+OTHER_RANK = "these sizes take a branch of another rank; import the model with --input-shape"
 
 
 class AlwaysRaisesError(Exception):
@@ -63,6 +68,14 @@ def branch(
     blocks, values = (first[0], second[0]), align(first[1], second[1])
     values = _filled(b, *values, blocks[1]), _filled(b, values[1], values[0], blocks[0])
     left, right = _paired(*values, "the branches")
+    ranks = [[ms.rank_of(x) for x in side if _is_tensor(x)] for side in (left, right)]
+    if len(ranks[0]) == len(ranks[1]) and ranks[0] != ranks[1] and reads_shapes(flag):
+        # No type holds both. This is how exporters squeeze an axis, which mostly does have size 1.
+        squeezes = ranks[0] < ranks[1]
+        b(ms.AssertOp(flag if squeezes else b(ms.LogicalNotOp(flag)), OTHER_RANK))
+        graph.append(blocks[not squeezes])
+        blocks[squeezes].drop_all_references()
+        return values[not squeezes]
     types = {
         index: common_type(_type(x), _type(y))
         for index, (x, y) in enumerate(zip(left, right, strict=True))
@@ -203,6 +216,10 @@ def _paired(first: Value, second: Value, paths: str) -> tuple[list[Value], list[
     outlines = _outline(first), _outline(second)
     require(outlines[0] == outlines[1], f"{paths} give {' and '.join(outlines)}")
     return list(_leaves(first)), list(_leaves(second))
+
+
+def _is_tensor(value: Value) -> TypeGuard[SSAValue]:
+    return isinstance(value, SSAValue) and ms.is_tensor(value)
 
 
 def _is_same(x: Value, y: Value) -> bool:

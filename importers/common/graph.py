@@ -2,7 +2,7 @@
 
 import re
 from collections import ChainMap
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -18,11 +18,12 @@ from ...dialects import ms
 from ...dialects.diagnostics import MsOptError, named_location
 from ...dialects.ms.constants.evaluation import evaluate
 from ...dialects.ms.core.base import require
+from ...dialects.ms.core.function import name_outputs, set_input_axes
 from ...dialects.ms.core.types import element_type, may_equal, show
 from ...support.limits import MAX_CALL_DEPTH
 from ...support.places import place
 from .files import ModelFiles
-from .shapes import resolve_input_shapes
+from .shapes import resolve_input_shapes, with_dims
 
 _HINT_LENGTH = 40
 
@@ -69,6 +70,23 @@ class Input:
     name: str
     """What its users call it."""
     type: Declared
+    axes: ms.Dims | None = None
+    """Its shape with the model's names for dynamic sizes, if the format has such."""
+
+
+def input_sizes(
+    inputs: Sequence[Input],
+    input_shapes: Mapping[str, Sequence[int]] | None,
+    dims: Mapping[str, int],
+) -> list[ms.Shape]:
+    """The shapes of the inputs, as far as the file and the user fix them."""
+    names = [each.name for each in inputs]
+    shapes = resolve_input_shapes(names, [each.type.shape for each in inputs], input_shapes)
+    return with_dims(names, axes_of(inputs, shapes), shapes, dims)
+
+
+def axes_of(inputs: Sequence[Input], shapes: Sequence[ms.Shape]) -> list[ms.Dims]:
+    return [x.axes or x.type.shape or shape for x, shape in zip(inputs, shapes, strict=True)]
 
 
 @dataclass
@@ -96,6 +114,7 @@ class Graph:
         self.files, self._keep = files, keep
         self._named: dict[str, Value] = {}
         self._names = [each.name for each in inputs]
+        self._axes = [each.axes or () for each in inputs]
         self._values: ChainMap[str, Value | _Weight] = ChainMap()
         self._arrays: dict[SSAValue, ms.Array] = {}
         self._fixed: list[ms.OptionalInputOp] = []
@@ -199,26 +218,30 @@ class Graph:
             self._arrays.update(arrays.maps[0])
         return array
 
-    def finish(self, outputs: Iterable[SSAValue]) -> ModuleOp:
-        """The module, without what the outputs do not need."""
-        block = self._block
-        block.add_op(end := ReturnOp(*outputs, *self._kept()))
+    def finish(self, outputs: Sequence[SSAValue], names: Sequence[str] = ()) -> ModuleOp:
+        """The module, without what the outputs do not need. `names` are theirs."""
+        block, kept = self._block, list(self._kept())
+        block.add_op(end := ReturnOp(*outputs, *(x for _, x in kept)))
         for op in self._fixed:
             op.result.replace_all_uses_with(op.default)
         _erase_unused(block)
         function = FuncOp("main", (block.arg_types, end.operand_types), Region(block))
         ms.set_input_names(function, self._names)
+        set_input_axes(function, self._axes)
+        name_outputs(
+            function, dict(enumerate(names)) | dict(enumerate((x for x, _ in kept), len(outputs)))
+        )
         module = ModuleOp([function])
         ms.set_weights_files(module, self.files.used)
         return module
 
-    def _kept(self) -> Iterator[SSAValue]:
+    def _kept(self) -> Iterator[tuple[str, SSAValue]]:
         for name in self._keep:
             value = self._named.get(name)
             items = value if isinstance(value, tuple) else (value,)
             tensors = [x for x in items if isinstance(x, SSAValue) and ms.is_tensor(x)]
             require(bool(tensors), f'cannot keep "{name}": {NOTHING_TO_KEEP}')
-            yield from tensors
+            yield from ((name, x) for x in tensors)
 
     def _require_new(self, key: str) -> None:
         require(key not in self._values.maps[0], f'"{key}" is defined twice')

@@ -65,7 +65,10 @@ class _Walk:
             with place(step.place):
                 self._convert(step)
         with place("the model's output"):
-            return graph.finish([self._value(tensor) for tensor in self._source.outputs])
+            outputs = self._source.outputs
+            return graph.finish(
+                list(map(self._value, outputs)), [x.record.text("name") for x in outputs]
+            )
 
     def _convert(self, step: Step) -> None:
         operands = [self._value(tensor) for tensor in step.inputs]

@@ -5,7 +5,7 @@ from xdsl.ir import SSAValue
 from ...dialects import ms
 from ...dialects.ms import builders
 from ...dialects.ms.core.base import require
-from ...dialects.ms.core.types import broadcast_shapes
+from ...dialects.ms.core.types import broadcast_shapes, unnamed
 from ...dialects.ms.ops.layout import PadMode
 from ..common.converters import expand_dims, transpose
 from ..common.node import Converters, Node
@@ -48,7 +48,7 @@ def broadcast_to(node: Node) -> SSAValue:
     """A size of -1 or 1 keeps that of the input."""
     x, shape = node.tensor(0), [1 if n == -1 else n for n in node.integers("shape", at=1)]
     node.ignore("shape")  # The operand wins.
-    return builders.broadcast(node.b, x, broadcast_shapes(ms.shape_of(x), shape))
+    return builders.broadcast(node.b, x, unnamed(broadcast_shapes(ms.shape_of(x), shape)))
 
 
 @CONVERTERS.register("TileFusion")

@@ -18,6 +18,7 @@ from ...dialects.ms.core.types import (
     INTEGERS,
     NUMBERS,
     broadcast_shapes,
+    unnamed,
 )
 from ..common.converters import binary, identity, select, unary, variadic
 from ..common.node import Converters, Node
@@ -101,7 +102,7 @@ def sum_(node: Node) -> SSAValue:
     b, terms = node.b, node.tensors()
     dtype = common_dtype(NUMBERS, *terms)
     if all(map(ms.is_static, terms)):
-        shape = broadcast_shapes(*map(ms.shape_of, terms))
+        shape = unnamed(broadcast_shapes(*map(ms.shape_of, terms)))
         return b(ms.AddNOp([builders.broadcast(b, term, shape) for term in terms]))
     # An unknown size may turn out to be 1 and broadcast, which `ms.add_n` does not allow.
     return b.cast(_wide_sum(b, terms), dtype)

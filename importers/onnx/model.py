@@ -42,7 +42,7 @@ from . import (
 from .control_flow import Subgraph
 from .functions import Functions, body_for, called, local_functions, needed_nodes
 from .order import Schedule, graph_schedule, schedule
-from .values import attribute_value, declared_type, tensor_data
+from .values import attribute_value, declared_type, named_axes, tensor_data
 
 OWN_CONVERTERS = {
     **activations.CONVERTERS,
@@ -82,7 +82,8 @@ def read_model(
         CONVERTERS, ((_op(node), _name(node)) for node in needed_nodes(source, functions))
     )
     walker = _Walker(Graph(files, _inputs(source), input_shapes, keep), functions, _opset(model))
-    module = walker.graph.finish(walker.outputs(source, _optional_inputs(model)))
+    outputs = walker.outputs(source, _optional_inputs(model))
+    module = walker.graph.finish(outputs, [info.name for info in source.output])
     if stale := list(walker.stale.values()):
         more = f" (and {len(stale) - 1} more)" if stale[1:] else ""
         message = f"{path}: {stale[0]}{more}; using the inferred shape"
@@ -218,7 +219,7 @@ def _inputs(source: onnx.GraphProto) -> list[Input]:
             with place(f'input "{info.name}"'):
                 if (declared := declared_type(info.type)) is None:
                     raise MsOptError("it has no element type")
-                inputs.append(Input(info.name, info.name, declared))
+                inputs.append(Input(info.name, info.name, declared, named_axes(info.type)))
     return inputs
 
 

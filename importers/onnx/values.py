@@ -13,7 +13,7 @@ from ...dialects.ms.core.types import ALL_DTYPES
 from ..common.files import ModelFiles, Span
 from ..common.graph import Declared, Opaque, Value
 from ..common.protobuf import embedded_span
-from ..common.shapes import declared_shape
+from ..common.shapes import declared_shape, named_size
 
 _DTYPES = {int(onnx.helper.np_dtype_to_tensor_dtype(dtype)): dtype for dtype in ALL_DTYPES}
 _TYPE_NAMES = {int(code): name for name, code in TensorProto.DataType.items()}
@@ -38,6 +38,15 @@ def declared_type(proto: onnx.TypeProto) -> Declared | None:
     sizes = (dim.dim_value if dim.HasField("dim_value") else -1 for dim in tensor.shape.dim)
     shape = declared_shape(sizes) if tensor.HasField("shape") else None
     return Declared(shape, dtype_from(tensor.elem_type))
+
+
+def named_axes(proto: onnx.TypeProto) -> ms.Dims:
+    return tuple(
+        dim.dim_value
+        if dim.HasField("dim_value") and dim.dim_value >= 0
+        else named_size(dim.dim_param)
+        for dim in proto.tensor_type.shape.dim
+    )
 
 
 def tensor_data(files: ModelFiles, tensor: TensorProto, name: str = "") -> ms.TensorData:

@@ -14,7 +14,7 @@ from ...dialects.diagnostics import MsOptError
 from .parser import Lines, TextParser, is_cut_short
 
 VERSION_ATTRIBUTE = "ms.version"
-VERSION = 1
+VERSION = 2
 """The version of the format that saved modules are written in."""
 
 

@@ -6,8 +6,7 @@ Branches and loops become jumps.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cache
-from string import ascii_letters, digits
+from functools import cache, partial
 from textwrap import fill
 
 from xdsl.dialects import memref, scf
@@ -17,50 +16,82 @@ from xdsl.ir import Attribute, Operation, Region, SSAValue
 
 from ...dialects import kernel, ms
 from ...dialects.diagnostics import MsOptError, describe, source_name
+from ...dialects.ms.core.function import declared_axes, output_names
 from ...dialects.ms.core.regions import terminator
 from ...dialects.ms.core.types import F32, element_type
+from ...dialects.ms.sizes.calls import CallSizes
 from ...dialects.ms.views.view import Run, merged
 from .body import print_body
 from .scalars import literal
-
-_PLAIN = frozenset((ascii_letters + digits + " !#$%&'()+,-./:;<=>@[]^_{|}~").encode())
-
-
-def c_string(text: str) -> str:
-    """A string literal. With no `*` or `?` left bare, it is safe in a comment too."""
-    raw = text.encode(errors="backslashreplace")
-    return '"' + "".join(chr(byte) if byte in _PLAIN else f"\\{byte:03o}" for byte in raw) + '"'
+from .sizes import SizeTable
+from .strings import c_string
 
 
 @dataclass(frozen=True)
 class Program:
-    """The C of one model at one shape, and what its `ms_frame` must hold."""
+    """The C of one model, and what its `ms_frame` must hold."""
 
     source: str
     inputs: list[tuple[str, kernel.Layout]]
     outputs: list[tuple[str, kernel.Layout]]
     weights: list[kernel.ConstantOp]
     arena_bytes: int
+    """Without the slots."""
     kernels: dict[int, kernel.KernelOp]
     """By the number of their step."""
+    sizes: SizeTable | None
+    """If any is symbolic. It has a row for each size of an input or an output."""
+    axes: list[ms.Dims]
+    """The sizes of each input, under the source model's names."""
+    names: list[str]
+    """The source model's name for each output."""
+
+    def entries(self, shape: ms.Dims) -> list[int]:
+        """The sizes of an input or an output, or with symbolic ones their rows."""
+        return [_entry(self.sizes, size) for size in shape]
 
 
 def print_program(module: ModuleOp) -> Program:
-    function, printer = ms.entry_function(module), _Printer()
+    function, buffers = ms.entry_function(module), dict[SSAValue, str]()
     inputs: list[tuple[str, kernel.Layout]] = []
     outputs: list[tuple[str, kernel.Layout]] = []
     described = zip(function.args, ms.input_names(function), function.arg_attrs or (), strict=True)
     for argument, name, attributes in described:
         if kernel.OUTPUT in attributes.data:
-            printer.buffers[argument] = f"MS_OUTPUT, {len(outputs)}"
+            buffers[argument] = f"MS_OUTPUT, {len(outputs)}"
             outputs.append((f"output{len(outputs)}", kernel.layout_of(argument)))
         else:
-            printer.buffers[argument] = f"MS_INPUT, {len(inputs)}"
+            buffers[argument] = f"MS_INPUT, {len(inputs)}"
             inputs.append((name, kernel.layout_of(argument)))
+    shapes = [layout.shape for _, layout in inputs]
+    call = CallSizes([name for name, _ in inputs], shapes, declared_axes(function, shapes))
+    flags = {op.symbol: None for op in function.walk() if isinstance(op, kernel.BindSymbolOp)}
+    sizes = SizeTable(call, list(flags)) if call.sources or flags else None
+    for _, layout in (*inputs, *outputs):
+        for size in layout.shape:
+            _entry(sizes, size)
+    printer = _Printer(buffers, sizes)
     printer.print_region(function.body)
     return Program(
-        printer.source(), inputs, outputs, printer.weights, printer.arena_bytes, printer.kernels
+        printer.source(),
+        inputs,
+        outputs,
+        printer.weights,
+        printer.arena_bytes,
+        printer.kernels,
+        sizes,
+        list(call.declared),
+        output_names(function, len(outputs)),
     )
+
+
+def _entry(sizes: SizeTable | None, size: ms.Dim) -> int:
+    """How a layout gives a size: as it is, or in a program with symbolic ones by its row."""
+    if sizes is not None:
+        return sizes.row(size)
+    if isinstance(size, ms.Symbolic):
+        raise MsOptError(f"no axis of an input gives the size {size}, so it has no value")
+    return size
 
 
 @dataclass
@@ -85,9 +116,10 @@ class _Step:
 
 
 class _Printer:
-    def __init__(self) -> None:
-        self.buffers: dict[SSAValue, str] = {}
+    def __init__(self, buffers: dict[SSAValue, str], sizes: SizeTable | None) -> None:
+        self.buffers = buffers
         """Each whole buffer as its kind of memory and its index there."""
+        self._sizes = sizes
         self.weights: list[kernel.ConstantOp] = []
         self.arena_bytes = 0
         self.kernels: dict[int, kernel.KernelOp] = {}
@@ -102,8 +134,11 @@ class _Printer:
         """C has no empty arrays, so each table has an entry more."""
         steps = [*self._steps, _Step("return")]
         offsets = ", ".join(map(str, [*self._temporaries, self.arena_bytes]))
+        sizing = self._sizes and self._sizes.source(len(self._layouts), self.arena_bytes)
+        tables = f"ms_steps, ms_layouts, ms_temporaries, {'&ms_sizes' if sizing else 'NULL'}"
         return "".join(
             [
+                sizing or "",
                 *(f"MS_BODY({name}) {text}\n" for text, name in self._bodies.items()),
                 "/* The type, its bytes, the offset, and the size and stride of each axis. */\n",
                 "static const ms_layout ms_layouts[] = {\n",
@@ -113,7 +148,7 @@ class _Printer:
                 "/* An operand is a kind of memory, a buffer of that kind, and a layout. */\n",
                 "static const ms_step ms_steps[] = {\n",
                 *(step.text(number) for number, step in enumerate(steps)),
-                "};\n\nMS_API const ms_program ms_main = {ms_steps, ms_layouts, ms_temporaries};\n",
+                f"}};\n\nMS_API const ms_program ms_main = {{{tables}}};\n",
             ]
         )
 
@@ -127,7 +162,18 @@ class _Printer:
             case kernel.AllocOp(offset=int(offset)):
                 self.buffers[op.result] = f"MS_TEMPORARY, {len(self._temporaries)}"
                 self._temporaries.append(offset)
-                self.arena_bytes = max(self.arena_bytes, offset + kernel.layout_of(op.result).bytes)
+                end = offset + _entry(None, kernel.layout_of(op.result).bytes)
+                self.arena_bytes = max(self.arena_bytes, end)
+            case kernel.AllocOp() if op.slot is not None and self._sizes:
+                self.buffers[op.result] = f"MS_SLOT, {op.slot.value.data}"
+                self._sizes.claims[op.slot.value.data, kernel.layout_of(op.result).bytes] = None
+            case kernel.SizeOp() if self._sizes:
+                self.buffers[op.result] = f"MS_SIZE, {self._sizes.row(op.value.data[0])}"
+            case ms.GuardOp() if self._sizes:
+                self._sizes.guards.append(op.guard)
+            case kernel.BindSymbolOp() if self._sizes:
+                flag = {"flag": str(self._sizes.flags.index(op.symbol))}
+                self._steps.append(_Step("bind_symbol", [self._operand(op.flag)], flag))
             case kernel.ConstantOp():
                 key = op.data, op.packed is not None, op.result.type
                 index = self._weight_indices.setdefault(key, len(self.weights))
@@ -181,7 +227,10 @@ class _Printer:
             body = self._bodies.setdefault(print_body(op.body.block), f"ms_body{len(self._bodies)}")
             attrs |= {"inputs": str(len(op.inputs)), "body": f"{body}_variants"}
         node = source_name(op)
-        place = None if not op.CAN_FAIL else describe(op) if node is None else f'node "{node}"'
+        can_fail = op.CAN_FAIL or self._sizes
+        place = None if not can_fail else describe(op) if node is None else f'node "{node}"'
+        if isinstance(op, kernel.AssertOp) and op.misfit:
+            place, attrs = f"{place}: {op.misfit}", {"misfit": "1"}
         return _Step(op.name.removeprefix("kernel."), operands, attrs, node, place)
 
     def _operand(self, value: SSAValue, is_flat: bool = False) -> str:
@@ -189,8 +238,9 @@ class _Printer:
         layout = kernel.layout_of(value)
         runs = list(map(Run, layout.shape, layout.strides))
         runs = (merged(runs) or [Run(1, 1)]) if is_flat else runs
-        axes = ", ".join(f"{{{size}, {1 if size == 1 else stride}}}" for size, stride in runs)
-        head = f"MS_{_type_name(layout.dtype)}, {layout.dtype.itemsize}, {layout.offset}"
+        entry = partial(_entry, self._sizes)
+        axes = ", ".join(f"{{{entry(n)}, {entry(1 if n == 1 else step)}}}" for n, step in runs)
+        head = f"MS_{_type_name(layout.dtype)}, {layout.dtype.itemsize}, {entry(layout.offset)}"
         text = f"{{{head}, {f'MS_AXES({axes})' if runs else '0, NULL'}}}"
         number = self._layouts.setdefault(text, len(self._layouts))
         return f"{{{self.buffers[kernel.root_of(value)]}, {number}}}"
@@ -200,7 +250,7 @@ _Attribute = bool | float | str | tuple[float, ...]
 
 
 def _is_zero(value: _Attribute) -> bool:
-    return value == "none" or (isinstance(value, int) and not value)
+    return value in ("none", "") or (isinstance(value, int) and not value)
 
 
 def _attribute(value: _Attribute) -> str:

@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 from string import Template
@@ -15,13 +15,13 @@ from xdsl.dialects.builtin import ModuleOp
 from ...dialects import kernel, ms
 from ...dialects.diagnostics import MsOptError
 from ...dialects.ms.constants.weights import weights_paths
-from ...dialects.ms.core.types import element_type, show
 from ...support.outputs import spare_weights, staged_folder
 from ...support.weight_formats import weight_format
 from ..kernels import lower
 from ..state import lift_state
+from .interface import Ranges, interface_fields
 from .library import standalone_library
-from .program import Program, c_string, print_program
+from .program import Program, print_program
 
 _SOURCES, _WEIGHTS = ("model.h", "model.c", "main.c"), "model.weights"
 C_FILES = (*_SOURCES, _WEIGHTS)
@@ -51,12 +51,13 @@ def write_c(
     prefix: str = "model",
     *,
     weights: str = "f32",
+    dims: Ranges | None = None,
 ) -> None:
     """Writes `model.c`, `model.h`, `model.weights` and an example `main.c`: all, or none.
 
-    The shapes of `module` must be static; it is left as it is. Every name in the header starts
-    with `prefix`, so that several models can be linked into one program. `weights="bf16"` rounds
-    the matrices to half their size.
+    `module` is left as it is. Every name in the header starts with `prefix`, so that several models
+    can be linked into one program. `weights="bf16"` rounds the matrices to half their size. `dims`
+    gives the least and the most of each dynamic size, by name.
     """
     check_prefix(prefix)
     folder, module = Path(directory), module.clone()
@@ -64,33 +65,28 @@ def write_c(
     initial = [constant.array() for constant in lift_state(module).values()]
     lower(module, weights=weight_format(weights))
     program = print_program(module)
+    interface = interface_fields(program, len(initial), dims or {}, prefix)
     with staged_folder(folder) as stage:
-        _write_files(program, initial, prefix, stage)
+        _write_files(program, interface, initial, prefix, stage)
 
 
-def _write_files(program: Program, initial: Sequence[ms.Array], prefix: str, folder: Path) -> None:
+def _write_files(
+    program: Program,
+    interface: Mapping[str, object],
+    initial: Sequence[ms.Array],
+    prefix: str,
+    folder: Path,
+) -> None:
     arrays = chain((weight.array() for weight in program.weights), initial)
     header, crc, offsets = _write_weights(arrays, folder / _WEIGHTS)
-    # The parameters follow the model's own inputs and outputs.
-    inputs = program.inputs[: len(program.inputs) - len(initial)]
-    outputs = program.outputs[: len(program.outputs) - len(initial)]
     fields = {
         "prefix": prefix,
         "PREFIX": prefix.upper(),
         "library": standalone_library(),
         "program": program.source,
-        "summary": "\n".join(
-            f" *   {kind} {i}: {element_type(layout.dtype)}{show(layout.shape)} {c_string(name)}"
-            for kind, tensors in (("input", inputs), ("output", outputs))
-            for i, (name, layout) in enumerate(tensors)
-        ),
-        "input_count": len(inputs),
-        "output_count": len(outputs),
-        "inputs": _describe(inputs, prefix),
-        "outputs": _describe(outputs, prefix),
+        **interface,
         "parameter_count": len(initial),
         "state_bytes": offsets[-1] - offsets[-1 - len(initial)],
-        "arena_bytes": program.arena_bytes,
         "weights_bytes": offsets[-1],
         "weights_header": ", ".join(map(str, header)),
         "weights_crc": hex(crc),
@@ -116,15 +112,3 @@ def _write_weights(weights: Iterable[ms.Array], path: Path) -> tuple[bytes, int,
         file.seek(0)
         file.write(header := (_MAGIC + digest.digest()).ljust(kernel.ALIGNMENT, b"\0"))
     return header, crc, offsets
-
-
-def _describe(tensors: Sequence[tuple[str, kernel.Layout]], prefix: str) -> str:
-    def row(name: str, layout: kernel.Layout) -> str:
-        sizes = ", ".join(map(str, layout.shape))
-        shape = f"(const int64_t[]){{{sizes}}}" if sizes else "NULL"
-        dtype = f"{prefix}_{layout.dtype.name}".upper()
-        return (
-            f"    {{{c_string(name)}, {dtype}, {len(layout.shape)}, {shape}, {layout.bytes}u}},\n"
-        )
-
-    return "".join(row(*tensor) for tensor in tensors)

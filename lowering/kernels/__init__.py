@@ -1,4 +1,4 @@
-"""The passes from a static `ms` module to a planned `kernel` one, in the order that they run."""
+"""The passes from an `ms` module to a planned `kernel` one, in the order that they run."""
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp

@@ -11,22 +11,24 @@ from ...dialects import ms
 from ...dialects.ms.core.builder import builder_at, replace
 from ...dialects.ms.core.types import F32
 from ...dialects.ms.ops.attention import attention_weights, project_heads
+from ...dialects.ms.sizes.dims import is_at_most
 
-_GAIN = 0.8
-"""The share of the multiplications that may remain. The rest pays for the extra kernels."""
+_GAIN = 80
+"""The percentage of the multiplications that may remain. The rest pays for the extra kernels."""
 
 
 def _pays(op: ms.AttentionOp) -> bool:
     _, _, length, source = op.sizes()
-    width, size = ms.shape_of(op.k)[-1], op.head_size
-    return length * width * (size + source) < _GAIN * source * size * (width + length)
+    width, size = ms.dims_of(op.k)[-1], op.head_size
+    absorbed, plain = length * width * (size + source), source * size * (width + length)
+    return is_at_most(100 * absorbed + 1, _GAIN * plain)
 
 
 def _stacked(b: ms.GraphBuilder, x: SSAValue, matrices: SSAValue) -> SSAValue:
     """x [I, J, S, m] · matrices [I, m, n], as I products of J · S rows."""
-    outer, inner, length, depth = ms.shape_of(x)
+    outer, inner, length, depth = ms.dims_of(x)
     y = b(ms.MatMulOp(b.reshape(x, (outer, inner * length, depth)), matrices))
-    return b.reshape(y, (outer, inner, length, ms.shape_of(matrices)[-1]))
+    return b.reshape(y, (outer, inner, length, ms.dims_of(matrices)[-1]))
 
 
 class AbsorbProjections(RewritePattern):
@@ -40,15 +42,15 @@ class AbsorbProjections(RewritePattern):
             return
         b = builder_at(op, rewriter)
         batch, heads, length, source = op.sizes()
-        width, size, inner = ms.shape_of(op.k)[-1], op.head_size, heads * op.head_size
+        width, size, inner = ms.dims_of(op.k)[-1], op.head_size, heads * op.head_size
 
-        def sequences(x: SSAValue, length: int) -> SSAValue:
+        def sequences(x: SSAValue, length: ms.Dim) -> SSAValue:
             """[B, length, width], whichever way the op takes it."""
             if op.sequence_first:
                 return b.transpose(x, (1, 0, 2))
-            return b.reshape(x, (batch, length, ms.shape_of(x)[-1]))
+            return b.reshape(x, (batch, length, ms.dims_of(x)[-1]))
 
-        def block(x: SSAValue, index: int, *shape: int) -> SSAValue:
+        def block(x: SSAValue, index: int, *shape: ms.Dim) -> SSAValue:
             return b.reshape(b(ms.SliceOp(x, -1, index * inner, (index + 1) * inner)), shape)
 
         def by_heads(x: SSAValue, weight: SSAValue) -> SSAValue:

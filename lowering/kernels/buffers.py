@@ -8,6 +8,7 @@ from xdsl.dialects.builtin import UNKNOWN_LOC, LocationAttr
 from xdsl.ir import Block, Operation, SSAValue
 
 from ...dialects import kernel, ms
+from ...dialects.ms.core.types import unnamed
 from ...dialects.ms.views.view import View
 from .derived import rearranged_data
 
@@ -26,7 +27,7 @@ class Buffer:
         return Buffer(root, View.whole(kernel.layout_of(root).shape))
 
     @property
-    def shape(self) -> ms.Shape:
+    def shape(self) -> ms.Dims:
         return self.view.shape
 
     @property
@@ -36,10 +37,10 @@ class Buffer:
     def transposed(self, perm: Sequence[int]) -> "Buffer":
         return replace(self, view=self.view.transposed(perm))
 
-    def broadcast(self, shape: Sequence[int]) -> "Buffer":
+    def broadcast(self, shape: Sequence[ms.Dim]) -> "Buffer":
         return replace(self, view=self.view.broadcast(shape))
 
-    def reshaped(self, shape: Sequence[int]) -> "Buffer":
+    def reshaped(self, shape: Sequence[ms.Dim]) -> "Buffer":
         """For reshapes that cannot fail: of dense buffers, or of axes of size 1."""
         view = self.view.reshaped(shape)
         assert view is not None
@@ -57,6 +58,8 @@ class Lowering:
     location: LocationAttr = UNKNOWN_LOC
     concat_copies: list[kernel.CopyOp] = field(default_factory=list[kernel.CopyOp])
     """Those of the whole function."""
+    has_late_sizes: bool = field(default=False, kw_only=True)
+    """Whether some sizes are bound or checked only part of the way through the block."""
     _written: dict[Buffer, SSAValue] = field(default_factory=dict[Buffer, SSAValue])
     _copies: dict[Buffer, Buffer] = field(default_factory=dict[Buffer, Buffer])
     _packs: dict[Buffer, Buffer] = field(default_factory=dict[Buffer, Buffer])
@@ -84,15 +87,15 @@ class Lowering:
         root.name_hint = named_after.name_hint
         return Buffer.whole(root)
 
-    def temporary(self, shape: Sequence[int], dtype: ms.DType) -> Buffer:
+    def temporary(self, shape: Sequence[ms.Dim], dtype: ms.DType) -> Buffer:
         return Buffer.whole(self.emit(kernel.AllocOp(shape, dtype)).result)
 
     def allocate(self, tensor: SSAValue) -> Buffer:
         """Dense memory for a kernel to write `tensor` to."""
         if tensor in self.outputs:
-            buffer = Buffer(self.outputs[tensor], View.whole(ms.shape_of(tensor)))
+            buffer = Buffer(self.outputs[tensor], View.whole(ms.dims_of(tensor)))
         else:
-            buffer = self.temporary(ms.shape_of(tensor), ms.dtype_of(tensor))
+            buffer = self.temporary(ms.dims_of(tensor), ms.dtype_of(tensor))
             buffer.root.name_hint = tensor.name_hint
         self.buffers[tensor] = buffer
         return buffer
@@ -123,11 +126,11 @@ class Lowering:
             self.emit(kernel.PackOp(self.operand(matrices), out=self.operand(panels)))
         return self._packs[matrices]
 
-    def rearranged(self, tensor: SSAValue, shape: ms.Shape, perm: Sequence[int]) -> Buffer:
+    def rearranged(self, tensor: SSAValue, shape: ms.Dims, perm: Sequence[int]) -> Buffer:
         """`tensor`, reshaped and transposed. A constant becomes another, so it is packed early."""
         if not isinstance(op := tensor.owner, ms.ConstantOp):
             return self.dense(self[tensor]).reshaped(shape).transposed(perm)
-        return self.constant(rearranged_data(op.data, shape, perm), tensor)
+        return self.constant(rearranged_data(op.data, unnamed(shape), perm), tensor)
 
     def strided(self, buffer: Buffer) -> Buffer:
         """The same elements, copied if some axis has no single stride."""
@@ -142,7 +145,7 @@ class Lowering:
             else self.dense(buffer)
         )
 
-    def stretched(self, tensor: SSAValue, shape: Sequence[int]) -> Buffer:
+    def stretched(self, tensor: SSAValue, shape: Sequence[ms.Dim]) -> Buffer:
         """`tensor`, broadcast."""
         return self.strided(self[tensor]).broadcast(shape)
 

@@ -10,7 +10,7 @@ from xdsl.ir import Block, Operation, Region, SSAValue
 
 from ...dialects import ms
 from ...dialects.diagnostics import MsOptError, describe
-from ...dialects.ms.core.regions import flag_of, terminator
+from ...dialects.ms.core.regions import before_widening, flag_of, terminator
 from .buffers import Buffer, Lowering
 
 LowerBlock = Callable[[Block, Lowering, Sequence[tuple[SSAValue, Buffer]]], None]
@@ -23,7 +23,8 @@ def lower_if(op: scf.IfOp, s: Lowering, lower_block: LowerBlock) -> None:
     for source, region in zip(op.regions, regions, strict=True):
         for block in source.blocks:
             inner = s.nested()
-            lower_block(block, inner, list(zip(terminator(block).operands, results, strict=True)))
+            values = map(before_widening, terminator(block).operands)
+            lower_block(block, inner, list(zip(values, results, strict=True)))
             inner.emit(scf.YieldOp())
             region.add_block(inner.block)
     s.emit(scf.IfOp(condition, (), regions[0], regions[1]))

@@ -7,12 +7,13 @@ from xdsl.context import Context
 from xdsl.dialects import scf
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, ModuleOp, UnitAttr
 from xdsl.dialects.func import FuncOp, ReturnOp
+from xdsl.dialects.tensor import CastOp
 from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
 from ...dialects import kernel, ms
-from ...dialects.ms.core.function import sole_return
+from ...dialects.ms.core.function import declared_axes, set_input_axes, sole_return
 from ...dialects.ms.core.regions import is_condition
 from ...transforms.fold_constants import FoldZerosLike
 from ...transforms.rewrite.driver import apply_patterns
@@ -30,7 +31,7 @@ from .sums import ExpandAddN
 
 @dataclass(frozen=True)
 class ConvertMsToKernelPass(ModulePass):
-    """Turns the entry function, whose shapes must be static, into kernels on buffers."""
+    """Turns the entry function, whose sizes may be symbolic, into kernels on buffers."""
 
     name = "convert-ms-to-kernel"
 
@@ -45,7 +46,7 @@ class ConvertMsToKernelPass(ModulePass):
 def _convert(function: FuncOp) -> FuncOp:
     end = sole_return(function)
     tensors = (*function.args, *end.operands)
-    types = [kernel.Layout.dense(ms.shape_of(x), ms.dtype_of(x)).type for x in tensors]
+    types = [kernel.Layout.dense(ms.dims_of(x), ms.dtype_of(x)).type for x in tensors]
     s = Lowering(Block(arg_types=types))
     inputs, outputs = s.block.args[: len(function.args)], s.block.args[len(function.args) :]
     for tensor, argument in zip(function.args, inputs, strict=True):
@@ -61,7 +62,9 @@ def _convert(function: FuncOp) -> FuncOp:
     lowered = FuncOp(function.sym_name.data, (types, ()), Region(s.block))
     ms.set_input_names(lowered, ms.input_names(function))
     marks = [DictionaryAttr({kernel.OUTPUT: UnitAttr()})] * len(outputs)
+    set_input_axes(lowered, declared_axes(function))
     lowered.arg_attrs = ArrayAttr([*(lowered.arg_attrs or ()), *marks])
+    lowered.attributes = dict(function.attributes)
     return lowered
 
 
@@ -78,6 +81,10 @@ def _lower_block(block: Block, s: Lowering, results: Sequence[tuple[SSAValue, Bu
             s.copy(s[tensor], output)
 
 
+def _is_guard(op: Operation) -> bool:
+    return isinstance(op, ms.AssertOp) and bool(op.misfit)
+
+
 def _lower_ops(block: Block, s: Lowering) -> None:
     """A group of ops is lowered where its last op stands, when all its operands are ready."""
     products: dict[Operation, WithEpilogue] = {}
@@ -86,6 +93,7 @@ def _lower_ops(block: Block, s: Lowering) -> None:
             product = PRODUCTS[type(op)](op, products)
             products |= dict.fromkeys(product.ops, product)
     loops = group_loops(block, products)
+    s.has_late_sizes = any(isinstance(op, ms.BindSymbolOp) or _is_guard(op) for op in block.ops)
 
     for op in list(block.ops)[:-1]:
         s.location = op.location
@@ -101,5 +109,5 @@ def _lower_ops(block: Block, s: Lowering) -> None:
             lower_if(op, s, _lower_block)
         elif isinstance(op, scf.WhileOp):
             lower_while(op, s, _lower_block)
-        elif not is_condition(op):  # That is read by the op that tests it.
+        elif not is_condition(op) and not isinstance(op, CastOp):  # Their users look through them.
             raise refusal(op, " has no C kernel")

@@ -1,14 +1,19 @@
 """Convolutions and pools: the forms that have kernels, and their lowering."""
 
 from collections.abc import Container
+from math import prod
 
+import numpy as np
 from xdsl.ir import Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ...dialects import kernel, ms
+from ...dialects.ms.constants.evaluation import evaluate
+from ...dialects.ms.core.builder import scratch_builder
 from ...dialects.ms.core.types import F32
+from ...dialects.ms.sizes.dims import as_numbers
 from ...transforms.rewrite.folding_builder import FoldingBuilder
-from .buffers import Lowering
+from .buffers import Buffer, Lowering
 from .epilogue import WithEpilogue, kernel_activation
 from .winograd import winograd_weight
 
@@ -18,8 +23,15 @@ class LegalizeImageOp(RewritePattern):
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: ms.ImageOp, rewriter: PatternRewriter, /) -> None:
-        if not has_image_kernel(op) and all(map(ms.is_static, op.operands)):
-            rewriter.replace(op, (), op.decompose(FoldingBuilder.at(op, rewriter)))
+        if has_image_kernel(op) or not op.can_decompose():
+            return
+        b = FoldingBuilder.at(op, rewriter)
+        is_window = isinstance(op, ms.Conv2dOp | ms.MaxPool2dOp)
+        if is_window and op.format == "nhwc" and op.has_symbolic_padding:
+            y = b(op.rebuilt([op.padded(b), *op.operands[1:]], padding="explicit"))
+            rewriter.replace(op, (), [b.reshape(y, ms.dims_of(op.result))])
+        else:
+            rewriter.replace(op, (), op.decompose(b))
 
 
 def has_image_kernel(op: Operation) -> bool:
@@ -28,10 +40,20 @@ def has_image_kernel(op: Operation) -> bool:
         and op.format == "nhwc"
         and ms.dtype_of(op.result) == F32
         and all(map(ms.size_of, op.operands))
+        and as_numbers(op.needs_numbers()) is not None
+        and not op.has_symbolic_padding
+        and (not isinstance(op, ms.AvgPool2dOp) or _has_divisors(op))
     )
 
 
-def _window(op: ms.WindowOp) -> dict[str, int]:
+def _has_divisors(op: ms.AvgPool2dOp) -> bool:
+    """They must be a constant table, or all alike."""
+    is_padded = any(window.low or window.high for window in op.windows())
+    is_uniform = not op.ceil and (op.count_pads or not is_padded)
+    return is_uniform or as_numbers(window.size for window in op.windows()) is not None
+
+
+def _window(op: ms.WindowOp) -> dict[str, ms.Dim]:
     down, across = op.windows()
     return {
         "taps_h": down.taps,
@@ -91,5 +113,15 @@ def lower_max_pool(op: ms.MaxPool2dOp, s: Lowering) -> None:
 
 
 def lower_avg_pool(op: ms.AvgPool2dOp, s: Lowering) -> None:
-    x, divisors = _dense(s, op.input), s.emit(kernel.ConstantOp(ms.Inline.of(op.divisors()))).result
+    x, shape = _dense(s, op.input), ms.dims_of(op.result)[1:3]
+    with scratch_builder() as b:
+        is_table = as_numbers(window.size for window in op.windows()) is not None
+        counts = (
+            evaluate(op.divisors(b), lambda x: None, {}, ())
+            if is_table
+            else np.array(prod(op.kernel), F32)
+        )
+    assert counts is not None
+    table = Buffer.whole(s.emit(kernel.ConstantOp(ms.Inline.of(counts))).result)
+    divisors = s.operand(s.dense(table.broadcast(shape)))
     s.emit(kernel.AvgPool2dOp(x, divisors, out=s.operand(s.allocate(op.result)), **_window(op)))

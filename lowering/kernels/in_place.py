@@ -8,6 +8,7 @@ from xdsl.utils.exceptions import VerifyException
 
 from ...dialects import kernel
 from ...dialects.kernel import Layout, layout_of
+from ...dialects.ms.sizes.dims import divides, is_at_most
 from ...dialects.ms.views.view import Run, merged
 
 
@@ -90,10 +91,18 @@ def _inside(view: Layout, to: Layout) -> Layout | None:
         case _:
             return None
     # Each axis must step over whole rows of `width`, or else stay inside one.
-    row, column = divmod(view.offset, width)
-    reaches = [(n - 1) * s for n, s in zip(view.shape, view.strides, strict=True) if s % width]
-    low, high = (column + sum(pick(x, 0) for x in reaches) for pick in (min, max))
-    if low < 0 or high >= width:
+    row = view.offset // width
+    low = high = column = view.offset - row * width
+    for size, stride in zip(view.shape, view.strides, strict=True):
+        if divides(width, stride):
+            continue
+        if is_at_most(0, stride):
+            high += (size - 1) * stride
+        elif is_at_most(stride, 0):
+            low += (size - 1) * stride
+        else:
+            return None
+    if not is_at_most(0, low) or not is_at_most(high + 1, width):
         return None
-    strides = tuple(s if s % width else s // width * pitch for s in view.strides)
+    strides = tuple(s // width * pitch if divides(width, s) else s for s in view.strides)
     return view._replace(strides=strides, offset=to.offset + row * pitch + column)

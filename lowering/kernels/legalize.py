@@ -3,24 +3,29 @@
 Each rewrite gives ops that are simpler, or that have the element type of their kernel, so it ends.
 """
 
+from collections.abc import Container
 from dataclasses import dataclass
-from math import prod
 
 import numpy as np
 from xdsl.context import Context
 from xdsl.dialects import scf
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ...dialects import kernel, ms
 from ...dialects.diagnostics import MsOptError, describe
+from ...dialects.ms.builders import FIX_SHAPES
 from ...dialects.ms.core.builder import builder_at, replace
 from ...dialects.ms.core.types import F32, F64, FLOATS, I64, NARROW_FLOATS
+from ...dialects.ms.sizes.calls import CallSizes
+from ...dialects.ms.sizes.dims import divides, is_at_most, product_of
 from ...dialects.ms.views.view import View
 from ...transforms.decompose import Decompose
 from ...transforms.rewrite.driver import apply_patterns
+from ..sizes import settle_sizes
 from .absorb import AbsorbProjections
 from .derived import narrowed
 from .images import LegalizeImageOp, has_image_kernel
@@ -39,7 +44,8 @@ def _has_kernel(op: Operation) -> bool:
         and (op.mask is None or op.mask_type == "additive")
         and ms.dtype_of(op.q) == F32
         and all(map(ms.size_of, op.operands))
-        and max(ms.shape_of(op.q)[-1], ms.shape_of(op.v)[-1]) <= kernel.MAX_HEAD_SIZE
+        and all(is_at_most(ms.dims_of(x)[-1], kernel.MAX_HEAD_SIZE) for x in (op.q, op.v))
+        and divides(ms.dims_of(op.k)[1], ms.dims_of(op.q)[1])
     )
 
 
@@ -48,6 +54,8 @@ class FoldEmpty(RewritePattern):
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: ms.PrimitiveOp, rewriter: PatternRewriter, /) -> None:
+        if op.symbolic_attributes() or not op.operands:
+            return
         if not ms.size_of(op.result):
             arrays = map(_zeros, op.results)
         elif isinstance(op, ms.ScatterOp) and not ms.size_of(op.updates):
@@ -118,8 +126,8 @@ class Legalize(RewritePattern):
                 value = b(op.rebuilt([b.cast(op.input, F64 if dtype in FLOATS else I64)]))
             case ms.ReduceMeanOp():
                 total = b(ms.ReduceSumOp(op.input, op.axes, op.keep_dims))
-                count = prod(ms.shape_of(op.input)[axis] for axis in op.axes)
-                value = b(ms.DivOp(total, b.scalar(count, total)))
+                count = product_of(ms.dims_of(op.input)[axis] for axis in op.axes)
+                value = b(ms.DivOp(total, b.dim(count, dtype)))
             case ms.IndexingOp() | ms.ScatterOp() if ms.dtype_of(op.indices) not in _INDEX_TYPES:
                 value = b(op.rebuilt([op.input, _signed(b, op.indices), *op.operands[2:]]))
             case ms.ScatterOp() if op.reduction != "replace" and dtype != _combined(dtype):
@@ -148,18 +156,45 @@ def _refuse_data_dependent_shapes(module: ModuleOp) -> None:
         apply_patterns(module, [])  # An unused one does no harm.
     for op in ms.entry_function(module).walk():
         if isinstance(op, ms.NonZeroOp | ms.DynamicOp):
-            cause = ": the shape of its result depends on the data, but C needs static shapes"
+            cause = ": the shape of its result depends on the data, but C needs a known one"
             raise refusal(op, cause)
 
 
 def _refuse_varying_values(module: ModuleOp) -> None:
-    """A buffer has one shape, whichever path fills it."""
+    """The shape of a buffer is known before a path fills it."""
     for op in ms.entry_function(module).walk():
         if isinstance(op, scf.IfOp | scf.WhileOp):
             for value in (*op.results, *(op.operands if isinstance(op, scf.WhileOp) else ())):
-                if not ms.is_tensor(value) or not ms.is_static(value):
-                    cause = f" passes on {value.type}, but C needs tensors of static shape"
+                if not ms.is_tensor(value) or not ms.is_sized(value):
+                    cause = f" passes on {value.type}, but C needs tensors of known size"
                     raise refusal(op, cause)
+
+
+def _refuse_what_needs_numbers(function: FuncOp) -> None:
+    for op in function.walk():
+        values = [x for x in (*op.operands, *op.results) if ms.is_tensor(x)]
+        is_stuck = isinstance(op, ms.CompositeOp) and not (_keeps(op) or op.can_decompose())
+        if is_stuck or not all(ms.is_static(x) or ms.has_elements(x) for x in values):
+            raise refusal(op, f" has no C kernel for these symbolic sizes; {FIX_SHAPES}")
+
+
+def _keeps(op: Operation) -> bool:
+    return _has_kernel(op) or has_image_kernel(op)
+
+
+@dataclass
+class GuardToAssertion(RewritePattern):
+    """A guard that a call cannot check beforehand becomes an assertion, where it stands."""
+
+    beforehand: Container[Operation]
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: ms.GuardOp, rewriter: PatternRewriter, /) -> None:
+        if op not in self.beforehand:
+            b, compare = builder_at(op, rewriter), ms.EqualOp if op.equal else ms.LessEqualOp
+            holds = b(compare(b.dim(op.left), b.dim(op.right)))
+            b(ms.AssertOp(holds, f"the model needs {op.guard}"))
+            rewriter.erase(op)
 
 
 @dataclass(frozen=True)
@@ -171,15 +206,16 @@ class LegalizePass(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         function = ms.entry_function(op)
         for name, value in zip(ms.input_names(function), function.args, strict=True):
-            if not ms.is_tensor(value) or not ms.is_static(value):
-                raise MsOptError(
-                    f'C needs tensors of static shape, but the input "{name}" is {value.type}; '
-                    "fix its sizes with --input-shape"
-                )
+            if not ms.is_tensor(value):
+                raise MsOptError(f'C needs tensors, but the input "{name}" is {value.type}')
+        is_symbolic = settle_sizes(op)
         _refuse_data_dependent_shapes(op)
         _refuse_varying_values(op)
-        decompose = Decompose(lambda each: _has_kernel(each) or has_image_kernel(each))
-        expansions = [LegalizeImageOp(), AbsorbProjections(), decompose]
-        apply_patterns(
-            op, [*expansions, FoldEmpty(), FoldMatrix(), GatherBeforeWidening(), Legalize()]
-        )
+        patterns = [LegalizeImageOp(), AbsorbProjections(), Decompose(_keeps), FoldEmpty()]
+        patterns += [FoldMatrix(), GatherBeforeWidening(), Legalize()]
+        apply_patterns(op, patterns)
+        if is_symbolic:
+            settle_sizes(op)  # The new ops may have conditions of their own.
+            guards = set(CallSizes.of(function).guards_in(function))
+            apply_patterns(op, [GuardToAssertion(guards), *patterns])
+            _refuse_what_needs_numbers(function)

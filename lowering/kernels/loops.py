@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from xdsl.ir import Block, Operation, Region, SSAValue
 
 from ...dialects import kernel, ms
-from ...dialects.ms.core.types import F32, NARROW_FLOATS, broadcasts_to
+from ...dialects.ms.core.types import F32, NARROW_FLOATS
 from .buffers import Lowering
 
 _FOLDS: dict[type[Operation], kernel.Fold] = {
@@ -32,6 +32,12 @@ def _splat(value: SSAValue) -> ms.Array | None:
 
 def _is_widening(op: ms.ElementwiseOp) -> bool:
     return isinstance(op, ms.CastOp) and op.to == F32 and ms.dtype_of(op.input) in NARROW_FLOATS
+
+
+def _repeats_to(shape: ms.Dims, target: ms.Dims) -> bool:
+    """Whether it broadcasts, with nothing assumed."""
+    pairs = zip(reversed(shape), reversed(target), strict=False)
+    return len(shape) <= len(target) and all(size in (1, wanted) for size, wanted in pairs)
 
 
 def _beside(op: Operation, user: Operation) -> Operation:
@@ -67,7 +73,7 @@ class Loop:
         """Takes over the ops of an earlier loop, if its results can wait until this one runs."""
         if len(self.members) + len(earlier.members) > _MOST_OPS:
             return False
-        if not broadcasts_to(ms.shape_of(earlier.source), ms.shape_of(self.source)):
+        if not _repeats_to(ms.dims_of(earlier.source), ms.dims_of(self.source)):
             return False
         results: list[SSAValue] = []
         for value in earlier.results:
@@ -78,7 +84,7 @@ class Loop:
                 return False
             results += [value] if places else []
         # A broadcast op would be computed many times over, but widening is part of a load.
-        is_repeated = ms.size_of(earlier.source) != ms.size_of(self.source)
+        is_repeated = ms.count_of(earlier.source) != ms.count_of(self.source)
         if is_repeated and not all(map(_is_widening, earlier.members)):
             return False
         if results and (is_repeated or isinstance(self.root, ms.ReduceOp)):
@@ -111,7 +117,7 @@ class Loop:
         return Region(block)
 
     def lower(self, s: Lowering) -> None:
-        root, shape = self.root, ms.shape_of(self.source)
+        root, shape = self.root, ms.dims_of(self.source)
         # A loop over nothing but splats still takes its extent from an input.
         inputs = self.inputs or [self.members[-1].operands[0]]
         axes = sorted(root.axes) if isinstance(root, ms.ReduceOp) else []

@@ -1,11 +1,11 @@
 """Matrix products, and the ops after them that their epilogue takes over."""
 
 from collections.abc import Container
-from math import prod
 
 from xdsl.ir import Operation, SSAValue
 
 from ...dialects import kernel, ms
+from ...dialects.ms.sizes.dims import is_at_most, product_of
 from ...dialects.ms.views.view import Run, View, merged
 from .buffers import Buffer, Lowering
 from .epilogue import WithEpilogue
@@ -16,26 +16,26 @@ class Product(WithEpilogue):
 
     def __init__(self, matmul: ms.MatMulOp, taken: Container[Operation]) -> None:
         super().__init__(matmul, taken)
-        columns = ms.shape_of(matmul.result)[-1]
+        columns = ms.dims_of(matmul.result)[-1]
 
         def has_rows(x: SSAValue) -> bool:
-            return ms.shape_of(x)[-1:] == (columns,)
+            return ms.dims_of(x)[-1:] == (columns,)
 
         self.matmul = matmul
-        self.bias = self.take_operand(ms.AddOp, lambda x: has_rows(x) and ms.size_of(x) == columns)
+        self.bias = self.take_operand(ms.AddOp, lambda x: has_rows(x) and ms.count_of(x) == columns)
         self.activation = self.take_activation()
         self.gate = self.take_operand(ms.MulOp, has_rows)
         self.residual = self.take_operand(ms.AddOp, has_rows)
 
     def lower(self, s: Lowering) -> None:
         s.location = self.matmul.location
-        shape = *batch, rows, columns = ms.shape_of(self.result)
+        shape = *batch, rows, columns = ms.dims_of(self.result)
         a, b = s[self.matmul.lhs], s[self.matmul.rhs]
         depth = a.shape[-1]
         packed, transposed = _panels(b, s)
-        if prod(b.shape[:-2]) == 1:
+        if product_of(b.shape[:-2]) == 1:
             # All batches share the matrix, so they are the rows of one product.
-            batch, rows = [], prod(shape[:-1])
+            batch, rows = [], product_of(shape[:-1])
             view = a.view.reshaped((rows, depth))
             is_strided = view is not None and view.strides is not None
             a = (a if is_strided else s.dense(a)).reshaped((rows, depth))
@@ -59,7 +59,7 @@ class Product(WithEpilogue):
         )
 
 
-def head_panels(view: View, matrix: ms.Shape) -> tuple[View, bool] | None:
+def head_panels(view: View, matrix: ms.Dims) -> tuple[View, bool] | None:
     """For a batch of column blocks of a matrix, or of their transposes: where their panels lie
     among those of the matrix, and whether they are transposed.
 
@@ -71,7 +71,11 @@ def head_panels(view: View, matrix: ms.Shape) -> tuple[View, bool] | None:
     transposed = view.strides[1] == 1
     blocks = view.transposed((0, 2, 1)) if transposed else view
     width, first = blocks.shape[2], view.offset
-    if width % kernel.PANEL or first % kernel.PANEL or first + heads * width > columns:
+    if (
+        width % kernel.PANEL
+        or first % kernel.PANEL
+        or not is_at_most(first + heads * width, columns)
+    ):
         return None
     runs = Run(heads, width), Run(rows, columns), Run(width, 1)
     if blocks.axes != tuple(merged([run]) for run in runs):

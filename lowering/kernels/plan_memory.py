@@ -10,12 +10,16 @@ from xdsl.ir import Block, Operation
 from xdsl.passes import ModulePass
 
 from ...dialects import kernel
+from ...dialects.ms.sizes.dims import ceil_div, typical
 from .occupancy import Occupancy
 
 
 @dataclass(frozen=True)
 class PlanMemoryPass(ModulePass):
-    """Largest first, each buffer takes the lowest gap that is free for as long as it lives."""
+    """Largest first, each buffer takes the lowest gap that is free for as long as it lives.
+
+    One of symbolic size takes the first such slot.
+    """
 
     name = "kernel-plan-memory"
 
@@ -65,13 +69,16 @@ def lifetimes_in(block: Block) -> dict[kernel.AllocOp, range]:
     return lifetimes
 
 
-def _size(alloc: kernel.AllocOp) -> int:
-    return -(-kernel.layout_of(alloc.result).bytes // kernel.ALIGNMENT) * kernel.ALIGNMENT
-
-
 def _plan(block: Block) -> None:
     lifetimes = lifetimes_in(block)
-    arena = Occupancy(max((lifetime.stop for lifetime in lifetimes.values()), default=0))
-    sizes = {alloc: _size(alloc) for alloc in lifetimes}
-    for alloc in sorted(sizes, key=sizes.__getitem__, reverse=True):
-        alloc.at = IntegerAttr(arena.take_lowest(lifetimes[alloc], sizes[alloc]), i64)
+    steps = max((lifetime.stop for lifetime in lifetimes.values()), default=0)
+    arena, slots = Occupancy(steps), Occupancy(steps)
+    sizes = {
+        alloc: ceil_div(kernel.layout_of(alloc.result).bytes, kernel.ALIGNMENT) * kernel.ALIGNMENT
+        for alloc in lifetimes
+    }
+    for alloc in sorted(sizes, key=lambda alloc: typical(sizes[alloc]), reverse=True):
+        if isinstance(size := sizes[alloc], int):
+            alloc.at = IntegerAttr(arena.take_lowest(lifetimes[alloc], size), i64)
+        else:
+            alloc.slot = IntegerAttr(slots.take_lowest(lifetimes[alloc], 1), i64)

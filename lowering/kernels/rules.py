@@ -6,6 +6,7 @@ from typing import Any
 from xdsl.ir import Operation, SSAValue
 
 from ...dialects import kernel, ms
+from ...dialects.ms.ops.movement import Span
 from ...dialects.ms.views.view import View, merged
 from ...transforms.rewrite.conversion import inverse
 from .buffers import Buffer, Lowering
@@ -31,11 +32,31 @@ def _view(op: ms.ViewOp, s: Lowering) -> None:
 def _concat(op: ms.ConcatOp, s: Lowering) -> None:
     out, start = s.allocate(op.result), 0
     for part in filter(ms.size_of, op.inputs):
-        stop = start + ms.shape_of(part)[op.axis]
-        view = out.view.sliced(op.axis, range(start, stop))
+        length = ms.dims_of(part)[op.axis]
+        view = out.view.sliced(op.axis, Span(start, length))
         assert view is not None
-        s.concat_copies.append(s.copy(s[part], Buffer(out.root, view)))
-        start = stop
+        copy = s.copy(s[part], Buffer(out.root, view))
+        if ms.is_static(op.result) or not s.has_late_sizes:
+            s.concat_copies.append(copy)
+        start += length
+
+
+def _dim(op: ms.DimOp, s: Lowering) -> None:
+    s.buffers[op.result] = Buffer.whole(s.emit(kernel.SizeOp(op.size)).result)
+
+
+def _iota(op: ms.IotaOp, s: Lowering) -> None:
+    s.emit(kernel.IotaOp(out=s.operand(s.allocate(op.result))))
+
+
+def _guard(op: ms.GuardOp, s: Lowering) -> None:
+    """Only those are left that a call checks before it runs."""
+    s.emit(op.clone())
+
+
+def _bind_symbol(op: ms.BindSymbolOp, s: Lowering) -> None:
+    s.emit(kernel.BindSymbolOp(s.operand(s[op.flag]), symbol=op.symbol))
+    s.buffers[op.result] = s[op.flag]
 
 
 def _attention(op: ms.AttentionOp, s: Lowering) -> None:
@@ -99,9 +120,9 @@ def _emit_gather(op: ms.TensorOp, s: Lowering, x: Buffer, indices: Buffer, share
     s.emit(kernel.GatherOp(source, places, out=s.operand(s.allocate(op.result))))
 
 
-def _single(tensor: SSAValue, s: Lowering, leading: ms.Shape = ()) -> Buffer:
+def _single(tensor: SSAValue, s: Lowering, leading: ms.Dims = ()) -> Buffer:
     """The indices as tuples of one, repeated along some leading axes."""
-    indices = s.stretched(tensor, (*leading, *ms.shape_of(tensor)))
+    indices = s.stretched(tensor, (*leading, *ms.dims_of(tensor)))
     return Buffer(indices.root, View((*indices.view.axes, ()), indices.view.offset))
 
 
@@ -114,7 +135,7 @@ def _gather_nd(op: ms.GatherNdOp, s: Lowering) -> None:
     _emit_gather(op, s, s.strided(s[op.input]), s[op.indices], op.batch_dims)
 
 
-def _lines(x: Buffer, shape: ms.Shape, along: int) -> Buffer:
+def _lines(x: Buffer, shape: ms.Dims, along: int) -> Buffer:
     """[*shape, size]: for each of some indices, the line of `x` along which it picks."""
     # Other axes are cut to the size of the indices. The indexed one goes last, leaving a repeat.
     axes = [
@@ -126,14 +147,14 @@ def _lines(x: Buffer, shape: ms.Shape, along: int) -> Buffer:
 
 
 def _gather_elements(op: ms.GatherElementsOp | ms.TopKOp, indices: SSAValue, s: Lowering) -> None:
-    x, shape = s.strided(s[op.input]), ms.shape_of(indices)
+    x, shape = s.strided(s[op.input]), ms.dims_of(indices)
     _emit_gather(op, s, _lines(x, shape, op.axis), _single(indices, s), len(shape))
 
 
 def _scatter(op: ms.ScatterOp, s: Lowering) -> None:
     s.copy(s[op.input], out := s.allocate(op.result))
     if isinstance(op, ms.ScatterElementsOp):
-        indices, out = _single(op.indices, s), _lines(out, ms.shape_of(op.indices), op.axis)
+        indices, out = _single(op.indices, s), _lines(out, ms.dims_of(op.indices), op.axis)
     else:
         indices = s[op.indices]
         out = _batched(out, indices, 0)
@@ -167,6 +188,10 @@ RULES: dict[type[Operation], Callable[[Any, Lowering], None]] = {
     ms.LstmOp: lower_lstm,
     ms.DetectionPostProcessOp: lower_detection,
     ms.AssertOp: lower_assert,
+    ms.DimOp: _dim,
+    ms.IotaOp: _iota,
+    ms.GuardOp: _guard,
+    ms.BindSymbolOp: _bind_symbol,
     ms.MaxPool2dOp: lower_max_pool,
     ms.AvgPool2dOp: lower_avg_pool,
 }

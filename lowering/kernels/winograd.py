@@ -3,6 +3,7 @@
 import numpy as np
 
 from ...dialects import ms
+from ...dialects.ms.sizes.dims import typical
 from .derived import derived, rearranged_data, reshaped_data
 
 _G = np.array([[1, 0, 0], [0.5, 0.5, 0.5], [0.5, -0.5, 0.5], [0, 0, 1]], np.float32)
@@ -20,7 +21,7 @@ def winograd_weight(conv: ms.Conv2dOp) -> ms.TensorData | None:
         return None
     if any((w.taps, w.stride, w.dilation) != (3, 1, 1) for w in conv.windows()):
         return None
-    batch, height, width, filters = ms.shape_of(conv.result)
+    batch, height, width, filters = map(typical, ms.dims_of(conv.result))
     channels = ms.shape_of(conv.input)[-1]
     squares = batch * -(-height // 2) * -(-width // 2)
     if min(channels, filters) < _MIN_CHANNELS or squares < _MIN_SQUARES or min(height, width) < 2:

@@ -17,15 +17,18 @@ from ...dialects.diagnostics import MsOptError, describe, source_name
 from ...dialects.ms.constants.weights import safetensors_dtype
 from ...dialects.ms.core.builder import builder_at
 from ...dialects.ms.core.regions import is_condition
-from ...dialects.ms.core.types import BF16, F32, NARROW_FLOATS, element_type, show
+from ...dialects.ms.core.types import BF16, F32, NARROW_FLOATS, element_type, show, with_none
 from ...exporters.text.safetensors import Weight, WeightTable
 from ...support.arrays import InputTable, check_inputs
 from ...support.sources import capture
 from ...transforms.decompose import Decompose
+from ...transforms.inline import adopt_upstream_ops
 from ...transforms.rewrite.driver import apply_patterns
+from ..sizes import settle_sizes
 from ..state import lift_state
 from . import support
 from .library import Library
+from .sizes import SizeChecks, expression, variable
 
 capture(check_inputs)
 capture(support.load_weights)
@@ -51,11 +54,20 @@ _RUN_WITH_STATE = """def run(*arrays):
 
 
 def emit(module: ModuleOp) -> "Program":
-    """The code and the weights of a module with static shapes, which is not modified."""
-    module = module.clone()
+    """The code and the weights of a module, which is not modified."""
+    return emit_in_place(module.clone())
+
+
+def emit_in_place(module: ModuleOp) -> "Program":
+    inputs = ms.entry_function(module).args
+    if is_dynamic := not all(ms.is_static(x) for x in inputs if ms.is_tensor(x)):
+        adopt_upstream_ops(module)
+        settle_sizes(module)
     apply_patterns(module, [Decompose(), _DecomposeDynamic()])
     parameters = lift_state(module)
-    return _Emitter().emit(ms.entry_function(module), parameters)
+    if is_dynamic:
+        settle_sizes(module)  # The new ops may have conditions of their own.
+    return _Emitter(ms.entry_function(module)).emit(parameters)
 
 
 class _DecomposeDynamic(RewritePattern):
@@ -117,24 +129,26 @@ class Program:
 
 
 class _Emitter:
-    def __init__(self) -> None:
-        self.library, self.table = Library(), WeightTable()
+    def __init__(self, function: FuncOp) -> None:
+        self.function, self.library, self.table = function, Library(), WeightTable()
+        self.sizes = SizeChecks(function, self.library)
         self.library.imports.add("from math import inf, nan")
         self.dtypes: set[ms.DType] = set()
         self.variables: dict[SSAValue, str] = {}
 
-    def emit(self, function: FuncOp, initial: Mapping[str, ms.ConstantOp]) -> Program:
+    def emit(self, initial: Mapping[str, ms.ConstantOp]) -> Program:
+        function = self.function
         if len(function.body.blocks) != 1:
             raise MsOptError(f"{describe(function)}: the NumPy back end cannot run branches")
         inputs = [
-            (name, ms.shape_of(value), ms.dtype_of(value))
+            (name, with_none(ms.dims_of(value)), ms.dtype_of(value))
             for name, value in zip(ms.input_names(function), function.args, strict=True)
         ]
         self.dtypes.update(dtype for _, _, dtype in inputs)
         self.variables.update((value, f"input{value.index}") for value in function.args)
         parameters = ", ".join(["weights", *self.variables.values()])
         head = f'@np.errstate(all="ignore")\ndef forward({parameters}):'
-        forward = _suite(head, self.block(function.body.block))
+        forward = _suite(head, [*self.sizes.prologue(), *self.block(function.body.block)])
         state = {key: self.value(constant.result) for key, constant in initial.items()}
         given = inputs[: len(inputs) - len(state)]
         return Program(self.library, self.dtypes, forward, given, self.table.weights, state)
@@ -153,6 +167,11 @@ class _Emitter:
                     yield self.primitive(op)
                 case ms.AssertOp():
                     yield self.assertion(op)
+                case ms.GuardOp():
+                    yield from self.sizes.guard(op)
+                case ms.BindSymbolOp():
+                    yield self.assignment(self.declare(op.results), op.operands)
+                    yield f"{variable(op.symbol)} = int({self.value(op.flag)})"
                 case scf.IfOp():
                     yield self.branch(op)
                 case scf.WhileOp():
@@ -162,7 +181,9 @@ class _Emitter:
                 case _ if is_condition(op) or isinstance(op, tensor.CastOp):
                     yield self.assignment(self.declare(op.results), op.operands)
                 case ms.CompositeOp():
-                    raise MsOptError(f"{describe(op)} cannot take a shape that depends on the data")
+                    is_sized = all(map(ms.is_sized, op.operands))
+                    cause = "symbolic sizes" if is_sized else "a shape that depends on the data"
+                    raise MsOptError(f"{describe(op)} cannot take {cause}")
                 case _:
                     raise MsOptError(f"{describe(op)}: the NumPy back end cannot run this op")
             if dead := self.dying(op, last_user):
@@ -225,7 +246,9 @@ class _Emitter:
             for x in op.operands
         ]
         arguments = [f"[{', '.join(g)}]" if isinstance(g, list) else g for g in op.group(operands)]
-        arguments += (f"{name}={_literal(value)}" for name, value in op.attribute_values().items())
+        for name, value in op.attribute_values().items():
+            text = expression(value) if name in op.symbolic_attributes() else _literal(value)
+            arguments.append(f"{name}={text}")
         compute = getattr(op, "compute")  # noqa: B009 - its signature is each op's own.
         function = self.library.add(compute, op.name.replace(".", "_"))
         call = f"{function}({', '.join(map(str, arguments))})"
@@ -243,6 +266,10 @@ class _Emitter:
 
     def assertion(self, op: ms.AssertOp) -> str:
         (name,) = self.declare(op.results)
+        if op.misfit:
+            condition, error = self.value(op.condition), self.sizes.error("SizeError")
+            failure = f"raise {error}({f'{describe(op)}: {op.misfit}'!a})"
+            return f"{name} = {condition}\n" + _suite(f"if not {name}.all():", [failure])
         function = self.library.add(support.asserted)
         return f"{name} = {function}({self.value(op.condition)}, {describe(op)!a})"
 
@@ -270,7 +297,7 @@ def _block_of(value: SSAValue) -> Block | None:
 
 
 def _comment(op: Operation) -> str:
-    shapes = ", ".join(show(ms.shape_of(result)) for result in op.results)
+    shapes = ", ".join(show(ms.dims_of(result)) for result in op.results)
     return shapes if (name := source_name(op)) is None else f"{shapes} {name!a}"
 
 

@@ -16,7 +16,7 @@ NUMPY_FILES = _SOURCE, _WEIGHTS = "model.py", "model.py.safetensors"
 def write_numpy(module: ModuleOp, directory: str | os.PathLike[str]) -> None:
     """Writes `model.py` and, if there are weights, `model.py.safetensors`: both, or neither.
 
-    The shapes of the module must be static. It is not modified.
+    The module is not modified. If it has dynamic axes, the code takes any size for them.
     """
     folder = Path(directory)
     spare_weights("the module", weights_paths(module), *(folder / name for name in NUMPY_FILES))

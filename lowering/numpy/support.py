@@ -28,6 +28,11 @@ def asserted(condition: Array, node: str) -> Array:
     return condition
 
 
+def check_size(left: int, relation: str, right: int, error: type[Exception], demand: str) -> None:
+    if left > right or (relation == "==" and left < right):
+        raise error(f"{demand}, but {left} {'!=' if relation == '==' else '>'} {right}")
+
+
 def load_weights(path: Path, fingerprint: str, dtypes: Mapping[str, DType]) -> dict[str, Array]:
     """Maps the tensors of a safetensors file."""
     content = np.asarray(np.memmap(path, np.uint8, "r"))

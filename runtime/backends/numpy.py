@@ -8,9 +8,18 @@ from xdsl.dialects.builtin import ModuleOp
 from ...dialects.diagnostics import MsOptError
 from ...dialects.ms import Array, weights_files
 from ...exporters.text.safetensors import Weight
-from ...lowering.numpy.emitter import emit
+from ...lowering.numpy.emitter import emit_in_place
 from ...lowering.state import lift_state
+from ...support.errors import GuardError, InputSizeError
+from ..loading import inputs_of
 from ..state import Executable, Runner
+
+_ERRORS = {
+    "SizeError": GuardError,
+    "InputSizeError": InputSizeError,
+    "ZeroDivisionError": GuardError,
+}
+"""For what generated code raises."""
 
 
 class NumpyBackend:
@@ -32,11 +41,12 @@ class NumpyBackend:
         pure = module()
         files = {str(file.pinned().fingerprint): file.path for file in weights_files(pure)}
         parameters = {key: constant.array() for key, constant in lift_state(pure).items()}
-        return Executable(self.load(pure), parameters, files)
+        run = self.load(pure)
+        return Executable(run, parameters, files, [spec.shape for spec in inputs_of(pure)])
 
     def load(self, module: ModuleOp) -> Runner:
-        """Consumes a module of static shapes that assigns no parameters."""
-        program = emit(module)
+        """Consumes a module that assigns no parameters."""
+        program = emit_in_place(module)
         for weight in program.weights.values():
             if weight not in self._arrays:
                 self._arrays[weight] = weight.array()
@@ -44,10 +54,14 @@ class NumpyBackend:
         scope: dict[str, Any] = {}
         exec(compile(program.source(), "<model.py>", "exec"), scope)
 
+        is_general = any(None in shape for _, shape, _ in program.inputs)
+
         def run(arrays: Sequence[Array]) -> tuple[Array, ...]:
             try:
                 return scope["forward"](weights, *arrays)
-            except (IndexError, ValueError) as error:
-                raise MsOptError(str(error)) from None
+            except (IndexError, ValueError, ZeroDivisionError) as error:
+                is_empty = is_general and not all(array.size for array in arrays)
+                kind = _ERRORS.get(type(error).__name__, GuardError if is_empty else MsOptError)
+                raise kind(str(error)) from None
 
         return run

@@ -49,6 +49,22 @@ def test_version_1(backend):
             assert (got.dtype, got.shape, got.tobytes()) == (want.dtype, want.shape, want.tobytes())
 
 
+@pytest.mark.parametrize("backend", ["numpy", "c"])
+def test_version_2(backend):
+    text = (SAVED / "version2.mlir").read_text(encoding="utf-8")
+    assert hashlib.sha256(text.encode()).hexdigest()[:16] == "2d070749641265ab"
+    model = compile_model(SAVED / "version2.mlir", backend)
+    assert model.axes["cache"] == ("batch", "past", 4)
+    x, cache = np.ones((2, 3, 4), "f4"), np.full((2, 5, 4), 2, "f4")
+    for cached, total in [(True, 13 + 28), (False, 3 + 3)]:
+        results = model.run({"x": x, "cache": cache, "cached": cached})
+        np.testing.assert_array_equal(results["total"], np.full((2, 4), total, "f4"), strict=True)
+        assert results["half"].shape == (2, 2, 4)
+        assert results["count"] == 3
+    with pytest.raises(MsOptError, match="the model needs length <= 64, but 65 > 64"):
+        model(np.ones((2, 65, 4)), cache, True)
+
+
 @pytest.mark.parametrize("op", ["ms.encoder_layer", "ms.op_of_the_future"])
 def test_a_later_version_is_refused(tmp_path, op):
     path = shutil.copytree(SAVED, tmp_path / "saved") / "version1.mlir"

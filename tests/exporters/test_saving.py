@@ -60,7 +60,7 @@ def test_a_saved_pair_can_be_moved(module, tmp_path):
     (tmp_path / "source.safetensors").unlink()
     moved = (tmp_path / "a").rename(tmp_path / "b")
     assert sorted(contents(moved)) == ["größe.mlir", "größe.safetensors"]
-    assert "ms.version = 1" in (moved / "größe.mlir").read_text()
+    assert "ms.version = 2" in (moved / "größe.mlir").read_text()
     assert_intact(moved / "größe.mlir")
 
 

@@ -101,10 +101,12 @@ def test_a_computed_zero_copies_an_axis(tmp_path):
         ("s = Concat <axis = 0> (n, c1, c1) y = Expand(x, s)", "do not broadcast"),
     ],
 )
-def test_a_shape_that_does_not_fit_names_the_node(body, message, tmp_path):
-    model = compile_model(model_file(tmp_path, body), "numpy")
-    with pytest.raises(MsOptError, match=rf'with these input shapes, .*\(node "y"\).*{message}'):
+def test_a_shape_that_does_not_fit_names_the_input_or_the_node(body, message, tmp_path):
+    model = compile_model(path := model_file(tmp_path, body), "numpy")
+    with pytest.raises(MsOptError, match=r'input "x", axis 1 \(n\): its size must be [m13],'):
         model(floats(2, 5, 6))
+    with pytest.raises(MsOptError, match=rf'with these input shapes, .*\(node "y"\).*{message}'):
+        specialize(import_model(path), [(2, 5, 6)])
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from .images import image_networks
 from .layers import attentions, layers, whole_layers
 from .mixtures import mixtures
 from .regions import nests
+from .symbolic import symbolic_images, symbolic_layers, symbolic_mixtures
 
 _SUMS = ["merge-addn", "addn-zero-filter", "addn-zero-filter{constants=true}", "addn-check-dump"]
 _WIDEN = "cluster-graph-kernels,convert-bfloat16"
@@ -46,3 +47,10 @@ FAMILIES = {
     "regions": Family(nests(sizes_vary=False), ["-O", "ms-simplify"], 4, 10, most_others=2),
     "varying sizes": Family(nests(sizes_vary=True), ["-O", "ms-simplify"], 6, 0, most_others=2),
 }
+
+SYMBOLIC_FAMILIES = {
+    "symbolic mixtures": Family(symbolic_mixtures(), [], 80, 64),
+    "symbolic images": Family(symbolic_images(), [], 12, 20),
+    "symbolic layers": Family(symbolic_layers(), [], 8, 16),
+}
+"""Each graph is built once, with `-O` or without, and called at several sizes."""

@@ -3,6 +3,7 @@
 import math
 
 from ms_opt.dialects import ms
+from ms_opt.dialects.ms.sizes.dims import typical
 
 
 def times(g, x, number):
@@ -48,7 +49,7 @@ def activation(g, x, regular=False):
 
 def norm(g, x, centred, regular=False):
     """A layer norm if `centred`, and else an RMS norm. If `regular`, only the first has a beta."""
-    width, dtype = ms.shape_of(x)[-1], ms.dtype_of(x)
+    width, dtype = ms.dims_of(x)[-1], ms.dtype_of(x)
     epsilon = g.pick([1e-3, 0.25])
     gamma = None if g.one_in(8) else g.weight((width,), dtype)
     beta = g.weight((width,), dtype) if centred != (not regular and g.one_in(12)) else None
@@ -81,8 +82,8 @@ def softmax(g, x, axis):
 
 
 def dense(g, x, outputs, biased=True):
-    *leading, width = ms.shape_of(x)
-    dtype, scale = ms.dtype_of(x), max(width, 1) ** -0.5
+    *leading, width = ms.dims_of(x)
+    dtype, scale = ms.dtype_of(x), max(typical(width), 1) ** -0.5
     rows = g.reshape(x, (math.prod(leading), width)) if width and g.one_in(4) else x
     if g.one_in(4):
         weight = g.transpose(g.weight((outputs, width), dtype, scale), (1, 0))

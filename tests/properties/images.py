@@ -6,18 +6,19 @@ from hypothesis import strategies as st
 from ms_opt.dialects import ms
 from ms_opt.dialects.ms.core.types import BF16, F16, F32
 from ms_opt.dialects.ms.ops.layout import TO_NCHW, TO_NHWC
+from ms_opt.dialects.ms.sizes.dims import as_numbers
 
 from .details import with_a_detail_changed
 from .drawing import Drawing
 from .formulas import activation, either_way
 
 
-def _in(format, nhwc):
+def in_format(format, nhwc):
     return tuple(nhwc[axis] for axis in TO_NCHW) if format == "nchw" else tuple(nhwc)
 
 
 def _sizes(x, format):
-    return [ms.shape_of(x)[axis] for axis in (TO_NHWC if format == "nchw" else range(4))]
+    return [ms.dims_of(x)[axis] for axis in (TO_NHWC if format == "nchw" else range(4))]
 
 
 def _window(g, sizes, plain):
@@ -29,8 +30,8 @@ def _window(g, sizes, plain):
         return taps, attrs | {"padding": g.pick(["same_upper", "same_lower"])}
     pads = []
     for size, count, dilation in zip(sizes, taps, dilations, strict=True):
-        low = g.number(0, count - 1)
-        pads += [low, max(g.number(0, count - 1), (count - 1) * dilation + 1 - size - low)]
+        low, least = g.number(0, count - 1), size if isinstance(size, int) else 2
+        pads += [low, max(g.number(0, count - 1), (count - 1) * dilation + 1 - least - low)]
     return taps, attrs | {"pads": pads}
 
 
@@ -38,7 +39,7 @@ def convolution(g, x, format):
     """On 32 channels or more, mostly one that Winograd's method can do."""
     dtype, channels = ms.dtype_of(x), _sizes(x, format)[3]
     if g.one_in(4):
-        low, high = (_in(format, (0, g.number(0, 2), g.number(0, 1), 0)) for _ in range(2))
+        low, high = (in_format(format, (0, g.number(0, 2), g.number(0, 1), 0)) for _ in range(2))
         x = g(ms.PadOp(x, low, high, g.pick(["constant", "constant", "edge"])))
     wide = channels >= 32 and not g.one_in(4)
     groups = 1 if wide else g.pick([1, 1, channels, 2 - channels % 2])
@@ -47,13 +48,15 @@ def convolution(g, x, format):
     )
     taps, attrs = _window(g, _sizes(x, format)[1:3], plain=wide)
     shape = (filters, *taps, channels // groups)
-    weight = g.weight(_in(format, shape), dtype, np.prod(shape[1:]) ** -0.5)
+    weight = g.weight(in_format(format, shape), dtype, np.prod(shape[1:]) ** -0.5)
     bias = g.weight((filters,), dtype) if g.one_in(2) else None
     y = g(ms.Conv2dOp(x, weight, bias, format=format, groups=groups, **attrs))
     for _ in range(g.number(0, 2)):
-        each = _in(format, (1, 1, 1, filters))
-        shape = g.pick([each, each[1:], (), ms.shape_of(y)[-1:], ms.shape_of(y)])
-        term = g.given(np.asarray(0.5 + g.rng.random(shape)).astype(dtype))
+        each = in_format(format, (1, 1, 1, filters))
+        shape = g.pick([each, each[1:], (), ms.dims_of(y)[-1:], ms.dims_of(y)])
+        is_open = as_numbers(shape) is None
+        array = g.random(shape) if is_open else np.asarray(0.5 + g.rng.random(shape)).astype(dtype)
+        term = g.given(array)
         y = either_way(g, g.pick([ms.MulOp, ms.AddOp, ms.SubOp]), y, term)
     return activation(g, y) if g.one_in(2) else y
 
@@ -70,7 +73,7 @@ def image_networks(draw):
     channels = g.pick([3, 1, 4, 8, 17, 32, 32, 35])
     sizes = [7, 8, 9, 2] if channels >= 32 else [4, 1, 3, 5, 8]
     shape = (g.number(1, 2), g.pick(sizes), g.pick(sizes), channels)
-    values = [g.input(g.random(_in(format, shape), dtype))]
+    values = [g.input(g.random(in_format(format, shape), dtype))]
     for _ in range(g.number(1, 3)):
         x = values[-1]
         if g.one_in(4):
@@ -82,6 +85,6 @@ def image_networks(draw):
         values.append(y)
     y = values[-1]
     if g.one_in(4) and ms.size_of(y) < 600:
-        y = g.reshape(y, (ms.shape_of(y)[0], -1))
-        y = g(ms.MatMulOp(y, g.weight((ms.shape_of(y)[1], 3), dtype)))
+        y = g.reshape(y, (ms.dims_of(y)[0], -1))
+        y = g(ms.MatMulOp(y, g.weight((ms.dims_of(y)[1], 3), dtype)))
     return with_a_detail_changed(g, y) if g.one_in(3) else g.case([y])

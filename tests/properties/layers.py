@@ -42,7 +42,7 @@ _MANY_KEYS = [
 ]
 
 
-class _Layer:
+class Layer:
     """If `regular`, it has only spellings that fuse into one layer op."""
 
     def __init__(self, g, sizes, regular=False):
@@ -60,7 +60,7 @@ class _Layer:
 
     def project(self, x, parts):
         g, (batch, _, _, heads, depth, _) = self.g, self.sizes
-        count = ms.shape_of(x)[0 if self.sequence_first else 1]
+        count = ms.dims_of(x)[0 if self.sequence_first else 1]
         if parts > 1 and g.one_in(3):
             axis = g.pick([2, 3])
             columns = (parts, heads, depth) if axis == 2 else (heads, parts, depth)
@@ -77,7 +77,7 @@ class _Layer:
     def visible(self, scores):
         """Which keys each query sees, in some shape that broadcasts to the scores."""
         g = self.g
-        shape = [g.pick([size, 1]) for size in ms.shape_of(scores)[g.number(0, 3) :]]
+        shape = [g.pick([size, 1]) for size in ms.dims_of(scores)[g.number(0, 3) :]]
         if g.one_in(4):
             return g.random(shape, BOOL)
         key = np.arange(shape[-1])
@@ -114,10 +114,10 @@ class _Layer:
         products = scaled(g(ms.MatMulOp(scaled(q, "q"), kt)), "scores")
         if not self.regular and g.one_in(12):
             products = times(g, g(ms.TanhOp(times(g, products, 0.5))), 2)
-        scores = g.reshape(products, (batch, heads, queries, ms.shape_of(k)[-2]))
+        scores = g.reshape(products, (batch, heads, queries, ms.dims_of(k)[-2]))
         for _ in range(g.pick([0, 1, 1] if self.regular else [0, 1, 1, 1, 2, 3])):
             scores = self.masked(scores)
-        weights = softmax(g, g.reshape(scaled(scores, "masked"), ms.shape_of(products)), -1)
+        weights = softmax(g, g.reshape(scaled(scores, "masked"), ms.dims_of(products)), -1)
         if g.one_in(4):
             weights = g(ms.SelectOp(g(ms.IsNanOp(weights)), g.scalar(0, weights), weights))
         y = g.reshape(g(ms.MatMulOp(weights, v)), (batch, heads, queries, depth))
@@ -141,19 +141,22 @@ class _Layer:
     def norm(self, x):
         return norm(self.g, x, self.centred, self.regular)
 
-    def chain(self, sublayers):
+    def stack(self, sublayers):
         g, x = self.g, self.input(self.sizes.queries)
         style = g.pick(["norm before", "norm after", "residual after the norm"])
         for sublayer in sublayers:
             y = x if style == "norm after" else self.norm(x)
             x = either_way(g, ms.AddOp, x if style == "norm before" else y, sublayer(self, y))
             x = self.norm(x) if style == "norm after" else x
-        x = self.norm(x) if g.one_in(6) else x
+        return self.norm(x) if g.one_in(6) else x
+
+    def chain(self, sublayers):
+        g, x = self.g, self.stack(sublayers)
         return g.case([x]) if g.one_in(4) else with_a_detail_changed(g, x)
 
 
-_ENCODER = [_Layer.self_attention, _Layer.feed_forward]
-_DECODER = [_Layer.self_attention, _Layer.cross_attention, _Layer.feed_forward]
+ENCODER = [Layer.self_attention, Layer.feed_forward]
+DECODER = [Layer.self_attention, Layer.cross_attention, Layer.feed_forward]
 
 
 @st.composite
@@ -163,22 +166,20 @@ def layers(draw):
     sizes = (
         Sizes(*(g.number(1, 5) for _ in range(6))) if g.one_in(4) else g.pick(_SIZES + _MANY_KEYS)
     )
-    return _Layer(g, sizes).chain(
-        g.pick([*([each] for each in _DECODER[::-1]), _ENCODER, _DECODER])
-    )
+    return Layer(g, sizes).chain(g.pick([*([each] for each in DECODER[::-1]), ENCODER, DECODER]))
 
 
 @st.composite
 def whole_layers(draw):
     """Mostly decoder layers. Each would fuse, but for the one detail that most have changed."""
     g = Drawing(draw)
-    return _Layer(g, g.pick(_SIZES), regular=True).chain(g.pick([_ENCODER, *[_DECODER] * 4]))
+    return Layer(g, g.pick(_SIZES), regular=True).chain(g.pick([ENCODER, *[DECODER] * 4]))
 
 
 @st.composite
 def attentions(draw):
     """Cross-attention alone, of the sizes for which C has special paths."""
     g = Drawing(draw)
-    layer = _Layer(g, g.pick(_MANY_KEYS))
+    layer = Layer(g, g.pick(_MANY_KEYS))
     y = layer.cross_attention(layer.input(layer.sizes.queries))
     return with_a_detail_changed(g, y) if g.one_in(4) else g.case([y])

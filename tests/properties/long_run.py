@@ -1,4 +1,5 @@
 """Checks random graphs: passes in random orders on NumPy, and C against NumPy.
+With --symbolic, one build of each against its static builds.
 
 A failure is shrunk and printed as IR. The same counts and seed give the same graphs, with any
 number of processes.
@@ -21,8 +22,8 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 gc.set_threshold(100_000)  # IR is full of cycles, and the default has it searched all the time.
 
 from tests.properties.checks import Tally  # noqa: E402
-from tests.properties.families import FAMILIES  # noqa: E402
-from tests.properties.search import EXAMPLES, search_c, search_passes  # noqa: E402
+from tests.properties.families import FAMILIES, SYMBOLIC_FAMILIES  # noqa: E402
+from tests.properties.search import EXAMPLES, search_c, search_one_build, search_passes  # noqa: E402
 
 SEARCHES = {"numpy": 5, "c": 3}
 """For one job, which on C is one build."""
@@ -38,8 +39,10 @@ class Job(NamedTuple):
 
 def work(job):
     """A tally, or the text of a failure."""
-    family = FAMILIES[job.family]
+    family = (FAMILIES | SYMBOLIC_FAMILIES)[job.family]
     try:
+        if job.family in SYMBOLIC_FAMILIES:
+            return search_one_build(family.cases, job.backend, job.seeds)
         if job.backend == "c":
             return search_c(family.cases, job.seeds)
         return search_passes(family.cases, family.orders(), job.seeds)
@@ -55,9 +58,9 @@ def jobs_for(backend, missing, seeds):
             yield Job(backend, family, each)
 
 
-def check(backend, wanted, seed, pool):
+def check(families, backend, wanted, seed, pool):
     """Searches until each family has its share of different graphs. Counts the failures."""
-    shares = {name: getattr(family, f"{backend}_share") for name, family in FAMILIES.items()}
+    shares = {name: getattr(family, f"{backend}_share") for name, family in families.items()}
     quotas = Counter({name: ceil(wanted * share / 100) for name, share in shares.items()})
     total, done, failures, seeds = Tally(), Counter(), 0, count(seed << 32)
     while jobs := list(jobs_for(backend, quotas - done, seeds)):
@@ -85,16 +88,18 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--numpy", type=int, default=10_000, help="how many graphs on NumPy")
     parser.add_argument("--c", type=int, default=500, help="how many graphs on C")
+    parser.add_argument("--symbolic", action="store_true", help="draw graphs with dynamic axes")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--processes", type=int, default=1)
     options = parser.parse_args()
     if options.processes < 1:
         parser.error("--processes must be at least 1")
+    families = SYMBOLIC_FAMILIES if options.symbolic else FAMILIES
     with tempfile.TemporaryDirectory() as cache:
         os.environ["XDG_CACHE_HOME"] = cache
         with ProcessPoolExecutor(options.processes, get_context("spawn")) as pool:
-            failures = check("numpy", options.numpy, options.seed, pool)
-            failures += check("c", options.c, options.seed, pool)
+            failures = check(families, "numpy", options.numpy, options.seed, pool)
+            failures += check(families, "c", options.c, options.seed, pool)
     sys.exit(failures > 0)
 
 

@@ -23,6 +23,10 @@ _MOST_ELEMENTS = 2000
 class Mixture(Drawing):
     def __init__(self, draw, dtypes):
         super().__init__(draw)
+        self.makers = MAKERS
+        self.values = [self.start(dtypes)]
+
+    def start(self, dtypes):
         self.sizes = self.pick(
             [[2], [3], [2, 3, 4, 5], [2, 1, 3], [1, 4, 9], [2, 3, 1, 17], [2, 3, 4, 3, 0]]
         )
@@ -33,7 +37,10 @@ class Mixture(Drawing):
         array = self.random(shape, dtype)
         if dtype in FLOATS and array.size and self.one_in(8):
             array.flat[self.rng.integers(array.size)] = self.pick([np.nan, np.inf, -np.inf])
-        self.values = [self.input(array)]
+        return self.input(array)
+
+    def fits(self, x):
+        return 0 <= ms.size_of(x) <= _MOST_ELEMENTS and ms.rank_of(x) <= 6
 
     def size(self):
         return self.pick(self.sizes)
@@ -59,14 +66,14 @@ class Mixture(Drawing):
     def twin(self, x):
         """A value of the same type."""
         if self.one_in(3):
-            return self.fresh(ms.shape_of(x), ms.dtype_of(x))
+            return self.fresh(ms.dims_of(x), ms.dtype_of(x))
         return self.pick([y for y in self.values if y.type == x.type] or [x])
 
     def partner(self, x, dtype=None):
         """A value that broadcasts with `x`, or that `x` broadcasts to."""
         if dtype is None and not self.one_in(2):
             return self.twin(x)
-        shape = [self.size() if n == 1 else self.pick([n, 1]) for n in ms.shape_of(x)]
+        shape = [self.size() if n == 1 else self.pick([n, 1]) for n in ms.dims_of(x)]
         return self.fresh(shape[self.number(0, len(shape)) :], dtype or ms.dtype_of(x))
 
 
@@ -83,7 +90,7 @@ def _between_transposes(g, x):
     y = g.transpose(x, perm)
     for _ in range(g.number(1, 2)):
         g.values.append(y)
-        y = g.pick(MAKERS)(g, y)
+        y = g.pick(g.makers)(g, y)
     return g.transpose(y, np.argsort(perm).tolist()) if ms.rank_of(y) == len(perm) else y
 
 
@@ -93,7 +100,7 @@ def _blocked(g, x):
     for _ in range(g.number(0, 2)):
         g.values.append(y)
         y = g.pick([_unary, _binary, _cast])(g, y)
-    channels = ms.shape_of(x)[1 if plain == "nchw" else 3]
+    channels = ms.dims_of(x)[1 if plain == "nchw" else 3]
     return g(ms.FormatTransposeOp(y, blocked, g.pick(["nchw", "nhwc"]), channels))
 
 
@@ -143,12 +150,12 @@ def _select(g, x):
 
 
 def _broadcast(g, x):
-    shape = [g.size() if size == 1 else size for size in ms.shape_of(x)]
+    shape = [g.size() if size == 1 else size for size in ms.dims_of(x)]
     return g(ms.BroadcastOp(x, [g.size()] * g.number(0, 1) + shape))
 
 
 def _reshape(g, x):
-    shape, axis = list(ms.shape_of(x)), g.axis(x)
+    shape, axis = list(ms.dims_of(x)), g.axis(x)
     before, here, after = shape[:axis], shape[axis : axis + 1], shape[axis + 1 :]
     options = [
         [*before, 1, *here, *after],
@@ -170,13 +177,13 @@ def _concat(g, x):
 
 
 def _pad(g, x):
-    low, high = ([g.pick([0, 0, 1]) for _ in ms.shape_of(x)] for _ in range(2))
+    low, high = ([g.pick([0, 0, 1]) for _ in ms.dims_of(x)] for _ in range(2))
     return g(ms.PadOp(x, low, high, g.pick(["constant", "edge", "reflect", "wrap"])))
 
 
 def _gather(g, x):
     axis = g.axis(x)
-    if not (size := (*ms.shape_of(x), 0)[axis]):
+    if not (size := (*ms.dims_of(x), 0)[axis]):
         return x
     indices = np.asarray(g.rng.integers(-size, size, g.pick([(2,), (), (1, 2)])))
     return g(ms.GatherOp(x, g.given(indices), axis))
@@ -191,9 +198,9 @@ def _reduce(g, x):
 
 def _along_an_axis(g, x):
     axis = g.axis(x)
-    if not (size := (*ms.shape_of(x), 0)[axis]):
+    if not (size := (*ms.dims_of(x), 0)[axis]):
         return x
-    indices = g.rng.integers(size, size=ms.shape_of(x))
+    indices = g.rng.integers(size, size=ms.dims_of(x))
     makers = [
         lambda: ms.CumSumOp(x, axis, g.one_in(2), g.one_in(2)),
         lambda: ms.TopKOp(x, g.number(1, size), axis, g.one_in(2)),
@@ -209,7 +216,7 @@ def _along_an_axis(g, x):
 
 def _divide(g, x):
     dtype = ms.dtype_of(x)
-    divisor = g.given(np.asarray(g.rng.choice([-3, 2, 7], ms.shape_of(x)[-1:])).astype(dtype))
+    divisor = g.given(np.asarray(g.rng.choice([-3, 2, 7], ms.dims_of(x)[-1:])).astype(dtype))
     jumps = [ms.FloorDivOp, ms.FloorModOp, ms.ModOp] if dtype not in FLOATS else []
     return g(g.pick([ms.DivOp, *jumps])(x, divisor))
 
@@ -218,7 +225,7 @@ def _product(g, x):
     """With any of the ops that the epilogue of a C kernel takes over."""
     if ms.rank_of(x) < 2:
         return x
-    *batch, _, depth = ms.shape_of(x)
+    *batch, _, depth = ms.dims_of(x)
     if g.one_in(2):
         y = formulas.dense(g, x, g.pick([g.size(), 16, 35]), g.one_in(2))
     else:
@@ -244,7 +251,7 @@ def _on_floats(make, rank=0):
 def _image(g, x):
     if ms.rank_of(x) > 4 or not ms.size_of(x):
         return x
-    x = g.reshape(x, (1, 1, *ms.shape_of(x))[-4:])
+    x = g.reshape(x, (1, 1, *ms.dims_of(x))[-4:])
     return g.pick([images.convolution, images.pool])(g, x, g.pick(["nchw", "nhwc"]))
 
 
@@ -260,6 +267,13 @@ MAKERS = [
     _on_floats(lambda g, x: g(nnrt.OPS[nnrt.OperationType.ADD]([x, g.partner(x)]))),
 ]
 
+FOR_ANY_SIZE = [
+    *[_transpose, _between_transposes, _binary, _binary, _broadcast, _reduce, _reduce, _product],
+    *[_sum, _cast, _unary, _product, _select, _slice, _concat, _pad, _activation],
+    _on_floats(lambda g, x: g(ms.LayerNormOp(x, epsilon=0.1)), rank=1),
+    _on_floats(lambda g, x: formulas.softmax(g, x, g.axis(x)), rank=1),
+]
+"""These also take symbolic sizes."""
 
 _THEMES = {
     "anything": MAKERS,
@@ -276,7 +290,7 @@ def mixtures(draw, theme):
     for _ in range(g.number(3, 10)):
         with suppress(VerifyException):  # The ops know best which operands they take.
             y = g.pick(MAKERS if g.one_in(2) else _THEMES[theme])(g, g.recent())
-            if ms.size_of(y) <= _MOST_ELEMENTS and ms.rank_of(y) <= 6:
+            if g.fits(y):
                 g.values.append(y)
     *earlier, last = dict.fromkeys(g.values)
     return g.case([last, *(x for x in earlier if not x.uses or g.one_in(8))])

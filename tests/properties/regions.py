@@ -17,16 +17,16 @@ from ms_opt.dialects import ms
 from ms_opt.dialects.ms.core.regions import as_condition, common_type, widened
 from ms_opt.dialects.ms.core.types import BOOL, F32, I64
 
-from .mixtures import MAKERS, Mixture
+from .mixtures import Mixture
 
 _MOST_DEPTH = 2
 
 
-class _Nest(Mixture):
-    """`values` holds those of static shape that the current block can see."""
+class Nest(Mixture):
+    """`values` holds those of known size that the current block can see."""
 
-    def __init__(self, draw, sizes_vary):
-        super().__init__(draw, [F32, F32, F32, I64])
+    def __init__(self, draw, sizes_vary, dtypes=(F32, F32, F32, I64)):
+        super().__init__(draw, dtypes)
         self.sizes_vary, self.depth = sizes_vary, 0
 
     @contextmanager
@@ -47,14 +47,14 @@ class _Nest(Mixture):
 
 def _steps(g, x):
     """Some ops on `x` that end in a value of its type."""
-    if not ms.is_static(x):
+    if not ms.is_sized(x):
         return g(g.pick([ms.NegOp, ms.AbsOp])(x))
     g.values.append(x)
     for _ in range(g.number(1, 3)):
-        makers = [_branch, _loop] if g.depth < _MOST_DEPTH and g.one_in(3) else MAKERS
+        makers = REGIONS if g.depth < _MOST_DEPTH and g.one_in(3) else g.makers
         with suppress(VerifyException):
             y = g.pick(makers)(g, g.recent())
-            if 0 <= ms.size_of(y) <= 2000 and ms.is_static(y) and ms.rank_of(y) <= 6:
+            if g.fits(y):
                 g.values.append(y)
     return next(y for y in reversed(g.values) if y.type == x.type)
 
@@ -96,7 +96,7 @@ def _branch(g, x):
 def _loop(g, x):
     """It carries a counter and `x`."""
     varies = g.sizes_vary and g.one_in(2)
-    shape = [ms.DYNAMIC] * ms.rank_of(x) if varies else ms.shape_of(x)
+    shape = [ms.DYNAMIC] * ms.rank_of(x) if varies else ms.dims_of(x)
     types = ms.tensor((), I64), ms.tensor(shape, ms.dtype_of(x))
     limit = g.pick([g.constant, g.input])(np.array(g.pick([2, 0, 1, 3])))
     before, after = Block(arg_types=types), Block(arg_types=types)
@@ -115,9 +115,12 @@ def _loop(g, x):
     return g.results(scf.WhileOp(initial, types, Region(before), Region(after)))[1]
 
 
+REGIONS = [_branch, _loop]
+
+
 @st.composite
 def nests(draw, sizes_vary):
-    g = _Nest(draw, sizes_vary)
+    g = Nest(draw, sizes_vary)
     results = [g.values[0]]
     for _ in range(g.number(1, 3)):
         results.append(y := g.pick([_loop, _branch])(g, _steps(g, results[-1])))

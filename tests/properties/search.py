@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from .checks import Tally, check_passes
 from .in_c import check_in_c
+from .one_build import check_one_build
 
 EXAMPLES = 10
 """For one search. Beyond these, Hypothesis spends half its draws on variants of earlier graphs."""
@@ -34,6 +35,13 @@ def search_passes(cases, orders, seeds):
     examples = st.tuples(cases, orders, st.booleans())
     for number in seeds:
         _search(lambda example: check_passes(*example, tally), examples, number)
+    return tally
+
+
+def search_one_build(cases, backend, seeds):
+    tally, examples = Tally(), st.tuples(cases, st.booleans())
+    for number in seeds:
+        _search(lambda example: check_one_build(*example, backend, tally), examples, number)
     return tally
 
 

@@ -11,11 +11,12 @@ from ms_opt.dialects import ms
 from ms_opt.transforms.rewrite.driver import MsPass
 from tests.properties import checks
 from tests.properties.drawing import Drawing
-from tests.properties.families import FAMILIES
-from tests.properties.search import search_c, search_passes
+from tests.properties.families import FAMILIES, SYMBOLIC_FAMILIES
+from tests.properties.one_build import NO_BUILD
+from tests.properties.search import search_c, search_one_build, search_passes
 
 WITH_WORK_FOR = {
-    "anything": ["convert-nnrt-to-ms", "ms-fold-constants", "ms-simplify"],
+    "anything": ["convert-nnrt-to-ms", "ms-fold-constants", "ms-simplify", "ms-infer-sizes"],
     "transposes": ["eliminate-transpose"],
     "sums": ["merge-addn", "addn-zero-filter", "addn-check-dump"],
     "casts": ["cluster-graph-kernels", "convert-bfloat16"],
@@ -59,6 +60,13 @@ def test_random_orders_keep_the_values(name):
 def test_c_agrees_with_numpy():
     mixed = st.one_of([family.cases for family in FAMILIES.values() if family.c_share])
     assert len(search_c(mixed, [0]).checked) >= 5
+
+
+@pytest.mark.parametrize("backend", ["numpy", "c"])
+@pytest.mark.parametrize("name", SYMBOLIC_FAMILIES)
+def test_one_build_agrees_with_static_ones(name, backend):
+    tally = search_one_build(SYMBOLIC_FAMILIES[name].cases, backend, [0])
+    assert len(tally.checked) - tally.reached[NO_BUILD] >= 5
 
 
 @dataclass(frozen=True)

@@ -136,7 +136,7 @@ def test_a_given_module_is_left_alone(parse):
     assert str(module) == before
 
 
-def test_compiles_once_for_each_shape_even_from_many_threads(parse, monkeypatch):
+def test_compiles_once_for_all_shapes_even_from_many_threads(parse, monkeypatch):
     loads, load = [], NumpyBackend.load
     monkeypatch.setattr(NumpyBackend, "load", lambda *args: loads.append(1) or load(*args))
     model = compile_model(parse(DYNAMIC), "numpy")
@@ -144,12 +144,12 @@ def test_compiles_once_for_each_shape_even_from_many_threads(parse, monkeypatch)
     with ThreadPoolExecutor(8) as pool:
         for x, (y,) in zip(inputs, pool.map(model, inputs, inputs), strict=True):
             np.testing.assert_array_equal(y, 2 * x)
-    assert len(loads) == 3
+    assert len(loads) == 1
 
 
 def test_shapes_that_clash_are_refused_and_the_model_lives_on(parse):
     model = compile_model(parse(DYNAMIC), "numpy")
-    with pytest.raises(MsOptError, match=r"ms.add at .*input.mlir:3:3: .* do not broadcast"):
+    with pytest.raises(MsOptError, match=r'input "b", axis 0 .* as in input "a", but 2 != 3'):
         model(TABLE, TABLE[:2])
     np.testing.assert_array_equal(model(TABLE, TABLE)[0], 2 * TABLE)
 

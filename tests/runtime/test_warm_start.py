@@ -90,18 +90,35 @@ def test_unchanged_weights_are_not_hashed(tmp_path, monkeypatch):
     assert (start_of(path), hashed) == (3, ["m.onnx", "data"])
 
 
-def test_each_shape_of_a_dynamic_model_is_remembered(tmp_path, monkeypatch):
-    text = "func.func @main(%x: tensor<?xf32>) -> tensor<?xf32> { func.return %x : tensor<?xf32> }"
+def test_a_dynamic_model_is_remembered_with_its_builds_for_exact_shapes(tmp_path, monkeypatch):
+    text = """func.func @main(%x: tensor<?xf32>, %y: tensor<?xf32>) -> tensor<?xf32> {
+      %z = ms.add %x, %y
+      func.return %z : tensor<?xf32>
+    }"""
     (path := tmp_path / "m.mlir").write_text(text)
-    compile_model(path)(np.zeros(2))
+    compile_model(path)(np.zeros(2), np.zeros(1))
     with monkeypatch.context() as patch:
         forbid_importing(patch)
         model, other = compile_model(path), compile_model(path)
-        assert model([1.0, 2.0])[0].tolist() == [1, 2]
-    assert model([1.0, 2.0, 3.0])[0].tolist() == [1, 2, 3]
+        assert model([1.0, 2.0, 3.0], np.ones(3))[0].tolist() == [2, 3, 4]
+        assert model([1.0, 2.0], [1.0])[0].tolist() == [2, 3]
+        assert (model.axes["y"], model.outputs[0].name) == (("y_0",), "output0")
+    assert model([1.0, 2.0, 3.0], [1.0])[0].tolist() == [2, 3, 4]
     path.write_text(text + "\n")
     with pytest.raises(MsOptError, match="has changed since the model was compiled"):
-        other(np.zeros(4))
+        other(np.zeros(4), np.zeros(1))
+
+
+def test_it_is_remembered_that_no_build_serves_all_sizes(tmp_path, monkeypatch):
+    (path := tmp_path / "m.mlir").write_text("""
+    func.func @main(%x: tensor<?xf32>) -> tensor<2xf32> {
+      %y = ms.resize %x [0] <sizes = [2]>
+      func.return %y : tensor<2xf32>
+    }""")
+    compile_model(path)([1.0])
+    forbid_importing(monkeypatch)
+    assert (model := compile_model(path))([3.0])[0].tolist() == [3, 3]
+    assert "ms.resize" in model.exact_builds[(1,),]
 
 
 def test_attributes_have_entries_of_their_own(tmp_path):

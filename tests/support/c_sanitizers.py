@@ -3,6 +3,8 @@
 import os
 import subprocess
 import tempfile
+from collections import Counter
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +12,7 @@ from xdsl.dialects.builtin import IntegerAttr, i64
 
 from ms_opt.dialects import kernel
 from ms_opt.dialects.diagnostics import MsOptError
+from ms_opt.dialects.ms.sizes.dims import substitute
 from ms_opt.lowering import c
 from ms_opt.lowering.c.library import library_pieces
 from ms_opt.lowering.c.program import print_program
@@ -39,6 +42,26 @@ def _spaced(sizes):
     return starts, end
 
 
+def _bound(program, arrays):
+    """The values of the symbols, a function for the most that a size can be, and that of each slot.
+
+    No branch may decide the size of an output.
+    """
+    if program.sizes is None:
+        return [], int, []
+    symbols = [arrays[index].shape[axis] for index, axis in program.sizes.call.sources.values()]
+    given, flags = dict(zip(program.sizes.call.sources, symbols, strict=True)), program.sizes.flags
+
+    def largest(size):
+        ways = (dict(zip(flags, way, strict=True)) for way in product((0, 1), repeat=len(flags)))
+        return max(0, *(substitute(size, given | way) for way in ways))
+
+    slots = Counter()
+    for slot, size in program.sizes.claims:
+        slots[slot] = max(slots[slot], largest(size))
+    return symbols, largest, [slots[slot] for slot in range(len(slots))]
+
+
 class SanitizedBackend:
     """Memory that nothing has written holds NaN. Weights and inputs must come back unchanged."""
 
@@ -63,8 +86,12 @@ class SanitizedBackend:
         """`tampering` is C that each thread `t` runs first, and which may change its `frame`."""
         lower(module)
         allocs = [op for op in module.walk() if isinstance(op, kernel.AllocOp)]
+        slotted = [op for op in allocs if op.slot is not None]
+        allocs = [op for op in allocs if op.slot is None]
         sizes = [kernel.layout_of(op.result).bytes for op in allocs]
         if self._sanitizers == MEMORY:  # Races are sought in the real plan, which reuses memory.
+            for slot, op in enumerate(slotted):
+                op.slot = IntegerAttr(slot, i64)
             for op, start in zip(allocs, _spaced(sizes)[0], strict=True):
                 op.at = IntegerAttr(start, i64)
         temporaries = [(op.offset, size) for op, size in zip(allocs, sizes, strict=True)]
@@ -76,10 +103,11 @@ class SanitizedBackend:
         return lambda arrays: self._run(built, program, temporaries, weights, arrays)
 
     def _run(self, built, program, temporaries, weights, arrays):
+        symbols, largest, slots = _bound(program, arrays)
         given, results = [x.tobytes() for x in (*weights, *arrays)], [x for _, x in program.outputs]
-        sizes = [*map(len, given), *(layout.bytes for layout in results)]
-        starts, end = _spaced([*sizes, program.arena_bytes])
-        arena = starts.pop()
+        sizes = [*map(len, given), *(largest(layout.bytes) for layout in results)]
+        starts, end = _spaced([*sizes, program.arena_bytes, *slots])
+        starts, (arena, *slot_starts) = starts[: len(sizes)], starts[len(sizes) :]
         # The caller's memory need not be aligned like the arena.
         spans = [(start + 8, size) for start, size in zip(starts, sizes, strict=True)]
         image = np.full(end, 0xFF, np.uint8)
@@ -87,10 +115,12 @@ class SanitizedBackend:
         for part, content in zip(parts, given, strict=False):
             part[:] = np.frombuffer(content, np.uint8)
         spans += [(arena + start, size) for start, size in temporaries]
+        spans += zip(slot_starts, slots, strict=True)
+        numbers = " ".join(map(str, [*symbols, *(start - arena for start in slot_starts)]))
 
         with tempfile.TemporaryDirectory() as folder:
             image.tofile(path := Path(folder, "image"))
-            head = built, self._threads, path, end, arena, len(weights), len(arrays)
+            head = built, self._threads, path, end, arena, len(weights), len(arrays), numbers
             command = [str(x) for x in (*head, *(x for span in spans for x in span))]
             done = subprocess.run(
                 command, capture_output=True, text=True, env=os.environ | _OPTIONS, timeout=600
@@ -103,4 +133,4 @@ class SanitizedBackend:
         if any(part.tobytes() != content for part, content in zip(parts, given, strict=False)):
             raise Finding("a weight or an input was written to")
         outputs = zip(parts[len(given) :], results, strict=True)
-        return [part.view(layout.dtype).reshape(layout.shape) for part, layout in outputs]
+        return [part.view(x.dtype).reshape(list(map(largest, x.shape))) for part, x in outputs]

@@ -1,8 +1,9 @@
 /* Runs ms_main on an image of its memory, in which only the listed buffers may be touched.
  *
- *   a.out THREADS IMAGE BYTES ARENA WEIGHTS INPUTS [START SIZE]...
+ *   a.out THREADS IMAGE BYTES ARENA WEIGHTS INPUTS NUMBERS [START SIZE]...
  *
- * The buffers are the weights, the inputs, the outputs, and then those in the arena. The program also
+ * The buffers are the weights, the inputs, the outputs, and then those in the arena. NUMBERS are
+ * the values of the symbols, and then where the slots start. The program also
  * defines `tamper`, where a test may plant a fault that each thread then commits. */
 #include "runtime/kernels.h"
 
@@ -41,7 +42,7 @@ static ms_pool *used_pool(int threads) {
 }
 
 int main(int argc, char **argv) {
-  enum { FIRST = 7 };
+  enum { FIRST = 8 };
   size_t bytes = atoll(argv[3]);
   char *image = aligned_alloc(MS_ALIGN, bytes);
   FILE *file = fopen(argv[2], "r+b");
@@ -61,8 +62,18 @@ int main(int argc, char **argv) {
                     .outputs = outputs,
                     .arena = image + atoll(argv[4])};
 
+  const char *error = NULL;
+  if (ms_main.sizing) {
+    char *numbers = argv[7];
+    int64_t given[ms_main.sizing->given_count + 1];
+    for (int i = 0; i < ms_main.sizing->given_count; i++) given[i] = strtoll(numbers, &numbers, 10);
+    error = ms_bind(frame.binding = ms_binding_create(&ms_main), given);
+    for (int i = 0; i < ms_main.sizing->slot_count; i++)
+      frame.binding->slots[i] = strtoll(numbers, &numbers, 10);
+  }
+
   ms_pool *pool = used_pool(atoi(argv[1]));
-  const char *error = ms_pool_run(pool, with_own_scratch, &frame);
+  if (!error) error = ms_pool_run(pool, with_own_scratch, &frame);
   fputs(error ? error : "", stdout);
   ms_pool_destroy(pool);
 

@@ -88,7 +88,10 @@ def assert_recorded_outputs(path, case):
         ("ms-run a.mlir --inputs shape.npz", r'shape.npz: input "b": the shape must be \[2\]'),
         ("ms-run a.mlir --inputs good.npz --threads 0", "threads must be a positive integer"),
         ("ms-run a.mlir --backend numpy --inputs good.npz -o no/o.npz", "cannot write no/o.npz"),
-        ("ms-compile a.mlir --backend numpy -o new/out", 'a.mlir: input "a" has the dynamic shape'),
+        ("ms-compile a.mlir -o new/out", "a.mlir: C needs a range .* --dim a_0=LEAST:MOST"),
+        ("ms-compile a.mlir --dim n=1:2 -o new/out", 'no size "n"; its sizes are a_0'),
+        ("ms-compile a.mlir --dim a_0=2:1 -o new/out", 'the size "a_0" cannot range from 2 to 1'),
+        ("ms-run a.mlir --dim n=1", 'a.mlir: the model has no size "n"; its sizes are a_0'),
         ("ms-compile a.mlir --input-shape a=2 -o bad.mlir", "cannot write bad.mlir: Not a dir"),
     ],
 )

@@ -1,4 +1,4 @@
-"""An operand may have a dynamic size while every result is static. No static op may take it in."""
+"""An operand may have a dynamic size while every result is static. Inference then fixes it."""
 
 import numpy as np
 import pytest
@@ -27,7 +27,7 @@ def encoder_layer(b, x, gamma, w_q, w_o, w_m, w_p):
 
 
 @pytest.mark.parametrize("name", [None, *SHAPES])
-def test_a_layer_waits_for_every_size(name):
+def test_a_size_that_can_have_one_value_gets_it(name):
     rng = np.random.default_rng(0)
     arrays = [0.5 * rng.standard_normal(shape, np.float32) for shape in SHAPES.values()]
     before, shapes = build(encoder_layer, *arrays), {key: list(x) for key, x in SHAPES.items()}
@@ -35,5 +35,6 @@ def test_a_layer_waits_for_every_size(name):
         shapes[name][-1 if name == "x" else 0] = ms.DYNAMIC
     specialize(before, list(shapes.values()))
     after = rewritten(before, "layer-fusion")
-    assert op_counts(after)["ms.encoder_layer"] == (name is None)
+    assert op_counts(after)["ms.encoder_layer"] == 1
+    assert list(map(ms.shape_of, ms.entry_function(after).args)) == list(SHAPES.values())
     assert_close(run(after, *arrays), run(before, *arrays))

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from xdsl.dialects.builtin import ModuleOp
 
+from ..infer_sizes import InferSizesPass
 from ..rewrite.driver import MsPass, apply_patterns
 from ..rewrite.fusion import FusionPass
 from ..simplify import SimplifyPass, simplify
@@ -37,7 +38,7 @@ class AttentionFusionPass(FusionPass):
     name = "attention-fusion"
 
     def builds_on(self) -> Sequence[MsPass]:
-        return [SimplifyPass()]
+        return [InferSizesPass(cautious=True), SimplifyPass()]
 
     def fuse(self, module: ModuleOp) -> None:
         for patterns in (

@@ -11,7 +11,8 @@ from xdsl.pattern_rewriter import PatternRewriter
 
 from ...dialects import ms
 from ...dialects.ms.core.builder import builder_at, replace
-from ..rewrite.fusion import Fusion, is_moderate, need, need_f32, need_static
+from ...dialects.ms.sizes.dims import product_of
+from ..rewrite.fusion import Fusion, is_moderate, need, need_f32, need_sized
 from ..rewrite.matcher import Capture, Match, Miss, Op, Pattern, Product, Reshaped, match
 from .scores import filled, kept
 
@@ -80,13 +81,13 @@ class FuseAttentionCore(Fusion[ms.TensorOp, Match]):
             raise Miss(op, "does not multiply by the result of a softmax")
         found = match(_ATTENTION, op.result)
         for value in (*found.values.values(), op.result):
-            need_static(value)
-            need(ms.size_of(value), value, "is empty")
+            need_sized(value)
+            need(ms.count_of(value), value, "is empty")
         scores, weights = found["q·kᵀ"], found["weights"]
-        same_scores = ms.size_of(op.operands[0]) == ms.size_of(scores)
+        same_scores = ms.count_of(op.operands[0]) == ms.count_of(scores)
         need(same_scores, scores, "is broadcast to a larger shape by a mask or a constant")
-        same_batch = ms.size_of(scores) == math.prod(
-            (*ms.shape_of(op.result)[:-1], ms.shape_of(scores)[-1])
+        same_batch = ms.count_of(scores) == product_of(
+            (*ms.dims_of(op.result)[:-1], ms.dims_of(scores)[-1])
         )
         need(same_batch, weights, "is shared by several batches of values")
         guarded = found.get("guarded")
@@ -104,10 +105,10 @@ class FuseAttentionCore(Fusion[ms.TensorOp, Match]):
         late, cap = found.numbers["late scale"], found.numbers.get("softcap")
 
         def operand(name: str, result: SSAValue) -> SSAValue:
-            return regroup(b, found[name], ms.shape_of(result)[:-2], heads, stretch=True)
+            return regroup(b, found[name], ms.dims_of(result)[:-2], heads, stretch=True)
 
         def spread(x: SSAValue, result: str) -> SSAValue:
-            return regroup(b, x, ms.shape_of(found[result])[:-2], heads)
+            return regroup(b, x, ms.dims_of(found[result])[:-2], heads)
 
         def term(name: str) -> SSAValue:
             x = found[name]
@@ -136,7 +137,7 @@ class FuseAttentionCore(Fusion[ms.TensorOp, Match]):
             mask_type="additive" if after else "binary",
             **fields,
         )
-        replace(op, b.reshape(b(fused), ms.shape_of(op.result)), rewriter)
+        replace(op, b.reshape(b(fused), ms.dims_of(op.result)), rewriter)
 
 
 def _count(found: Match, names: Sequence[str]) -> int:
@@ -178,32 +179,32 @@ def _check_rounding(found: Match) -> None:
         need_f32(scaled)
 
 
-def _batch_and_heads(values: Sequence[SSAValue], scores: SSAValue) -> tuple[int, int]:
+def _batch_and_heads(values: Sequence[SSAValue], scores: SSAValue) -> tuple[ms.Dim, ms.Dim]:
     """B and H as the graph states them somewhere. Only their product matters."""
-    leading = ms.shape_of(scores)[:-2]
-    for shape in map(ms.shape_of, (scores, *values)):
-        if len(shape) == 4 and shape[0] * shape[1] == math.prod(leading):
+    leading = ms.dims_of(scores)[:-2]
+    for shape in map(ms.dims_of, (scores, *values)):
+        if len(shape) == 4 and shape[0] * shape[1] == product_of(leading):
             return shape[0], shape[1]
-    return math.prod(leading[:-1]), math.prod(leading[-1:])
+    return product_of(leading[:-1]), product_of(leading[-1:])
 
 
 def regroup(
     b: ms.GraphBuilder,
     x: SSAValue,
-    leading: ms.Shape,
-    heads: tuple[int, int],
+    leading: ms.Dims,
+    heads: tuple[ms.Dim, ms.Dim],
     stretch: bool = False,
 ) -> SSAValue:
     """Matrices `x` that broadcast over the axes `leading`, made to broadcast over [B, H].
 
     With `stretch`, the result has those axes in full.
     """
-    shape = ms.shape_of(x)
+    shape = ms.dims_of(x)
     matrix = (1, 1, *shape)[-2:]
     if not stretch and leading == heads:
         return x
-    if not stretch and math.prod(shape[:-2]) == 1:
+    if not stretch and product_of(shape[:-2]) == 1:
         return b.reshape(x, matrix)
-    if math.prod(shape[:-2]) != math.prod(leading):
+    if product_of(shape[:-2]) != product_of(leading):
         x = b(ms.BroadcastOp(x, leading + matrix))
     return b.reshape(x, heads + matrix)

@@ -15,10 +15,11 @@ from xdsl.pattern_rewriter import PatternRewriter
 
 from ...dialects import ms
 from ...dialects.ms.core.builder import builder_at, replace
+from ...dialects.ms.sizes.dims import as_numbers, divides, is_at_most
 from ...dialects.ms.views.chains import chain_to, rearrange, view_through
 from ...dialects.ms.views.view import Axis, Run, View, length, merged
 from ..rewrite.driver import sole_user
-from ..rewrite.fusion import Fusion, need, need_static
+from ..rewrite.fusion import Fusion, need, need_sized, need_static
 from ..rewrite.matcher import Miss
 from .core import regroup
 
@@ -53,12 +54,12 @@ def _rows_and_columns(runs: Sequence[Run], width: int) -> tuple[Axis, Axis] | No
     rows: list[Run] = []
     columns: list[Run] = []
     for size, stride in runs:
-        if stride <= 0 or (stride % width == 0 and columns):
+        if is_at_most(stride, 0) or (divides(width, stride) and columns):
             return None
-        if stride % width == 0:
+        if divides(width, stride):
             rows.append(Run(size, stride // width))
-        elif size * stride > width and width % stride == 0:
-            if columns or size % (within := width // stride):
+        elif divides(stride, width) and not is_at_most(size * stride, width):
+            if columns or not divides(within := width // stride, size):
                 return None
             rows.append(Run(size // within, 1))
             columns.append(Run(within, stride))
@@ -72,8 +73,9 @@ def _trace_input(value: SSAValue, role: str) -> _Projection:
     source = chain[0].input if chain else value
     if not isinstance(linear := source.owner, ms.LinearOp):
         raise Miss(source, f"gives the {role}, which must come straight from a linear layer")
-    need_static(*linear.operands)
-    need(ms.size_of(linear.input), linear.input, "is empty")
+    need_static(*linear.operands[1:])
+    need_sized(linear.input)
+    need(ms.count_of(linear.input), linear.input, "is empty")
     scrambled = Miss(value, f"does not split the {role} into whole tokens and heads")
     if (view := view_through(source, chain)) is None:
         raise scrambled
@@ -83,18 +85,21 @@ def _trace_input(value: SSAValue, role: str) -> _Projection:
     if leading is None or along is None or within is None or along[1] or within[0]:
         raise scrambled
     (batch, heads), tokens, features = leading, along[0], within[1]
-    columns = np.array(view.offset)
-    for size, stride in heads + features:
+    numbers = as_numbers(
+        [view.offset, length(heads), *(n for run in heads + features for n in run)]
+    )
+    if numbers is None:
+        raise scrambled
+    columns = np.array(numbers[0])
+    for size, stride in zip(numbers[2::2], numbers[3::2], strict=True):
         columns = np.add.outer(columns, stride * np.arange(size))
-    if columns.max() >= width or length(batch + tokens) * width != ms.size_of(source):
+    if columns.max() >= width or length(batch + tokens) * width != ms.count_of(source):
         raise scrambled
     rows = (tuple(Run(size, stride * depth) for size, stride in axis) for axis in (batch, tokens))
-    return _Projection(
-        linear, View((*rows, merged([Run(depth, 1)]))), length(heads), columns.ravel()
-    )
+    return _Projection(linear, View((*rows, merged([Run(depth, 1)]))), numbers[1], columns.ravel())
 
 
-def _trace_output(op: ms.AttentionOp, batch: int, heads: int) -> tuple[ms.LinearOp, bool]:
+def _trace_output(op: ms.AttentionOp, batch: ms.Dim, heads: int) -> tuple[ms.LinearOp, bool]:
     chain: list[ms.ViewOp] = []
     value: SSAValue = op.result
     while isinstance(user := sole_user(value), ms.ReshapeOp | ms.TransposeOp):
@@ -102,9 +107,9 @@ def _trace_output(op: ms.AttentionOp, batch: int, heads: int) -> tuple[ms.Linear
         value = user.result
     if not isinstance(user, ms.LinearOp) or user.input is not value or user.parent is not op.parent:
         raise Miss(user or value, "takes the heads, which must go to one linear layer alone")
-    need_static(*user.operands)
+    need_static(*user.operands[1:])
     view = view_through(op.result, chain)
-    *_, tokens, depth = ms.shape_of(op.result)
+    *_, tokens, depth = ms.dims_of(op.result)
     whole = View.whole((batch, heads, tokens, depth))
     for sequence_major, perm in ((False, (0, 2, 1, 3)), (True, (2, 0, 1, 3))):
         if view and view.shape[-1] == heads * depth and view.runs == whole.transposed(perm).runs:
@@ -119,16 +124,16 @@ class GatherToSlice(Fusion[ms.GatherOp, int]):
 
     def match(self, op: ms.GatherOp) -> int:
         index = ms.splat_value(op.indices)
-        if index is None or ms.size_of(op.indices) != 1 or ms.size_of(op.input) <= 0:
-            raise Miss(op, "does not take one known position of a static tensor")
+        if index is None or ms.size_of(op.indices) != 1 or not ms.has_elements(op.input):
+            raise Miss(op, "does not take one known position of a sized tensor")
         size = ms.shape_of(op.input)[op.axis]
-        need(-size <= index < size, op, "has an index out of range")
+        need(-size <= index < size, op, "has an index that may be out of range")
         return int(index) % size
 
     def rewrite(self, op: ms.GatherOp, found: int, rewriter: PatternRewriter) -> None:
         b = builder_at(op, rewriter)
         part = b(ms.SliceOp(op.input, op.axis, found, found + 1))
-        replace(op, b.reshape(part, ms.shape_of(op.result)), rewriter)
+        replace(op, b.reshape(part, ms.dims_of(op.result)), rewriter)
 
 
 class FuseProjections(Fusion[ms.AttentionOp, _Projections]):
@@ -165,14 +170,14 @@ class FuseProjections(Fusion[ms.AttentionOp, _Projections]):
             fields.update(b_qkv=_pack(b, found.inputs, "bias"))
         if op.mask is not None:
             fields.update(mask_type="additive")
-        leading, heads = ms.shape_of(op.q)[:2], (q.tokens.shape[0], q.heads)
+        leading, heads = ms.dims_of(op.q)[:2], (q.tokens.shape[0], q.heads)
         for name, term in (("pos", op.pos), ("keep", op.keep), ("mask", op.additive_mask(b))):
             fields[name] = term and regroup(b, term, leading, heads)
         sources = dict.fromkeys(projection.source for projection in found.inputs)
         tokens = {source: rearrange(b, *source) for source in sources}
         y = b(ms.AttentionOp(tokens[q.source], tokens[k.source], tokens[v.source], **fields))
         y = b.transpose(y, _SWAP) if found.sequence_major else y
-        replace(found.output, b.reshape(y, ms.shape_of(found.output.result)), rewriter)
+        replace(found.output, b.reshape(y, ms.dims_of(found.output.result)), rewriter)
 
 
 def _pack(b: ms.GraphBuilder, projections: Sequence[_Projection], field: str) -> SSAValue:

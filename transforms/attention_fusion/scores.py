@@ -68,7 +68,7 @@ class MergeBooleanMasks(Fusion[ms.SelectOp, Match]):
         found = match(_FILLED_TWICE, op.result)
         need(found.numbers["fill"] == found.numbers["inner fill"], op, "fills in another value")
         need(found["inner"].has_one_use(), found["inner"], "has another user")
-        need(ms.is_static(op.result) and found["x"].type == op.result.type, op, "broadcasts")
+        need(ms.is_sized(op.result) and found["x"].type == op.result.type, op, "broadcasts")
         return found
 
     def rewrite(self, op: ms.SelectOp, found: Match, rewriter: PatternRewriter) -> None:

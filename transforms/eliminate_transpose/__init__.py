@@ -21,7 +21,6 @@ from ..rewrite.folding_builder import FoldingBuilder
 from ..rewrite.weight_folding import FoldFlattenedTranspose
 from .component import LayoutComponent, root_of
 from .crossing import Crossing
-from .pending_layers import pending_layer_ops
 
 __all__ = [
     "CrossComponent",
@@ -64,7 +63,7 @@ def _merge_below(
     kept: dict[Conversion, SSAValue] = {}
     direct = {whole for op, whole in tree if op.input is root}
     is_minimal = len(direct) == sum(whole.is_one_op for _, whole in tree)
-    is_needed = all(whole.moves_data(ms.shape_of(root)) for whole in direct)
+    is_needed = all(whole.moves_data(ms.dims_of(root)) for whole in direct)
     if is_minimal and is_needed and not isinstance(owner, ms.ConstantOp):
         return
     for op, whole in reversed(tree):
@@ -100,7 +99,7 @@ def _move(crossings: Sequence[Crossing], rewriter: PatternRewriter) -> None:
         op, b = crossing.op, FoldingBuilder.at(crossing.op, rewriter, within_budget=False)
         operands: list[SSAValue] = []
         for x, layout, shape in zip(op.operands, crossing.layouts, crossing.shapes, strict=False):
-            if layout is not None and not layout.moves_data(ms.shape_of(x)):
+            if layout is not None and not layout.moves_data(ms.dims_of(x)):
                 x = layout.build(b, x)
             else:
                 x = convert(b, x, layout)
@@ -140,7 +139,7 @@ class CrossComponent(RewritePattern):
 
     downstream: bool = True
     unfused: Container[Operation] = ()
-    """Ops that keep their layout, as they are yet to be fused."""
+    """Ops that keep their layout."""
     _seen: set[Hashable] = field(default_factory=set[Hashable], init=False)
 
     @op_type_rewrite_pattern
@@ -162,25 +161,23 @@ class EliminateTransposePass(MsPass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         apply_patterns(op, [MergeConversions()])
-        unfused = pending_layer_ops(op)
 
         def cross(downstream: bool) -> set[str]:
-            return applied_patterns(op, [MergeConversions(), CrossComponent(downstream, unfused)])
+            return applied_patterns(op, [MergeConversions(), CrossComponent(downstream)])
 
         # Downstream first: a sinking conversion meets the next, so its component stays small.
         until_stable(op, lambda: cross(downstream=True) | cross(downstream=False))
         apply_patterns(op, [FoldFlattenedTranspose()])
 
     def explain(self, module: ModuleOp) -> Iterator[str]:
-        unfused = pending_layer_ops(module)
         for op in module.walk():
             if isinstance(op, ConversionOp):
-                before, after = (_why_not(op, side, unfused) for side in (False, True))
+                before, after = (_why_not(op, side) for side in (False, True))
                 yield f"{describe(op)} stays: before it, {before}; after it, {after}"
 
 
-def _why_not(op: ConversionOp, downstream: bool, unfused: Container[Operation]) -> str:
-    component = _component(op, downstream, unfused, set())
+def _why_not(op: ConversionOp, downstream: bool) -> str:
+    component = _component(op, downstream, (), set())
     reasons = [str(miss) for miss in component.obstacles[:1]]
     if count := len(component.crossings):
         ops = "the op there" if count == 1 else f"any of the {count} ops there"

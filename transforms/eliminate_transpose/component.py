@@ -30,7 +30,7 @@ class LayoutComponent:
 
     block: Block | None
     unfused: Container[Operation]
-    """The ops of layers that wait for static shapes, and must keep their layout until then."""
+    """Ops that must keep their layout."""
     crossings: dict[Operation, Crossing] = field(default_factory=dict[Operation, Crossing])
     obstacles: list[Miss] = field(default_factory=list[Miss])
 
@@ -56,7 +56,7 @@ class LayoutComponent:
     ) -> list[tuple[SSAValue, Conversion]]:
         try:
             need(op.parent is self.block, op, "is in another block")
-            need(op not in self.unfused, op, "waits for --input-shape to fuse with its attention")
+            need(op not in self.unfused, op, "must keep its layout")
             crossing = self.crossings[op] = cross(op, port, layout)
         except Miss as miss:
             self.obstacles.append(miss)
@@ -137,7 +137,7 @@ class LayoutComponent:
 
 
 def _is_free(value: SSAValue, layout: Conversion) -> bool:
-    return isinstance(value.owner, ms.ConstantOp) or not layout.moves_data(ms.shape_of(value))
+    return isinstance(value.owner, ms.ConstantOp) or not layout.moves_data(ms.dims_of(value))
 
 
 def root_of(value: SSAValue) -> SSAValue:
@@ -163,7 +163,7 @@ def _price(root: SSAValue, back: _Want, want: _Want) -> int:
         return _IMPOSSIBLE
     if not all(each.is_plain for each in (*back, *path)):
         return 1
-    shape = ms.shape_of(root)
+    shape = ms.dims_of(root)
     for each in back:
         shape = permuted(shape, each.inverse().perm)
     return int(path[0].moves_data(shape))

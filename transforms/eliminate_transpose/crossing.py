@@ -12,6 +12,7 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.traits import IsTerminator
 
 from ...dialects import ms
+from ...dialects.ms.sizes.dims import typical
 from ..rewrite.conversion import Conversion, inverse, permuted
 from ..rewrite.fusion import need
 from ..rewrite.matcher import Miss
@@ -29,7 +30,7 @@ class Crossing:
     layouts: Sequence[Conversion | None]
     """The conversion of each operand, and then of each result. None leaves it as it is."""
     attrs: _Attrs
-    shapes: Sequence[ms.Shape | None]
+    shapes: Sequence[ms.Dims | None]
     """For each operand that broadcasts, the shape that lines it up again once it is converted."""
 
     @property
@@ -114,13 +115,16 @@ def _gather(op: ms.GatherOp) -> _Axes:
 
 def _reshape(op: ms.ReshapeOp) -> _Axes:
     """Axes that are split or merged share a label, so they stay together. Unit axes are free."""
-    before, after = ms.shape_of(op.input), ms.shape_of(op.result)
-    need(ms.size_of(op.input) > 0, op, "has a dynamic or empty shape")
+    before, after = ms.dims_of(op.input), ms.dims_of(op.result)
+    need(ms.has_elements(op.input), op, "has a dynamic or empty shape")
+    need(ms.count_of(op.input) == ms.count_of(op.result), op, "relies on a guard")
     ports: list[list[int]] = [[], []]
-    label, sizes = 0, [1, 1]
+    sizes: list[ms.Dim] = [1, 1]
+    label = 0
     while remaining := [i for i, s in enumerate((before, after)) if len(ports[i]) < len(s)]:
         upcoming = {i: (before, after)[i][len(ports[i])] for i in remaining}
-        side = min(remaining, key=lambda i: (sizes[i], upcoming[i] != 1))
+        # Axes end together only where the products are equal, so the one behind goes first.
+        side = min(remaining, key=lambda i: (typical(sizes[i]), upcoming[i] != 1))
         ports[side].append(label)
         sizes[side] *= upcoming[side]
         label += sizes[0] == sizes[1]
@@ -192,26 +196,26 @@ def _permute(op: ms.TensorOp, axes: _Axes, port: int, perm: Perm) -> Crossing:
     return Crossing(op, layouts, axes.attrs(perms[0], perms[len(op.operands)]), shapes)
 
 
-def _lined_up(x: SSAValue, labels: Labels, order: Sequence[int]) -> ms.Shape | None:
+def _lined_up(x: SSAValue, labels: Labels, order: Sequence[int]) -> ms.Dims | None:
     """The shape in which an operand of lower rank broadcasts as before, if its own does not."""
-    sizes = dict(zip(labels, ms.shape_of(x), strict=True))
+    sizes = dict(zip(labels, ms.dims_of(x), strict=True))
     order = order[min(map(order.index, labels)) :]
     if len(order) == len(labels) or ms.size_of(x) == 1:
         return None
-    need(ms.size_of(x) > 0, x, "broadcasts with a dynamic or empty shape")
+    need(ms.has_elements(x), x, "broadcasts with a dynamic or empty shape")
     return tuple(sizes.get(label, 1) for label in order)
 
 
 def _block(op: ms.TensorOp, port: int, layout: Conversion) -> Crossing:
     """Only elementwise ops work on blocks, and on padding lanes along with the rest."""
     need(isinstance(op, ms.ElementwiseOp), op, "does not work on blocks of channels")
-    values, shape = (*op.operands, *op.results), ms.shape_of(op.result)
+    values, shape = (*op.operands, *op.results), ms.dims_of(op.result)
     layout = replace(layout, any_padding=layout.target is not None)
     is_scalar = [
         ms.size_of(x) == 1 and i != port and x is not op.result for i, x in enumerate(values)
     ]
     for x, scalar in zip(values, is_scalar, strict=True):
-        same = ms.shape_of(x) == shape and ms.is_static(x)
+        same = ms.dims_of(x) == shape and ms.is_sized(x)
         need(scalar or same, op, "has operands of different or dynamic shapes")
     layouts = [None if scalar else layout for scalar in is_scalar]
     return Crossing(op, layouts, {}, [() if scalar else None for scalar in is_scalar[:-1]])

@@ -11,6 +11,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from ...dialects import ms
 from ..feed_forward_fusion import FeedForwardFusionPass
+from ..infer_sizes import InferSizesPass
 from ..norm_fusion import NormFusionPass
 from ..rewrite.driver import MsPass, apply_patterns
 from ..rewrite.fusion import FusionPass
@@ -43,7 +44,7 @@ class _OneKindPass(FusionPass):
     pattern: ClassVar[LayerFusion]
 
     def builds_on(self) -> Sequence[MsPass]:
-        return [NormFusionPass(), FeedForwardFusionPass()]
+        return [InferSizesPass(cautious=True), NormFusionPass(), FeedForwardFusionPass()]
 
     def fuse(self, module: ModuleOp) -> None:
         if apply_patterns(module, [self.pattern], users_first=True):

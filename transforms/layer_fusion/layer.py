@@ -15,7 +15,7 @@ from ...dialects import ms
 from ...dialects.diagnostics import named_location, source_name
 from ...dialects.ms.core.builder import builder_at, replace
 from ...dialects.ms.ops.layers import CROSS_ATTENTION, FEED_FORWARD, NORMS, SELF_ATTENTION, Wiring
-from ..rewrite.fusion import Fusion, need, need_static
+from ..rewrite.fusion import Fusion, need, need_sized, need_static
 from ..rewrite.matcher import Miss, before_reshapes, keeps_last_axes, name_of
 
 OpT = TypeVar("OpT", bound=Operation)
@@ -148,9 +148,10 @@ def _match_layer(attention: ms.AttentionOp) -> Layer:
     for each in attentions:
         need(not each.softcap, each, "caps its scores, which a layer op does not")
     layer = _place_norms(sublayers, attentions, feed_forward)
-    need_static(*feed_forward.operands)
+    need_static(*feed_forward.operands[1:])
     for norm in layer.norms:
-        need_static(*norm.operands)
+        need_sized(norm.input)
+        need_static(*norm.operands[1:])
         need(_can_join(norm, norm), norm, "is an RMS norm with a beta")
         need(_can_join(norm, layer.norms[0]), norm, "is another kind of norm than the first")
     return layer
@@ -246,7 +247,7 @@ class LayerFusion(Fusion[ms.AttentionOp, Layer]):
             fields["encoder_output"] = _as_sequences(b, cross.k, cross, cross.sizes()[3])
             fields["layer_norm"] = len(found.norms) == 4
         y = b(self.fused(_as_sequences(b, found.input, op, op.sizes()[2]), **fields))
-        replace(found.root, b.reshape(y, ms.shape_of(found.root.result)), rewriter)
+        replace(found.root, b.reshape(y, ms.dims_of(found.root.result)), rewriter)
 
 
 def _fields(part: Operation, wiring: Wiring) -> dict[str, Any]:
@@ -254,7 +255,7 @@ def _fields(part: Operation, wiring: Wiring) -> dict[str, Any]:
 
 
 def _norm_fields(b: ms.GraphBuilder, norm: ms.NormOp, wiring: Wiring) -> dict[str, Any]:
-    width, dtype = ms.shape_of(norm.input)[-1:], ms.dtype_of(norm.input)
+    width, dtype = ms.dims_of(norm.input)[-1:], ms.dtype_of(norm.input)
     needs_beta = isinstance(norm, ms.LayerNormOp)
     return {
         wiring["gamma"]: norm.gamma or b.splat(1, width, dtype),
@@ -263,7 +264,7 @@ def _norm_fields(b: ms.GraphBuilder, norm: ms.NormOp, wiring: Wiring) -> dict[st
     }
 
 
-def _as_sequences(b: ms.GraphBuilder, x: SSAValue, op: ms.AttentionOp, length: int) -> SSAValue:
+def _as_sequences(b: ms.GraphBuilder, x: SSAValue, op: ms.AttentionOp, length: ms.Dim) -> SSAValue:
     batch = op.sizes()[0]
     leading = (length, batch) if op.sequence_first else (batch, length)
-    return b.reshape(before_reshapes(x), (*leading, ms.shape_of(x)[-1]))
+    return b.reshape(before_reshapes(x), (*leading, ms.dims_of(x)[-1]))

@@ -2,7 +2,7 @@
 
 from ...dialects.ms.core.builder import builder_at, replace
 from .driver import MsPass, Numerics, apply_patterns, sole_user
-from .fusion import Fusion, FusionPass, need, need_f32, need_static
+from .fusion import Fusion, FusionPass, need, need_f32, need_sized, need_static
 from .matcher import Capture, Match, Miss, Op, Pattern, Product, Reshaped, Scalar, match
 
 __all__ = [
@@ -23,6 +23,7 @@ __all__ = [
     "match",
     "need",
     "need_f32",
+    "need_sized",
     "need_static",
     "replace",
     "sole_user",

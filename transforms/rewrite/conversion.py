@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
+from ...dialects.ms.core.types import unnamed
 from ...dialects.ms.ops.layout import BLOCKS, TO_NCHW, TO_NHWC, Format
+
+T = TypeVar("T")
 
 ConversionOp = ms.TransposeOp | ms.FormatTransposeOp
 
@@ -37,7 +40,7 @@ class Conversion:
     def of(op: ConversionOp) -> "Conversion":
         if isinstance(op, ms.TransposeOp):
             return Conversion(op.perm)
-        channels = op.logical_shape()[1]
+        channels = unnamed(op.logical_shape())[1]
         source, target = (
             Blocking(each, channels) if each in BLOCKS else None for each in (op.source, op.target)
         )
@@ -64,7 +67,7 @@ class Conversion:
     def inverse(self) -> "Conversion":
         return Conversion(inverse(self.perm), self.target, self.source)
 
-    def moves_data(self, shape: Sequence[int]) -> bool:
+    def moves_data(self, shape: Sequence[ms.Dim]) -> bool:
         """False if, for an operand of this shape, it is nothing or only a reshape."""
         if not self.is_plain:
             return not self.is_identity
@@ -79,7 +82,7 @@ class Conversion:
     def build(self, b: ms.GraphBuilder, x: SSAValue) -> SSAValue:
         if self.is_identity:
             return x
-        if not self.moves_data(shape := ms.shape_of(x)):
+        if not self.moves_data(shape := ms.dims_of(x)):
             return b.reshape(x, permuted(shape, self.perm))
         if self.is_plain:
             return b(ms.TransposeOp(x, self.perm))
@@ -98,7 +101,7 @@ class Conversion:
         return None
 
 
-def permuted(items: Sequence[int], perm: Sequence[int]) -> tuple[int, ...]:
+def permuted(items: Sequence[T], perm: Sequence[int]) -> tuple[T, ...]:
     return tuple(items[axis] for axis in perm)
 
 

@@ -83,8 +83,9 @@ class FusionPass(MsPass):
     def explain(self, module: ModuleOp) -> Iterator[str]:
         """Causes come before their effects: a norm that did not fuse, then its layer."""
         for stage in self._stages():
-            if isinstance(stage, FusionPass):
-                yield from stage.explain_own(module)
+            yield from (stage.explain_own if isinstance(stage, FusionPass) else stage.explain)(
+                module
+            )
 
     def _stages(self) -> list[MsPass]:
         stages: list[MsPass] = []
@@ -109,6 +110,12 @@ def need_f32(value: SSAValue) -> None:
 def need_static(*values: SSAValue) -> None:
     for value in values:
         need(ms.is_static(value), value, "has a dynamic shape; fix it with --input-shape")
+
+
+def need_sized(*values: SSAValue) -> None:
+    """Each size must be a number or symbolic."""
+    for value in values:
+        need(ms.is_sized(value), value, "has a dynamic shape; fix it with --input-shape")
 
 
 def is_moderate(factor: float) -> bool:

@@ -231,8 +231,9 @@ def keeps_last_axes(op: object, axes: int = 1) -> bool:
     """
     if not isinstance(op, ms.ReshapeOp):
         return False
-    before, after = ms.shape_of(op.input)[-axes:], ms.shape_of(op.result)[-axes:]
-    return before == after and len(before) == axes and ms.size_of(op.input) > 0
+    before, after = ms.dims_of(op.input)[-axes:], ms.dims_of(op.result)[-axes:]
+    is_whole = ms.has_elements(op.input) and ms.count_of(op.input) == ms.count_of(op.result)
+    return before == after and len(before) == axes and is_whole
 
 
 def before_reshapes(value: SSAValue, axes: int = 1) -> SSAValue:

@@ -6,7 +6,7 @@ from xdsl.pattern_rewriter import PatternRewriter
 from ...dialects import ms
 from ...dialects.ms.core.builder import builder_at, replace
 from ...dialects.ms.views.chains import view_through
-from ...dialects.ms.views.view import Axis, Run, merged
+from ...dialects.ms.views.view import Axis, Run, merged, nesting
 from .conversion import inverse
 from .driver import sole_user
 from .folding_builder import FoldingBuilder
@@ -59,7 +59,7 @@ class FoldOutputScale(Fusion[ms.MulOp, tuple[ms.TensorOp, SSAValue]]):
             if isinstance(x, SSAValue)
         ]
         y = rewriter.insert(product.rebuilt(operands)).result
-        replace(op, b.reshape(y, ms.shape_of(op.result)), rewriter)
+        replace(op, b.reshape(y, ms.dims_of(op.result)), rewriter)
 
 
 class FoldFlattenedTranspose(Fusion[ms.TransposeOp, tuple[ms.LinearOp, Axis]]):
@@ -81,7 +81,7 @@ class FoldFlattenedTranspose(Fusion[ms.TransposeOp, tuple[ms.LinearOp, Axis]]):
             raise Miss(flatten, "cuts across the transposed axes")
         depth = view.shape[-1]
         rows = merged([run for axis in view.axes[:-1] for run in axis])
-        need(rows == merged([Run(ms.size_of(op.input) // depth, depth)]), op, "moves the rows")
+        need(rows == merged([Run(ms.count_of(op.input) // depth, depth)]), op, "moves the rows")
         return linear, view.axes[-1]
 
     def rewrite(
@@ -90,9 +90,9 @@ class FoldFlattenedTranspose(Fusion[ms.TransposeOp, tuple[ms.LinearOp, Axis]]):
         linear, runs = found
         b = FoldingBuilder.at(linear, rewriter, within_budget=False)
         shape = ms.shape_of(linear.weight)
-        ranks = [sum(other.stride > run.stride for other in runs) for run in runs]
+        ranks = [len(runs) - rank for rank in nesting([run.stride for run in runs])]
         weight = b.reshape(linear.weight, (*(r.size for r in runs), shape[1]))
         weight = b.transpose(weight, (*inverse(ranks), len(runs)))
         weight = b.reshape(weight, shape)
-        x = b.reshape(op.input, ms.shape_of(linear.input))
+        x = b.reshape(op.input, ms.dims_of(linear.input))
         replace(linear, builder_at(linear, rewriter)(ms.LinearOp(x, weight, linear.bias)), rewriter)

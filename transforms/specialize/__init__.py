@@ -1,27 +1,23 @@
-"""Giving a model's inputs static shapes, and every value the type that follows."""
+"""Giving a model's inputs static or symbolic shapes, and every value the type that follows."""
 
 from collections.abc import Sequence
 
-from xdsl.builder import Builder
-from xdsl.dialects import scf
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import CallOp, FuncOp
-from xdsl.ir import Block, Operation
-from xdsl.pattern_rewriter import PatternRewriter
-from xdsl.rewriter import InsertPoint, Rewriter
-from xdsl.utils.exceptions import VerifyException
+from xdsl.rewriter import Rewriter
 
 from ...dialects import ms
-from ...dialects.diagnostics import MsOptError, describe
 from ..inline import adopt_upstream_ops
 from ..rewrite.driver import apply_patterns
-from .control_flow import FoldConstantAssert, retype, specialize_control_flow
+from .control_flow import retype
+from .guards import given_sizes
+from .walk import Specializer
 
 __all__ = ["bind_optional_inputs", "resolve_sizes", "specialize"]
 
 
 def specialize(module: ModuleOp, shapes: Sequence[ms.Shape]) -> None:
-    """Gives the entry function's inputs these shapes, in place.
+    """Gives the entry function's inputs these shapes, in place. `DYNAMIC` leaves a size as it is.
 
     One walk in order infers types, folds what is computed from shapes, makes dynamic ops static
     and inlines the branches that this decides.
@@ -31,9 +27,10 @@ def specialize(module: ModuleOp, shapes: Sequence[ms.Shape]) -> None:
     is_same = list(map(ms.shape_of, function.args)) == list(map(tuple, shapes))
     if is_same and not _count_dynamic_ops(function):
         return
-    inputs = zip(function.args, shapes, strict=True)
+    bindings, dims = given_sizes(function, shapes)
+    inputs = zip(function.args, dims, strict=True)
     retype(function.args, [ms.tensor(shape, ms.dtype_of(x)) for x, shape in inputs])
-    if _Specializer().function(function):
+    if Specializer(bindings).function(function):
         apply_patterns(module, [])
 
 
@@ -47,7 +44,7 @@ def bind_optional_inputs(module: ModuleOp, given: Sequence[str] = ()) -> None:
     for op in ops:
         Rewriter.replace_op(op, (), (inputs.get(op.key, op.default),))
     ms.set_input_names(function, [*names, *given])
-    _Specializer().function(function)
+    Specializer().function(function)
     apply_patterns(module, [])
 
 
@@ -66,60 +63,9 @@ def resolve_sizes(module: ModuleOp) -> bool:
 
 def _resolve_within(function: FuncOp) -> bool:
     before = _count_dynamic_ops(function)
-    _Specializer().function(function)
+    Specializer().function(function)
     return _count_dynamic_ops(function) < before
 
 
 def _count_dynamic_ops(function: FuncOp) -> int:
     return sum(isinstance(op, ms.DynamicOp) for op in function.walk())
-
-
-class _Specializer:
-    def __init__(self) -> None:
-        self._resolved = False
-
-    def function(self, function: FuncOp) -> bool:
-        """Says whether anything was folded, which leaves dead ops."""
-        for block in function.body.blocks:
-            self.block(block)
-        function.update_function_type()
-        return self._resolved
-
-    def block(self, block: Block) -> None:
-        for op in list(block.ops):
-            if isinstance(op, ms.GraphKernelOp):
-                retype(op.body.block.args, op.operand_types)
-                self.block(op.body.block)
-                retype(op.results, op.terminator.operand_types)
-            elif isinstance(op, scf.IfOp | scf.WhileOp):
-                specialize_control_flow(op, self.block)
-            elif op.regions:
-                for inner in [inner for region in op.regions for inner in region.blocks]:
-                    self.block(inner)
-            elif isinstance(op, ms.InferredOp) and op.operands:
-                try:
-                    Rewriter.replace_op(op, rebuilt := op.rebuilt())
-                    self._fold(rebuilt)
-                except VerifyException as error:
-                    raise MsOptError(f"with these input shapes, {describe(op)}: {error}") from None
-
-    def _fold(self, op: Operation) -> None:
-        b = ms.GraphBuilder(Builder(InsertPoint.before(op)), op.location)
-        if isinstance(op, ms.DynamicOp):
-            value = op.resolve(b)
-        elif isinstance(op, ms.AssertOp):
-            return FoldConstantAssert().match_and_rewrite(op, PatternRewriter(op))
-        else:
-            data = ms.fold(op) if _may_give_sizes(op) else None
-            value = None if data is None else b(ms.ConstantOp(data))
-        if value is not None:
-            Rewriter.replace_op(op, (), (value,))
-            self._resolved = True
-
-
-def _may_give_sizes(op: Operation) -> bool:
-    """Weights are left to the passes. They are the constants that are not written in the IR."""
-    return all(
-        isinstance(x.owner, ms.ConstantOp) and not isinstance(x.owner.data, ms.Stored)
-        for x in op.operands
-    )

@@ -13,7 +13,14 @@ from xdsl.utils.exceptions import VerifyException
 from ...dialects import ms
 from ...dialects.diagnostics import MsOptError, describe
 from ...dialects.ms.core.builder import replace
-from ...dialects.ms.core.regions import before_widening, common_type, flag_of, terminator, widened
+from ...dialects.ms.core.regions import (
+    as_condition,
+    before_widening,
+    common_type,
+    flag_of,
+    terminator,
+    widened,
+)
 from ...support.limits import MAX_RANK, endless
 
 
@@ -36,25 +43,30 @@ class FoldConstantAssert(RewritePattern):
         if constant.array().all():
             replace(op, op.condition, rewriter)
         elif isinstance(op.parent_op(), FuncOp):
-            raise MsOptError(f"{describe(op)}: the condition is false for all inputs of this shape")
+            cause = op.misfit or "the condition is false for all inputs of this shape"
+            raise MsOptError(f"{describe(op)}: {cause}")
 
 
-def specialize_control_flow(op: scf.IfOp | scf.WhileOp, infer: Callable[[Block], None]) -> None:
+def specialize_control_flow(
+    op: scf.IfOp | scf.WhileOp,
+    infer: Callable[[Block], None],
+    new_symbol: Callable[[], str | None] | None = None,
+) -> None:
     """Gives `op` the types that follow from its operands, which may replace it.
 
     `infer` specialises the ops of one block, whose arguments have their new types. It never sees
-    a branch that is not taken, as that need not make sense for these shapes.
+    a branch that is not taken, as that need not make sense for these shapes. `new_symbol` names
+    the flag of a branch whose results differ in size. Without it, those sizes are unknown.
     """
     try:
         if isinstance(op, scf.WhileOp):
             _specialize_loop(op, infer)
         elif (taken := _taken(op)) is None:
-            _specialize_branches(op, infer)
+            _specialize_branches(op, infer, new_symbol)
         else:
             for block in op.regions[taken].blocks:
                 infer(block)
-                terminator(block).operands = _passed(block)
-            _inline(op, taken, PatternRewriter(op))
+            _inline_specialized(op, taken)
     except VerifyException as error:
         raise MsOptError(f"with these input shapes, {describe(op)}: {error}") from None
 
@@ -76,11 +88,40 @@ def _inline(op: scf.IfOp, taken: int, rewriter: PatternRewriter) -> None:
     rewriter.replace(op, (), results)
 
 
-def _specialize_branches(op: scf.IfOp, infer: Callable[[Block], None]) -> None:
-    blocks = [block for region in op.regions for block in region.blocks]
-    for block in blocks:
-        infer(block)
-    types = _joined([x.type for x in _passed(blocks[0])], _passed(blocks[-1]))
+def _inline_specialized(op: scf.IfOp, taken: int) -> None:
+    for block in op.regions[taken].blocks:
+        _widen_operands(terminator(block), [x.type for x in _passed(block)])
+    _inline(op, taken, PatternRewriter(op))
+
+
+def _specialize_branches(
+    op: scf.IfOp, infer: Callable[[Block], None], new_symbol: Callable[[], str | None] | None
+) -> None:
+    """A branch that does not fit the sizes is an error only for a call that takes it."""
+    blocks, flag = [block for region in op.regions for block in region.blocks], flag_of(op.cond)
+    b = ms.GraphBuilder(Builder(InsertPoint.before(op)), op.location)
+    misfits: dict[int, MsOptError] = {}
+    for index, block in enumerate(blocks):
+        try:
+            infer(block)
+        except MsOptError as error:
+            if misfits or flag is None:
+                raise misfits.get(0, error) from None
+            misfits[index] = error
+    if misfits and flag is not None:
+        ((index, error),) = misfits.items()
+        b(ms.AssertOp(flag if index else b(ms.LogicalNotOp(flag)), str(error)))
+        return _inline_specialized(op, 1 - index)
+
+    first, second = [x.type for x in _passed(blocks[0])], _passed(blocks[-1])
+    is_unnamed = flag is not None and not isinstance(flag.owner, ms.BindSymbolOp)
+    differ = first != [x.type for x in second]
+    if flag and is_unnamed and differ and (name := new_symbol and new_symbol()):
+        flag = b(ms.BindSymbolOp(flag, name))
+        op.operands = [as_condition(b, flag)]
+    binding = flag and flag.owner
+    taken = ms.symbol(binding.symbol) if isinstance(binding, ms.BindSymbolOp) else None
+    types = _joined(first, second, taken)
     for block in blocks:
         _widen_operands(terminator(block), types)
     retype(op.results, types)
@@ -116,8 +157,10 @@ def _passed(block: Block) -> list[SSAValue]:
     return list(map(before_widening, terminator(block).operands))
 
 
-def _joined(types: Sequence[Attribute], values: Sequence[SSAValue]) -> list[Attribute]:
-    return [common_type(each, x.type) for each, x in zip(types, values, strict=True)]
+def _joined(
+    types: Sequence[Attribute], values: Sequence[SSAValue], taken: ms.Dim | None = None
+) -> list[Attribute]:
+    return [common_type(each, x.type, taken) for each, x in zip(types, values, strict=True)]
 
 
 def _widen_operands(op: Operation, types: Sequence[Attribute]) -> None:

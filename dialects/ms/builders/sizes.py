@@ -29,10 +29,12 @@ def dimensions(b: ms.GraphBuilder, x: SSAValue) -> list[ms.Size]:
 def sizes_in(b: ms.GraphBuilder, x: SSAValue) -> list[ms.Size]:
     """The elements of a short tensor of integers, as numbers as far as they are known."""
     static(ms.shape_of(x))
-    return [_element(b, each) if isinstance(each, Unknown) else each for each in traced(x).flat]
+    return [_element(b, n) if isinstance(n, Unknown | ms.Symbolic) else n for n in traced(x).flat]
 
 
-def _element(b: ms.GraphBuilder, element: Unknown) -> SSAValue:
+def _element(b: ms.GraphBuilder, element: Unknown | ms.Symbolic) -> SSAValue:
+    if isinstance(element, ms.Symbolic):
+        return b.dim(element)
     x = element.value
     if ms.size_of(x) == 1:
         return b.cast(b.reshape(x, ()), I64)

@@ -43,7 +43,8 @@ def evaluate(
     `files` holds the weights of ops that are not in a module yet.
     """
     for current in bottom_up(value, arrays, lambda x: isinstance(x.owner, PrimitiveOp)):
-        if not isinstance(op := current.owner, ConstantOp | PrimitiveOp):
+        op = current.owner
+        if not isinstance(op, ConstantOp | PrimitiveOp) or op.symbolic_attributes():
             if (array := other(current)) is None:
                 return None
             arrays[current] = array

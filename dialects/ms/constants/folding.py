@@ -48,7 +48,7 @@ def _fold(
                     return None
                 known[inner.results[0]] = data
             return known[result]
-    if not isinstance(op, PrimitiveOp):
+    if not isinstance(op, PrimitiveOp) or op.symbolic_attributes():
         return None
     operands = [known[value] for value in op.operands]
     if any(prod(data.shape) > max(MAX_EVALUATED_ELEMENTS, _stored_size(data)) for data in operands):

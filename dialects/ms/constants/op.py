@@ -18,6 +18,7 @@ from ..core import syntax
 from ..core.base import PrimitiveOp, TensorOp, require
 from ..core.literals import format_elements, parse_bytes, parse_elements, to_array
 from ..core.types import Array, DType, Shape, dtype_of, is_static, shape_of, tensor
+from ..ops.movement import BroadcastOp
 from .data import INLINE_LIMIT, Derived, Inline, Stored, TensorData
 from .weights import weights_files
 
@@ -97,7 +98,12 @@ def constant_array(value: SSAValue) -> Array | None:
 
 
 def splat_value(value: SSAValue) -> float | None:
-    """The one number in `value`, if it is an inline constant whose elements are all the same."""
+    """The one number in `value`, if it is an inline constant whose elements are all the same.
+
+    For a symbolic shape, that is the broadcast of such a constant.
+    """
+    if isinstance(value.owner, BroadcastOp) and not is_static(value):
+        value = value.owner.input
     if isinstance(op := value.owner, ConstantOp) and isinstance(op.data, Inline):
         return None if (element := op.data.element) is None else element.item()
     return None
@@ -199,4 +205,6 @@ def _parse_derived(parser: AttrParser, op_type: type[PrimitiveOp]) -> Derived:
     require(
         is_list or len(fields) == len(arguments), f"{op_type.name} takes {len(fields)} operands"
     )
-    return Derived.of(op_type.inferred(arguments, properties), operands)
+    op = op_type.inferred(arguments, properties)
+    require(not op.symbolic_attributes(), "a constant cannot depend on a symbolic size")
+    return Derived.of(op, operands)

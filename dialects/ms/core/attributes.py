@@ -23,6 +23,8 @@ from xdsl.parser import AttrParser
 from xdsl.utils.exceptions import VerifyException
 from xdsl.utils.hints import isa
 
+from ..sizes.dims import Dim, Dims, Symbolic, as_numbers
+from ..sizes.syntax import DimsAttr, parse_dim, parse_dims
 from .literals import format_float, parse_bytes, parse_number
 from .types import DType, element_type, numpy_dtype
 
@@ -107,6 +109,24 @@ INTS = Kind[tuple[int, ...]](
     lambda parser: tuple(
         parser.parse_comma_separated_list(parser.Delimiter.SQUARE, lambda: _parse_int(parser))
     ),
+)
+DIM = Kind[Dim](
+    "an integer or a symbolic size",
+    BaseAttr(IntegerAttr) | BaseAttr(DimsAttr),
+    lambda value: DimsAttr((value,)) if isinstance(value, Symbolic) else INT.encode(value),
+    lambda attr: (
+        attr.data[0] if isinstance(attr, DimsAttr) and len(attr.data) == 1 else _decode_int(attr)
+    ),
+    str,
+    parse_dim,
+)
+DIMS = Kind[Dims](
+    "a list of integers or symbolic sizes",
+    BaseAttr(DenseArrayBase) | BaseAttr(DimsAttr),
+    lambda values: DimsAttr(tuple(values)) if (n := as_numbers(values)) is None else INTS.encode(n),
+    lambda attr: attr.data if isinstance(attr, DimsAttr) else _decode_ints(attr),
+    lambda values: str(list(values)),
+    parse_dims,
 )
 FLOAT = Kind[float](
     "a float",

@@ -15,6 +15,8 @@ from xdsl.traits import HasFolder, Pure
 from xdsl.utils.exceptions import VerifyException
 
 from ....support.sources import capture
+from ..sizes.dims import Dim, Dims
+from ..sizes.syntax import DimsAttr
 from . import syntax
 from .attributes import AXES, AXIS, AttributeDef
 from .types import (
@@ -22,11 +24,11 @@ from .types import (
     NARROW_FLOATS,
     Array,
     DType,
+    dims_of,
     dtype_of,
     element_type,
     may_equal,
     rank_of,
-    shape_of,
     show,
 )
 
@@ -82,6 +84,10 @@ class InferredOp(IRDLOperation):
     def attribute_values(self) -> dict[str, Any]:
         """Every attribute by name, defaults included."""
         return {name: field.read(self) for name, field in self.declared_attributes().items()}
+
+    def symbolic_attributes(self) -> dict[str, Dims]:
+        """The sizes in each attribute that has a symbolic one."""
+        return {name: x.data for name, x in self.properties.items() if isinstance(x, DimsAttr)}
 
     settings, declared_settings = attribute_values, declared_attributes
 
@@ -261,9 +267,9 @@ def require(condition: bool, message: str) -> None:
         raise VerifyException(message)
 
 
-def require_shape(name: str, value: SSAValue | None, shape: Sequence[int]) -> None:
+def require_shape(name: str, value: SSAValue | None, shape: Sequence[Dim]) -> None:
     """Checks the shape of an operand, if it is there."""
-    if value is not None and not may_equal(found := shape_of(value), shape):
+    if value is not None and not may_equal(found := dims_of(value), shape):
         raise VerifyException(f"{name} must have shape {show(shape)}, but has {show(found)}")
 
 

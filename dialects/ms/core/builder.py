@@ -1,6 +1,6 @@
 """Building graphs of ops, and the ops that are defined by such a graph."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import ClassVar
@@ -15,9 +15,11 @@ from xdsl.rewriter import InsertPoint
 from ..constants.data import Inline
 from ..constants.op import ConstantOp
 from ..ops.elementwise import CastOp
-from ..ops.movement import ReshapeOp, TransposeOp
+from ..ops.movement import BroadcastOp, ReshapeOp, TransposeOp
+from ..ops.symbolic import DimOp, IotaOp
+from ..sizes.dims import Dim, Symbolic, as_numbers
 from .base import TensorOp
-from .types import Array, DType, dtype_of, shape_of
+from .types import I64, Array, DType, dims_of, dtype_of, is_sized, shape_of
 
 
 @dataclass
@@ -42,15 +44,29 @@ class GraphBuilder:
     def constant(self, array: Array) -> SSAValue:
         return self(ConstantOp(array))
 
-    def splat(self, value: float, shape: Sequence[int], dtype: DType) -> SSAValue:
-        return self(ConstantOp(Inline.splat(np.array(value, dtype), shape)))
+    def splat(self, value: float, shape: Sequence[Dim], dtype: DType) -> SSAValue:
+        if (numbers := as_numbers(shape)) is None:
+            return self(BroadcastOp(self.splat(value, (), dtype), shape))
+        return self(ConstantOp(Inline.splat(np.array(value, dtype), numbers)))
+
+    def dim(self, size: Dim, dtype: DType = I64) -> SSAValue:
+        """A size as a tensor of rank 0."""
+        if isinstance(size, Symbolic):
+            return self.cast(self(DimOp(size)), dtype)
+        return self.splat(size, (), dtype)
+
+    def iota(self, size: Dim, *, before: int = 0) -> SSAValue:
+        """0, 1 and so on as i64, along an axis that stands `before` so many axes of size 1."""
+        if isinstance(size, Symbolic):
+            return self.reshape(self(IotaOp(size)), (size, *[1] * before))
+        return self.constant(np.arange(size, dtype=I64).reshape(size, *[1] * before))
 
     def scalar(self, value: float, like: SSAValue) -> SSAValue:
         """A rank-0 constant with the element type of `like`."""
         return self.splat(value, (), dtype_of(like))
 
-    def reshape(self, x: SSAValue, shape: Sequence[int]) -> SSAValue:
-        return x if shape_of(x) == tuple(shape) else self(ReshapeOp(x, shape))
+    def reshape(self, x: SSAValue, shape: Sequence[Dim]) -> SSAValue:
+        return x if tuple(shape) in (dims_of(x), shape_of(x)) else self(ReshapeOp(x, shape))
 
     def transpose(self, x: SSAValue, perm: Sequence[int]) -> SSAValue:
         return x if list(perm) == list(range(len(shape_of(x)))) else self(TransposeOp(x, perm))
@@ -85,6 +101,14 @@ class CompositeOp(TensorOp):
 
     DECOMPOSES_DYNAMIC: ClassVar[bool] = False
     """Whether the decomposition hard-codes no size, and so holds for dynamic shapes too."""
+
+    def needs_numbers(self) -> Iterable[Dim]:
+        """The sizes that the decomposition cannot take as symbolic ones. By default, all."""
+        sizes = (size for x in self.operands for size in dims_of(x))
+        return () if self.DECOMPOSES_DYNAMIC else sizes
+
+    def can_decompose(self) -> bool:
+        return all(map(is_sized, self.operands)) and as_numbers(self.needs_numbers()) is not None
 
     def decompose(self, b: GraphBuilder) -> Sequence[SSAValue]:
         """Builds the results from simpler ops, which may be composite themselves."""

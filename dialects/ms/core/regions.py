@@ -1,16 +1,17 @@
 """How `scf.if` and `scf.while` are written on tensors.
 
 A condition is the `tensor.extract` of a `tensor<i1>`. Where paths with different sizes meet, the
-size is dynamic, and each path ends in a `tensor.cast`.
+size is dynamic or depends on the flag, and each path ends in a `tensor.cast`.
 """
 
 from xdsl.dialects import tensor as tensors
 from xdsl.dialects.builtin import i1
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
+from ..sizes.dims import Dim
 from .base import require
 from .builder import GraphBuilder
-from .types import DYNAMIC, dtype_of, rank_of, shape_of, tensor
+from .types import DYNAMIC, dims_of, dtype_of, rank_of, tensor
 
 
 def as_condition(b: GraphBuilder, flag: SSAValue) -> SSAValue:
@@ -36,16 +37,21 @@ def terminator(block: Block) -> Operation:
     return block.last_op
 
 
-def common_type(first: Attribute, second: Attribute) -> Attribute:
-    """The most static type that holds the values of both."""
+def common_type(first: Attribute, second: Attribute, taken: Dim | None = None) -> Attribute:
+    """The most static type that holds the values of both. `taken` is 1 for the first, else 0."""
     if first == second:
         return first
     require(
         (rank_of(first), dtype_of(first)) == (rank_of(second), dtype_of(second)),
         f"a value is {first} on one path, but {second} on another",
     )
-    sizes = zip(shape_of(first), shape_of(second), strict=True)
-    return tensor((m if m == n else DYNAMIC for m, n in sizes), dtype_of(first))
+
+    def size(m: Dim, n: Dim) -> Dim:
+        if m == n:
+            return m
+        return DYNAMIC if taken is None or DYNAMIC in (m, n) else n + taken * (m - n)
+
+    return tensor(map(size, dims_of(first), dims_of(second)), dtype_of(first))
 
 
 def widened(b: GraphBuilder, value: SSAValue, to: Attribute) -> SSAValue:

@@ -60,7 +60,8 @@ def parse_operands(parser: Parser, op_type: type[IRDLOperation]) -> list[list[SS
             parser.raise_error(f"{op_type.name} takes at most {len(fields)} operands", start)
         groups[name].append(parse_defined_value(parser))
 
-    parser.parse_comma_separated_list(parser.Delimiter.NONE, parse_one)
+    if fields:
+        parser.parse_comma_separated_list(parser.Delimiter.NONE, parse_one)
     for name, field in fields.items():
         if not groups[name] and not isinstance(field, VariadicDef):
             parser.raise_error(f"{op_type.name} needs the operand '{name}'")

@@ -1,6 +1,6 @@
 """Multi-head attention, with or without the projections around it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from math import inf
 from typing import Any, Literal
 
@@ -15,13 +15,13 @@ from ..core.types import (
     DYNAMIC,
     FLOATS,
     broadcasts_to,
-    is_static,
+    dims_of,
+    is_sized,
     rank_of,
-    shape_of,
     show,
-    size_of,
     tensor,
 )
+from ..sizes.dims import Dim
 from .binary import AddOp, DivOp, MulOp, SubOp
 from .elementwise import SelectOp
 from .linear import LinearOp, MatMulOp
@@ -98,22 +98,26 @@ class AttentionOp(CompositeOp):
         """Upstream's `position_bias`."""
         return self.pos is not None
 
-    def sizes(self) -> tuple[int, int, int, int]:
+    def sizes(self) -> tuple[Dim, Dim, Dim, Dim]:
         """B, H, S and T: the shape of the scores."""
-        q, k = shape_of(self.q), shape_of(self.k)
+        q, k = dims_of(self.q), dims_of(self.k)
         if not self.has_projections:
             return q[0], q[1], q[2], k[2]
         if len(q) == 3:
             length_axis = 0 if self.sequence_first else 1
             batch, length = q[1 - length_axis], q[length_axis]
         else:
-            batch = shape_of(self.mask)[0] if self.mask is not None and rank_of(self.mask) else 1
-            length = q[0] // max(batch, 1)
-        return batch, self.head_num, length, size_of(self.k) // max(batch * k[-1], 1)
+            length_axis = 1
+            batch = dims_of(self.mask)[0] if self.mask is not None and rank_of(self.mask) else 1
+            length = q[0] // (batch or 1)
+        return batch, self.head_num, length, k[length_axis] if k[2:] else k[0] // (batch or 1)
 
     def infer(self) -> Attribute | Sequence[Attribute]:
         for value in self.operands:
-            require(is_static(value), f"shapes must be static, but one is {show(shape_of(value))}")
+            require(
+                is_sized(value),
+                f"shapes must be static or symbolic, but one is {show(dims_of(value))}",
+            )
         dtype = common_dtype(FLOATS, *self.operands[: None if self.keep is None else -1])
         if self.has_projections:
             self._check_projections()
@@ -122,8 +126,8 @@ class AttentionOp(CompositeOp):
         self._check_masks()
         batch, heads, length, source = self.sizes()
         if self.w_o is None:
-            return tensor((batch, heads, length, shape_of(self.v)[-1]), dtype)
-        shapes = [(*shape_of(self.q)[:-1], shape_of(self.w_o)[1])]
+            return tensor((batch, heads, length, dims_of(self.v)[-1]), dtype)
+        shapes = [(*dims_of(self.q)[:-1], dims_of(self.w_o)[1])]
         if self.return_kv:
             shapes.append((batch, heads, self.head_size, source))
             shapes.append((batch, heads, source, self.head_size))
@@ -133,12 +137,12 @@ class AttentionOp(CompositeOp):
         for name in (*_PROJECTION_FIELDS, *_PROJECTION_ATTRIBUTES):
             require(not getattr(self, name), f"{name} needs w_o")
         require_shape("q", self.q, (DYNAMIC,) * 4)
-        batch, heads, _, depth = shape_of(self.q)
+        batch, heads, _, depth = dims_of(self.q)
         require_shape("k", self.k, (batch, DYNAMIC, DYNAMIC, depth))
-        _, groups, source, _ = shape_of(self.k)
+        _, groups, source, _ = dims_of(self.k)
         require_shape("v", self.v, (batch, groups, source, DYNAMIC))
         require(
-            groups > 0 and heads % groups == 0,
+            groups != 0 and heads % groups == 0,
             f"{groups} key heads cannot serve {heads} query heads",
         )
 
@@ -154,10 +158,10 @@ class AttentionOp(CompositeOp):
         for name, value in (("q", self.q), ("k", self.k)):
             require(
                 rank_of(value) == 3 or (rank_of(value) == 2 and not self.sequence_first),
-                f"{name} must be [batch, length, width], but has shape {show(shape_of(value))}",
+                f"{name} must be [batch, length, width], but has shape {show(dims_of(value))}",
             )
         batch, _, length, source = self.sizes()
-        q_width, k_width = shape_of(self.q)[-1], shape_of(self.k)[-1]
+        q_width, k_width = dims_of(self.q)[-1], dims_of(self.k)[-1]
         require_shape("q", self.q, self._input_shape(self.q, batch, length, q_width))
         k_width = k_width if self.cross else q_width
         for name, value in (("k", self.k), ("v", self.v)):
@@ -168,9 +172,9 @@ class AttentionOp(CompositeOp):
         require_shape("w_kv", self.w_kv, (k_width, 2 * inner))
         require_shape("b_qkv", self.b_qkv, (3 * inner,))
         require_shape("w_o", self.w_o, (inner, DYNAMIC))
-        require_shape("b_o", self.b_o, shape_of(self.w_o or self.q)[-1:])
+        require_shape("b_o", self.b_o, dims_of(self.w_o or self.q)[-1:])
 
-    def _input_shape(self, x: SSAValue, batch: int, length: int, width: int) -> Sequence[int]:
+    def _input_shape(self, x: SSAValue, batch: Dim, length: Dim, width: Dim) -> Sequence[Dim]:
         if rank_of(x) == 2:
             return batch * length, width
         return (length, batch, width) if self.sequence_first else (batch, length, width)
@@ -185,8 +189,8 @@ class AttentionOp(CompositeOp):
         for name, value in terms.items():
             if value is not None:
                 require(
-                    broadcasts_to(shape_of(value), scores),
-                    f"{name} of shape {show(shape_of(value))} does not broadcast to {show(scores)}",
+                    broadcasts_to(dims_of(value), scores),
+                    f"{name} of shape {show(dims_of(value))} does not broadcast to {show(scores)}",
                 )
         if self.keep is not None:
             common_dtype(BOOLS, self.keep)
@@ -200,11 +204,14 @@ class AttentionOp(CompositeOp):
         hidden = b(SubOp(b.scalar(1, mask), mask))
         return b(MulOp(hidden, b.scalar(_BINARY_MASK_PENALTY, mask)))
 
+    def needs_numbers(self) -> Iterable[Dim]:
+        return ()
+
     def decompose(self, b: GraphBuilder) -> Sequence[SSAValue]:
         return [self._attend(b)] if self.w_o is None else self._project(b, self.w_o)
 
     def _attend(self, b: GraphBuilder) -> SSAValue:
-        heads = shape_of(self.q)[1]
+        heads = dims_of(self.q)[1]
         k, v = (_repeat_heads(b, x, heads) for x in (self.k, self.v))
         scores = b(MatMulOp(self.q, b.transpose(k, (0, 1, 3, 2))))
         return b(MatMulOp(attention_weights(self, b, scores), v))
@@ -212,7 +219,7 @@ class AttentionOp(CompositeOp):
     def _project(self, b: GraphBuilder, w_o: SSAValue) -> Sequence[SSAValue]:
         batch, heads, length, source = self.sizes()
 
-        def split_heads(x: SSAValue, length: int) -> SSAValue:
+        def split_heads(x: SSAValue, length: Dim) -> SSAValue:
             if self.sequence_first:
                 x = b.reshape(x, (length, batch, heads, self.head_size))
                 return b.transpose(x, (1, 2, 0, 3))
@@ -240,14 +247,14 @@ class AttentionOp(CompositeOp):
         inner, inputs = self.head_num * self.head_size, (self.q, self.k, self.v)
 
         def blocks(x: SSAValue, first: int, count: int) -> SSAValue:
-            if shape_of(x)[-1] == count * inner:
+            if dims_of(x)[-1] == count * inner:
                 return x
             return b(SliceOp(x, -1, first * inner, (first + count) * inner))
 
         results: list[SSAValue] = []
         for weight in filter(None, (self.w_qkv, self.w_q, self.w_kv)):
             base = len(results)
-            end = base + shape_of(weight)[1] // inner
+            end = base + (3 if self.w_qkv else 2 if results else 1)
             while (first := len(results)) < end:
                 others = (i for i in range(first, end) if inputs[i] is not inputs[first])
                 count = next(others, end) - first
@@ -279,12 +286,12 @@ def attention_weights(op: AttentionOp, b: GraphBuilder, scores: SSAValue) -> SSA
 def project_heads(op: AttentionOp, b: GraphBuilder, heads: SSAValue, w_o: SSAValue) -> SSAValue:
     """The op's result, from that of each head: [B, H, S, D]."""
     merged = b.transpose(heads, (2, 0, 1, 3) if op.sequence_first else (0, 2, 1, 3))
-    merged = b.reshape(merged, (*shape_of(op.q)[:-1], op.head_num * op.head_size))
+    merged = b.reshape(merged, (*dims_of(op.q)[:-1], op.head_num * op.head_size))
     return b(LinearOp(merged, w_o, op.b_o))
 
 
-def _repeat_heads(b: GraphBuilder, x: SSAValue, heads: int) -> SSAValue:
-    batch, groups, length, depth = shape_of(x)
+def _repeat_heads(b: GraphBuilder, x: SSAValue, heads: Dim) -> SSAValue:
+    batch, groups, length, depth = dims_of(x)
     if groups == heads:
         return x
     x = b.reshape(x, (batch, groups, 1, length, depth))

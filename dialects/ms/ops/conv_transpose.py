@@ -1,5 +1,7 @@
 """Transposed convolution."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import irdl_op_definition
@@ -7,7 +9,8 @@ from xdsl.irdl import irdl_op_definition
 from ..core.attributes import INT, INTS, attribute
 from ..core.base import common_dtype, require, require_shape
 from ..core.builder import GraphBuilder
-from ..core.types import FLOATS, Array, may_equal, product, shape_of
+from ..core.types import FLOATS, Array, dims_of, may_equal, may_fit, product, shape_of, unnamed
+from ..sizes.dims import Dim, maximum
 from .binary import AddOp
 from .image import ConvolutionOp, Window
 from .indexing import GatherOp
@@ -33,10 +36,10 @@ class Conv2dTransposeOp(ConvolutionOp):
         size, taps, stride, dilation, low, high, _ = window
         full = (size - 1) * stride + (taps - 1) * dilation + 1 + self.output_padding[axis]
         if self.padding != "explicit":
-            low = (max(full - size * stride, 0) + (self.padding == "same_lower")) // 2
+            low = (maximum(full - size * stride, 0) + (self.padding == "same_lower")) // 2
             high = full - size * stride - low
         require(
-            min(size, taps, full - low - high) > 0,
+            all(may_fit(1, n) for n in (size, taps, full - low - high)),
             f"{taps} taps on a {('height', 'width')[axis]} of {size} leave nothing "
             f"once {low} and {high} are cut off",
         )
@@ -61,15 +64,18 @@ class Conv2dTransposeOp(ConvolutionOp):
         dtype = common_dtype(FLOATS, *self.operands)
         return self.image_type((batch, down.steps, across.steps, outputs), dtype)
 
+    def needs_numbers(self) -> Iterable[Dim]:
+        return *self.nhwc_shape(self.input)[1:], *super().needs_numbers()
+
     def expanded(self, b: GraphBuilder) -> SSAValue:
         """One product gives each pixel's patch of the result. Overlapping patches are summed."""
-        (n, h, w, channels), (_, kh, kw, filters) = shape_of(self.input), shape_of(self.weight)
+        (n, h, w, channels), (_, kh, kw, filters) = dims_of(self.input), dims_of(self.weight)
         groups, depth = self.groups, channels // self.groups
         if groups == 1:
             x = b.reshape(self.input, (n * h * w, depth))
         else:
             x = b.transpose(b.reshape(self.input, (n * h * w, groups, depth)), (1, 0, 2))
-        matrices = b.reshape(self.weight, (*shape_of(x)[:-2], depth, kh * kw * filters))
+        matrices = b.reshape(self.weight, (*dims_of(x)[:-2], depth, kh * kw * filters))
         y = b.reshape(b(MatMulOp(x, matrices)), (groups, n, h, w, kh, kw, filters))
         y = b.reshape(b.transpose(y, (1, 2, 4, 3, 5, 0, 6)), (n, h * kh, w * kw, groups * filters))
         for axis, window in enumerate(self.windows(), 1):
@@ -79,11 +85,10 @@ class Conv2dTransposeOp(ConvolutionOp):
 
 def _contributions(w: Window) -> Array:
     """[steps, any]: the terms of each result as pixel · taps + tap, filled up with size · taps."""
-    pixel, rest = np.divmod(
-        np.arange(w.steps)[:, None] + w.low - np.arange(w.taps) * w.dilation, w.stride
-    )
-    lands = (rest == 0) & (pixel >= 0) & (pixel < w.size)
-    terms = np.where(lands, pixel * w.taps + np.arange(w.taps), w.size * w.taps)
+    size, taps, stride, dilation, low, _, steps = unnamed(w)
+    pixel, rest = np.divmod(np.arange(steps)[:, None] + low - np.arange(taps) * dilation, stride)
+    lands = (rest == 0) & (pixel >= 0) & (pixel < size)
+    terms = np.where(lands, pixel * taps + np.arange(taps), size * taps)
     return np.sort(terms)[:, : max(lands.sum(axis=1).max(), 1)]
 
 

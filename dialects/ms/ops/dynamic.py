@@ -1,4 +1,4 @@
-"""Ops that read sizes, or take them as operands. Each becomes a static op once they are known."""
+"""Ops that read sizes, or take them as operands. Others replace them once sizes are inferred."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -17,6 +17,7 @@ from ..core.base import PrimitiveOp, common_dtype, require, require_shape
 from ..core.builder import GraphBuilder
 from ..core.types import (
     DYNAMIC,
+    F32,
     F64,
     I64,
     NUMBERS,
@@ -24,15 +25,22 @@ from ..core.types import (
     DType,
     Shape,
     broadcast_shapes,
+    dims_of,
     dtype_of,
+    is_sized,
     is_static,
     rank_of,
     shape_of,
     show,
     tensor,
+    unnamed,
 )
+from ..sizes.dims import Dim, Dims, Symbolic, as_numbers, ceil_div, maximum
+from ..sizes.guards import may_hold
 from .binary import AddOp, MulOp
-from .movement import BroadcastOp, SliceOp
+from .elementwise import CastOp
+from .movement import BroadcastOp, ConcatOp, ReshapeOp, SliceOp
+from .symbolic import DimOp
 
 Size = int | SSAValue
 """A number, or the `tensor<i64>` that will hold it."""
@@ -52,10 +60,10 @@ SIZES = replace(INTS, description="a list of sizes", format=show, parse=_parse_s
 
 
 class DynamicOp(PrimitiveOp):
-    """An op that stands in for static ones until sizes are known."""
+    """An op that stands in for others until its sizes are numbers or symbolic."""
 
     def resolve(self, b: GraphBuilder) -> SSAValue | None:
-        """Builds the result from static ops, if the sizes are known by now."""
+        """Builds the result from other ops, if the sizes are known by now."""
         raise NotImplementedError
 
 
@@ -74,7 +82,11 @@ class ShapeOp(DynamicOp):
         return tensor([rank_of(self.input)], I64)
 
     def resolve(self, b: GraphBuilder) -> SSAValue | None:
-        return b.constant(np.array(shape_of(self.input), I64)) if is_static(self.input) else None
+        if is_static(self.input):
+            return b.constant(np.array(shape_of(self.input), I64))
+        if not is_sized(self.input):
+            return None
+        return b(ConcatOp([b.reshape(b.dim(size), [1]) for size in dims_of(self.input)], 0))
 
     @staticmethod
     def compute(x: Array) -> Array:
@@ -100,13 +112,13 @@ class ShapedOp(DynamicOp):
         _require_sizes(*self.sizes)
         return tensor(self.result_shape(), dtype_of(self.input))
 
-    def result_shape(self) -> Sequence[int]:
+    def result_shape(self) -> Sequence[Dim]:
         raise NotImplementedError
 
-    def known_shape(self) -> list[int] | None:
-        if (sizes := _numbers(*self.sizes)) is None:
+    def known_shape(self) -> list[Dim] | None:
+        if (sizes := _known_sizes(*self.sizes)) is None:
             return None
-        return list(_filled_in(self.shape, sizes))
+        return [sizes.pop(0) if size == DYNAMIC else size for size in self.shape]
 
 
 def _filled_in(shape: Shape, sizes: Sequence[Array]) -> Shape:
@@ -140,10 +152,15 @@ class DynamicReshapeOp(ShapedOp):
     def resolve(self, b: GraphBuilder) -> SSAValue | None:
         if (shape := self.known_shape()) is None:
             return None
-        if self.zero_copies and 0 in shape:
-            if not is_static(self.input):
-                return None
-            shape = _with_copies(tuple(shape), shape_of(self.input))
+        for axis, size in enumerate(dims_of(self.input)[: len(shape) * self.zero_copies]):
+            if isinstance(wanted := shape[axis], Symbolic) and wanted != size:
+                may_hold(1, "<=", wanted, assumed=True)
+            shape[axis] = wanted or size
+        if DYNAMIC in shape:
+            return None
+        if -1 in shape and as_numbers(shape) is None and is_sized(self.input):
+            (trial := ReshapeOp(self.input, shape)).drop_all_references()
+            shape = dims_of(trial.result)
         return b.reshape(self.input, shape)
 
     @staticmethod
@@ -160,20 +177,21 @@ class DynamicBroadcastOp(ShapedOp):
 
     name = "ms.dynamic_broadcast"
 
-    def result_shape(self) -> Sequence[int]:
-        return self._stretched([size for size in self.shape if size != DYNAMIC], self.shape)
+    def result_shape(self) -> Sequence[Dim]:
+        return self._stretched(self.shape)
 
     def resolve(self, b: GraphBuilder) -> SSAValue | None:
         if (shape := self.known_shape()) is None:
             return None
-        shape = self._stretched(shape, shape)
+        shape = self._stretched(shape)
         if DYNAMIC in shape:
             return None
-        return self.input if shape == shape_of(self.input) else b(BroadcastOp(self.input, shape))
+        return self.input if shape == dims_of(self.input) else b(BroadcastOp(self.input, shape))
 
-    def _stretched(self, known: Sequence[int], shape: Sequence[int]) -> Shape:
-        require(min(known, default=0) >= 0, f"cannot broadcast to {show(shape)}")
-        return broadcast_shapes(shape_of(self.input), shape)
+    def _stretched(self, shape: Sequence[Dim]) -> Dims:
+        fits = all(size == DYNAMIC or size >= 0 for size in unnamed(shape))
+        require(fits, f"cannot broadcast to {show(shape)}")
+        return broadcast_shapes(dims_of(self.input), shape)
 
     @staticmethod
     def compute(x: Array, sizes: list[Array], shape: Shape) -> Array:
@@ -200,13 +218,13 @@ class DynamicSliceOp(DynamicOp):
     def infer(self) -> Attribute:
         require(self.step != 0, "step must not be 0")
         _require_sizes(self.start, self.stop)
-        shape, axis = shape_of(self.input), self.axis
+        shape, axis = dims_of(self.input), self.axis
         return tensor((*shape[:axis], DYNAMIC, *shape[axis + 1 :]), dtype_of(self.input))
 
     def resolve(self, b: GraphBuilder) -> SSAValue | None:
-        if (bounds := _numbers(self.start, self.stop)) is None:
+        if (bounds := _known_sizes(self.start, self.stop)) is None:
             return None
-        return b(SliceOp(self.input, self.axis, int(bounds[0]), int(bounds[1]), self.step))
+        return b(SliceOp(self.input, self.axis, bounds[0], bounds[1], self.step))
 
     @staticmethod
     def compute(x: Array, start: Array, stop: Array, axis: int, step: int) -> Array:
@@ -231,10 +249,18 @@ class RangeOp(DynamicOp):
         return tensor([DYNAMIC], common_dtype(NUMBERS, *self.operands))
 
     def resolve(self, b: GraphBuilder) -> SSAValue | None:
-        if (bounds := _numbers(*self.operands)) is None:
-            return None
-        start, stop, step = (bound.item() for bound in bounds)
-        return static_range(b, start, stop, step, dtype_of(self.result))
+        dtype = dtype_of(self.result)
+        if (bounds := _numbers(*self.operands)) is not None:
+            start, stop, step = (bound.item() for bound in bounds)
+            return static_range(b, start, stop, step, dtype)
+        match _known_sizes(*self.operands):
+            case [start, stop, int(step)] if step:
+                reach = maximum(stop - start if step > 0 else start - stop, 0)
+                steps = b.iota(ceil_div(reach, abs(step)))
+                steps = steps if step == 1 else b(MulOp(steps, b.dim(step)))
+                return b.cast(b(AddOp(steps, b.dim(start))) if start else steps, dtype)
+            case _:
+                return None
 
     @staticmethod
     def compute(start: Array, stop: Array, step: Array) -> Array:
@@ -273,6 +299,23 @@ def static_range(b: GraphBuilder, start: float, stop: float, step: float, dtype:
 def _require_sizes(*sizes: SSAValue) -> None:
     for size in sizes:
         require(size.type == tensor((), I64), f"a size must be tensor<i64>, but is {size.type}")
+
+
+def _known_sizes(*values: SSAValue) -> list[Dim] | None:
+    """The whole numbers or the symbolic sizes that scalars hold, if all do."""
+    sizes: list[Dim] = []
+    for value in values:
+        op, dtype = value.owner, dtype_of(value)
+        if isinstance(op, CastOp) and isinstance(op.input.owner, DimOp) and dtype.itemsize >= 4:
+            op, exact = op.input.owner, 2**24 if dtype == F32 else 2**31 - 1
+            may_hold(op.size, "<=", exact, assumed=True)
+        if isinstance(op, DimOp):
+            sizes.append(op.size)
+        elif isinstance(op, ConstantOp) and (number := op.array().item()) % 1 == 0:
+            sizes.append(int(number))
+        else:
+            return None
+    return sizes
 
 
 def _numbers(*values: SSAValue) -> list[Array] | None:

@@ -21,7 +21,7 @@ from ..core.types import (
     Array,
     DType,
     broadcast_shapes,
-    shape_of,
+    dims_of,
     tensor,
 )
 
@@ -38,7 +38,7 @@ class ElementwiseOp(PrimitiveOp):
     """
 
     def infer(self) -> Attribute:
-        shape = broadcast_shapes(*map(shape_of, self.operands))
+        shape = broadcast_shapes(*map(dims_of, self.operands))
         return tensor(shape, self.result_dtype())
 
     def result_dtype(self) -> DType:

@@ -1,6 +1,6 @@
 """Ops that slide a window over images, and so depend on the order of their axes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
@@ -17,17 +17,21 @@ from ..core.types import (
     FLOATS,
     NARROW_FLOATS,
     NUMBERS,
-    Array,
     DType,
     Shape,
+    dims_of,
     dtype_of,
+    may_equal,
     shape_of,
     show,
     tensor,
+    unnamed,
 )
-from .binary import AddOp, DivOp
+from ..sizes.dims import Dim, Dims, Symbolic, ceil_div, maximum, minimum
+from ..sizes.guards import may_hold
+from .binary import AddOp, DivOp, GreaterEqualOp, LessOp, LogicalAndOp, MulOp
 from .indexing import GatherOp
-from .layout import TO_NCHW, TO_NHWC, PadOp
+from .layout import TO_NCHW, TO_NHWC, PadOp, padded_with
 from .linear import Activation, MatMulOp, activate
 from .reduce import ReduceMaxOp, ReduceSumOp
 
@@ -48,13 +52,13 @@ class ImageOp(CompositeOp):
     def channel_axis(self) -> int:
         return 1 if self.format == "nchw" else 3
 
-    def nhwc_shape(self, value: SSAValue) -> Shape:
+    def nhwc_shape(self, value: SSAValue) -> Dims:
         """The sizes of a value that follows the format, with the channels last."""
-        shape = shape_of(value)
+        shape = dims_of(value)
         require(len(shape) == 4, f"expected 4 axes in the order {self.format}, got {show(shape)}")
         return tuple(shape[axis] for axis in TO_NHWC) if self.format == "nchw" else shape
 
-    def image_type(self, nhwc: Shape, dtype: DType) -> Attribute:
+    def image_type(self, nhwc: Dims, dtype: DType) -> Attribute:
         """The type of a result that has these sizes when its channels are last."""
         return tensor((nhwc[axis] for axis in TO_NCHW) if self.format == "nchw" else nhwc, dtype)
 
@@ -85,18 +89,31 @@ class ImageOp(CompositeOp):
 class Window(NamedTuple):
     """How a window moves along one axis of an image, with the padding worked out."""
 
-    size: int
+    size: Dim
     taps: int
     stride: int
     dilation: int
-    low: int
-    high: int
-    steps: int
+    low: Dim
+    high: Dim
+    steps: Dim
     """The size of the result. In ceil mode, the last window may reach beyond the padding."""
 
-    def positions(self) -> Array:
+    @property
+    def span(self) -> int:
+        return (self.taps - 1) * self.dilation + 1
+
+    @property
+    def overhang(self) -> Dim:
+        """How far the last window reaches beyond the image."""
+        return (self.steps - 1) * self.stride + self.span - self.low - self.size
+
+    def positions(self, b: GraphBuilder) -> SSAValue:
         """[steps, taps]: where each tap lies, counted from the start of the padding."""
-        return np.arange(self.steps)[:, None] * self.stride + np.arange(self.taps) * self.dilation
+        taps = np.arange(self.taps) * self.dilation
+        if not isinstance(self.steps, Symbolic):
+            return b.constant(np.arange(self.steps)[:, None] * self.stride + taps)
+        starts = b(MulOp(b.iota(self.steps, before=1), b.dim(self.stride)))
+        return b(AddOp(starts, b.constant(taps)))
 
 
 class WindowOp(ImageOp):
@@ -113,12 +130,15 @@ class WindowOp(ImageOp):
     def window_shape(self) -> Shape:
         raise NotImplementedError
 
-    def rounds_up(self, room: int) -> bool:
+    def rounds_up(self, room: Dim) -> bool:
         """Whether a window that overhangs counts. The first leaves `room` cells to move into."""
         return False
 
+    def needs_numbers(self) -> Iterable[Dim]:
+        return (size for x in self.operands[1:] for size in dims_of(x))
+
     def windows(self) -> tuple[Window, Window]:
-        """Down and across. Where a size is dynamic, so is `steps`."""
+        """Down and across. Where a size is unknown, so is `steps`."""
         for name in ("strides", "dilations"):
             _require_pair(name, getattr(self, name))
         pads = list(self.pads)
@@ -134,38 +154,61 @@ class WindowOp(ImageOp):
         return window if DYNAMIC in (size, taps) else self.placed(axis, window)
 
     def placed(self, axis: int, window: Window) -> Window:
-        """Works out the padding and the steps of a window whose sizes are static."""
-        size, taps, stride, dilation, low, high, _ = window
-        span = (taps - 1) * dilation + 1
+        """Works out the padding and the steps of a window whose sizes are known."""
+        size, taps, stride, _, low, high, _ = window
+        room = low + size + high - window.span
         if self.padding != "explicit":
-            total = max((size - 1) // stride * stride + span - size, 0)
+            total = maximum((size - 1) // stride * stride + window.span - size, 0)
             low = (total + (self.padding == "same_lower")) // 2
-            high = total - low
-        room = low + size + high - span
-        steps = room // stride + 1
-        if self.rounds_up(room) and room % stride and steps * stride < low + size:
-            steps += 1
+            high, steps = total - low, ceil_div(size, stride)
+        elif self.rounds_up(room):
+            in_image = maximum(room // stride + 1, ceil_div(low + size, stride))
+            starts_inside = window.span - stride >= unnamed([high])[0]
+            steps = ceil_div(room, stride) + 1
+            steps = steps if starts_inside else minimum(steps, in_image)
+        else:
+            steps = room // stride + 1
         require(
-            min(size, taps, steps) > 0,
-            f"a window that spans {span} does not fit in a {('height', 'width')[axis]} of {size} "
-            f"padded by {low} and {high}",
+            taps > 0 and may_hold(1, "<=", size) and may_hold(1, "<=", steps),
+            f"a window that spans {window.span} does not fit in a {('height', 'width')[axis]} of "
+            f"{size} padded by {low} and {high}",
         )
-        reach = max(low, high, (steps - 1) * stride + span - low - size)
-        require(
-            reach <= max(size, MAX_PADDING),
-            f"a padding of {reach} is above the limit of {max(size, MAX_PADDING)}",
-        )
-        return Window(size, taps, stride, dilation, low, high, steps)
+        window = window._replace(low=low, high=high, steps=steps)
+        reach = max(unnamed((low, high, window.overhang)))
+        limit = max(*unnamed([size]), MAX_PADDING)
+        require(reach <= limit, f"a padding of {reach} is above the limit of {limit}")
+        return window
 
-    def patches(self, b: GraphBuilder, fill: SSAValue | None = None) -> SSAValue:
+    def fill(self, b: GraphBuilder) -> SSAValue | None:
+        """What the padding holds, if not zeros."""
+        return None
+
+    @property
+    def has_symbolic_padding(self) -> bool:
+        return any(isinstance(window.low, Symbolic) for window in self.windows())
+
+    def padded(self, b: GraphBuilder) -> SSAValue:
+        """An nhwc image with its padding."""
+        x = self.operands[0]
+        for axis, w in enumerate(self.windows(), 1):
+            x = padded_with(b, x, axis, (w.low, w.high), self.fill(b) or b.scalar(0, x))
+        return x
+
+    def patches(self, b: GraphBuilder) -> SSAValue:
         """[N, result height, taps down, result width, taps across, C], from an nhwc image."""
         x, windows = self.operands[0], self.windows()
-        low = [w.low for w in windows]
-        high = [max(int(w.positions().max()) + 1 - w.low - w.size, 0) for w in windows]
-        if any(low + high):
-            x = b(PadOp(x, (0, *low, 0), (0, *high, 0), value=fill))
+        low = unnamed(w.low for w in windows)
+        # A symbolic overhang is less than the padding and one more window.
+        high = [
+            max(n, 0) if isinstance(n := w.overhang, int) else max(*self.pads, w.span) + w.stride
+            for w in windows
+        ]
+        if self.has_symbolic_padding:
+            x = self.padded(b)
+        elif any((*low, *high)):
+            x = b(PadOp(x, (0, *low, 0), (0, *high, 0), value=self.fill(b)))
         for axis, window in zip((1, 3), windows, strict=True):
-            x = b(GatherOp(x, b.constant(window.positions()), axis))
+            x = b(GatherOp(x, window.positions(b), axis))
         return x
 
 
@@ -191,7 +234,7 @@ class ConvolutionOp(WindowOp):
         super().__init__(input, weight, bias, format=format, **attrs)
 
     def window_shape(self) -> Shape:
-        return self.nhwc_shape(self.weight)[1:3]
+        return unnamed(self.nhwc_shape(self.weight)[1:3])
 
     def check_groups(self, groups: int) -> None:
         """They divide the first axis of the weight."""
@@ -220,7 +263,7 @@ class Conv2dOp(ConvolutionOp):
         (filters, _, _, depth), groups = self.nhwc_shape(self.weight), self.groups
         self.check_groups(groups)
         require(
-            DYNAMIC in (channels, depth) or channels == groups * depth,
+            depth == DYNAMIC or may_equal([channels], [groups * depth]),
             f"the input has {channels} channels, but the weight takes {groups} groups of {depth}",
         )
         require_shape("bias", self.bias, (filters,))
@@ -237,8 +280,8 @@ class Conv2dOp(ConvolutionOp):
         return activate(b, y, self.activation, self.approximate)
 
     def expanded(self, b: GraphBuilder) -> SSAValue:
-        shape = n, h, w, filters = shape_of(self.result)
-        (_, kh, kw, depth), groups = shape_of(self.weight), self.groups
+        shape = n, h, w, filters = dims_of(self.result)
+        (_, kh, kw, depth), groups = dims_of(self.weight), self.groups
         x = b.reshape(self.patches(b), (n, h, kh, w, kw, groups, depth))
         x = b.reshape(b.transpose(x, (5, 0, 1, 3, 2, 4, 6)), (groups, n * h * w, kh * kw * depth))
         matrices = b.reshape(self.weight, (groups, filters // groups, kh * kw * depth))
@@ -268,8 +311,8 @@ class PoolOp(WindowOp):
     def window_shape(self) -> Shape:
         return self.kernel
 
-    def rounds_up(self, room: int) -> bool:
-        return self.ceil or room < 0
+    def rounds_up(self, room: Dim) -> bool:
+        return self.ceil or not may_hold(0, "<=", room, assumed=True)
 
     def infer(self) -> Attribute:
         _require_pair("kernel", self.kernel)
@@ -285,10 +328,12 @@ class MaxPool2dOp(PoolOp):
     name = "ms.max_pool2d"
     DTYPES: ClassVar = NUMBERS
 
-    def expanded(self, b: GraphBuilder) -> SSAValue:
+    def fill(self, b: GraphBuilder) -> SSAValue:
         dtype = dtype_of(self.input)
-        lowest = b.scalar(-np.inf if dtype in FLOATS else np.iinfo(dtype).min, self.input)
-        return b(ReduceMaxOp(self.patches(b, lowest), [2, 4]))
+        return b.scalar(-np.inf if dtype in FLOATS else np.iinfo(dtype).min, self.input)
+
+    def expanded(self, b: GraphBuilder) -> SSAValue:
+        return b(ReduceMaxOp(self.patches(b), [2, 4]))
 
 
 @irdl_op_definition
@@ -298,17 +343,21 @@ class AvgPool2dOp(PoolOp):
     name = "ms.avg_pool2d"
     count_pads = attribute(FLAG, False)
 
-    def divisors(self) -> Array:
+    def divisors(self, b: GraphBuilder) -> SSAValue:
         """[result height, result width]: how many cells each window counts."""
 
-        def counted(w: Window) -> Array:
-            start, stop = (-w.low, w.size + w.high) if self.count_pads else (0, w.size)
-            places = w.positions() - w.low
-            return ((start <= places) & (places < stop)).sum(axis=1)
+        def counted(w: Window) -> SSAValue:
+            start, stop = (
+                (0, w.low + w.size + w.high) if self.count_pads else (w.low, w.low + w.size)
+            )
+            places = w.positions(b)
+            inside = b(GreaterEqualOp(places, b.dim(start))), b(LessOp(places, b.dim(stop)))
+            cells = b.cast(b(LogicalAndOp(*inside)), dtype_of(self.input))
+            return b(ReduceSumOp(cells, [1], keep_dims=True))
 
         down, across = self.windows()
-        return np.outer(counted(down), counted(across)).astype(dtype_of(self.input))
+        return b(MulOp(counted(down), b.reshape(counted(across), [across.steps])))
 
     def expanded(self, b: GraphBuilder) -> SSAValue:
-        totals = b(ReduceSumOp(self.patches(b), [2, 4]))
-        return b(DivOp(totals, b.constant(self.divisors()[..., None])))
+        totals, divisors = b(ReduceSumOp(self.patches(b), [2, 4])), self.divisors(b)
+        return b(DivOp(totals, b.reshape(divisors, (*dims_of(divisors), 1))))

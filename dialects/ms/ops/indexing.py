@@ -13,24 +13,25 @@ from xdsl.irdl import irdl_op_definition, operand_def
 from ..core.attributes import AXIS, INT, attribute
 from ..core.base import PrimitiveOp, common_dtype, require
 from ..core.types import (
-    DYNAMIC,
     INTEGERS,
     Array,
-    Shape,
+    dims_of,
     dtype_of,
     may_equal,
-    shape_of,
+    may_fit,
     show,
     tensor,
+    unnamed,
 )
+from ..sizes.dims import Dim, Dims
 
 
-def elements_shape(source: Shape, indices: Shape, along: int) -> Shape:
+def elements_shape(source: Dims, indices: Dims, along: int) -> Dims:
     """The shape of the elements that `indices` address along one axis."""
     require(
         len(source) == len(indices)
         and all(
-            axis == along or size == DYNAMIC or count <= size
+            axis == along or may_fit(count, size)
             for axis, (size, count) in enumerate(zip(source, indices, strict=True))
         ),
         f"indices of shape {show(indices)} do not fit an input of shape {show(source)}",
@@ -38,16 +39,17 @@ def elements_shape(source: Shape, indices: Shape, along: int) -> Shape:
     return indices
 
 
-def slices_shape(source: Shape, indices: Shape, batch: int) -> Shape:
+def slices_shape(source: Dims, indices: Dims, batch: int) -> Dims:
     """The shape of the slices that the rows of `indices` address."""
+    (count,) = unnamed(indices[-1:]) or (0,)
     require(
         0 <= batch < len(indices)
-        and 1 <= indices[-1] <= len(source) - batch
+        and 1 <= count <= len(source) - batch
         and may_equal(source[:batch], indices[:batch]),
         f"indices of shape {show(indices)} do not fit an input of shape {show(source)} "
         f"with {batch} batch axes",
     )
-    return (*indices[:-1], *source[batch + indices[-1] :])
+    return (*indices[:-1], *source[batch + count :])
 
 
 def signed(indices: Array) -> Array:
@@ -76,10 +78,10 @@ class IndexingOp(PrimitiveOp):
 
     def infer(self) -> Attribute:
         common_dtype(INTEGERS, self.indices)
-        shape = self.result_shape(shape_of(self.input), shape_of(self.indices))
+        shape = self.result_shape(dims_of(self.input), dims_of(self.indices))
         return tensor(shape, dtype_of(self.input))
 
-    def result_shape(self, source: Shape, indices: Shape) -> Sequence[int]:
+    def result_shape(self, source: Dims, indices: Dims) -> Sequence[Dim]:
         raise NotImplementedError
 
 
@@ -93,7 +95,7 @@ class GatherOp(IndexingOp):
     def __init__(self, input: SSAValue, indices: SSAValue, axis: int = 0) -> None:
         super().__init__(input, indices, axis=axis)
 
-    def result_shape(self, source: Shape, indices: Shape) -> Sequence[int]:
+    def result_shape(self, source: Dims, indices: Dims) -> Sequence[Dim]:
         return (*source[: self.axis], *indices, *source[self.axis + 1 :])
 
     @staticmethod
@@ -111,7 +113,7 @@ class GatherElementsOp(IndexingOp):
     def __init__(self, input: SSAValue, indices: SSAValue, axis: int = 0) -> None:
         super().__init__(input, indices, axis=axis)
 
-    def result_shape(self, source: Shape, indices: Shape) -> Sequence[int]:
+    def result_shape(self, source: Dims, indices: Dims) -> Sequence[Dim]:
         return elements_shape(source, indices, self.axis)
 
     @staticmethod
@@ -129,7 +131,7 @@ class GatherNdOp(IndexingOp):
     def __init__(self, input: SSAValue, indices: SSAValue, batch_dims: int = 0) -> None:
         super().__init__(input, indices, batch_dims=batch_dims)
 
-    def result_shape(self, source: Shape, indices: Shape) -> Sequence[int]:
+    def result_shape(self, source: Dims, indices: Dims) -> Sequence[Dim]:
         return slices_shape(source, indices, self.batch_dims)
 
     @staticmethod

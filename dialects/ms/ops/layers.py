@@ -1,6 +1,6 @@
 """Whole transformer layers: residual sublayers around norms, attention and a feed-forward."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from math import inf
 from typing import Any, ClassVar
 
@@ -11,7 +11,8 @@ from xdsl.utils.exceptions import VerifyException
 from ..core.attributes import FLAG, FLOAT, INT, attribute, choice
 from ..core.base import InferredOp, require, require_shape
 from ..core.builder import CompositeOp, GraphBuilder
-from ..core.types import DYNAMIC, broadcast_shapes, dtype_of, shape_of, tensor
+from ..core.types import DYNAMIC, broadcast_shapes, dims_of, dtype_of, tensor
+from ..sizes.dims import Dim
 from .attention import AttentionOp, MaskType
 from .binary import AddOp
 from .linear import Activation, FeedForwardOp
@@ -104,7 +105,7 @@ class LayerOp(CompositeOp):
             not (self.post_layernorm and self.norm_after),
             "post_layernorm and norm_after exclude each other",
         )
-        shape = shape_of(x)
+        shape = dims_of(x)
         for norm, (title, sublayer) in zip(NORMS, self.sublayers().items(), strict=False):
             try:
                 self._norm(norm, x).drop_all_references()
@@ -112,8 +113,11 @@ class LayerOp(CompositeOp):
                 require_shape("the result", op.result, shape)
             except VerifyException as error:
                 raise VerifyException(f"in the {title}, {error}") from None
-            shape = broadcast_shapes(shape, shape_of(op.result))
+            shape = broadcast_shapes(shape, dims_of(op.result))
         return tensor(shape, dtype_of(x))
+
+    def needs_numbers(self) -> Iterable[Dim]:
+        return ()
 
     def decompose(self, b: GraphBuilder) -> Sequence[SSAValue]:
         x = self.operands[0]
@@ -147,7 +151,7 @@ class LayerOp(CompositeOp):
 
     def _feed_forward(self, x: SSAValue) -> InferredOp:
         fields = self._fields(FEED_FORWARD)
-        require_shape("w_m", fields["w_m"], (shape_of(x)[-1], self.ffn_hidden_size))
+        require_shape("w_m", fields["w_m"], (dims_of(x)[-1], self.ffn_hidden_size))
         return FeedForwardOp(x, **fields)
 
 

@@ -1,6 +1,6 @@
 """Padding, cropping, and conversion between the memory formats of images."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 import numpy as np
@@ -10,7 +10,20 @@ from xdsl.irdl import irdl_op_definition, operand_def, opt_operand_def
 from ..core.attributes import AXIS, INT, INTS, attribute, choice
 from ..core.base import common_dtype, require, require_shape
 from ..core.builder import CompositeOp, GraphBuilder
-from ..core.types import ALL_DTYPES, DYNAMIC, Shape, dtype_of, rank_of, shape_of, show, tensor
+from ..core.types import (
+    ALL_DTYPES,
+    DYNAMIC,
+    Shape,
+    dims_of,
+    dtype_of,
+    may_fit,
+    rank_of,
+    show,
+    tensor,
+    unnamed,
+)
+from ..sizes.dims import Dim, Dims, maximum
+from .binary import FloorModOp, MaximumOp, MinimumOp, SubOp
 from .indexing import GatherOp
 from .movement import BroadcastOp, ConcatOp, SliceOp
 
@@ -48,7 +61,7 @@ class PadOp(CompositeOp):
         super().__init__(input, value, low=low, high=high, mode=mode)
 
     def infer(self) -> Attribute:
-        shape, low, high = shape_of(self.input), self.low, self.high
+        shape, low, high = dims_of(self.input), self.low, self.high
         require(
             len(low) == len(high) == len(shape) and min(low + high, default=0) >= 0,
             f"low {list(low)} and high {list(high)} must be {len(shape)} amounts, none negative",
@@ -57,11 +70,14 @@ class PadOp(CompositeOp):
         require(self.mode == "constant" or not self.value, f"the mode {self.mode} takes no value")
         sizes = list(zip(shape, low, high, strict=True))
         require(
-            self.mode == "constant" or all(n or not before + after for n, before, after in sizes),
+            self.mode == "constant" or all(may_fit(1, n) for n, *ends in sizes if any(ends)),
             f"the mode {self.mode} cannot pad an empty axis of {show(shape)}",
         )
         padded = (DYNAMIC if n == DYNAMIC else before + n + after for n, before, after in sizes)
         return tensor(padded, common_dtype(ALL_DTYPES, *self.operands))
+
+    def needs_numbers(self) -> Iterable[Dim]:
+        return ()
 
     def decompose(self, b: GraphBuilder) -> Sequence[SSAValue]:
         x: SSAValue = self.input
@@ -73,16 +89,37 @@ class PadOp(CompositeOp):
     def _pad_axis(
         self, b: GraphBuilder, x: SSAValue, axis: int, amounts: tuple[int, int]
     ) -> SSAValue:
-        shape = shape_of(x)
+        shape = dims_of(x)
         if self.mode != "constant":
-            positions = np.pad(np.arange(shape[axis]), amounts, self.mode)
-            return b(GatherOp(x, b.constant(positions), axis))
-        value = self.value or b.scalar(0, x)
-        before, after = (
-            [b(BroadcastOp(value, (*shape[:axis], count, *shape[axis + 1 :])))] if count else []
-            for count in amounts
-        )
-        return b(ConcatOp([*before, x, *after], axis))
+            return b(GatherOp(x, self._sources(b, shape[axis], amounts), axis))
+        return padded_with(b, x, axis, amounts, self.value or b.scalar(0, x))
+
+    def _sources(self, b: GraphBuilder, size: Dim, amounts: tuple[int, int]) -> SSAValue:
+        """Where each element of a padded axis comes from."""
+        if isinstance(size, int):
+            return b.constant(np.pad(np.arange(size), amounts, self.mode))
+        places = b(SubOp(b.iota(size + sum(amounts)), b.dim(amounts[0])))
+        if self.mode == "edge":
+            return b(MinimumOp(b(MaximumOp(places, b.dim(0))), b.dim(size - 1)))
+        if self.mode == "wrap":
+            return b(FloorModOp(places, b.dim(size)))
+        # A mirror image repeats. Only "symmetric" has each end twice.
+        period = 2 * size if self.mode == "symmetric" else maximum(2 * size - 2, 1)
+        places = b(FloorModOp(places, b.dim(period)))
+        mirrored = b(SubOp(b.dim(period - int(self.mode == "symmetric")), places))
+        return b(MinimumOp(places, mirrored))
+
+
+def padded_with(
+    b: GraphBuilder, x: SSAValue, axis: int, amounts: tuple[Dim, Dim], value: SSAValue
+) -> SSAValue:
+    """Adds so many copies of a scalar before and after one axis."""
+    shape = dims_of(x)
+    before, after = (
+        [b(BroadcastOp(value, (*shape[:axis], count, *shape[axis + 1 :])))] if count else []
+        for count in amounts
+    )
+    return b(ConcatOp([*before, x, *after], axis))
 
 
 @irdl_op_definition
@@ -110,21 +147,24 @@ class CropOp(CompositeOp):
         return (0,) * self.axis + (offsets * count if len(offsets) == 1 else offsets)
 
     def infer(self) -> Attribute:
-        shape, window, starts = shape_of(self.input), shape_of(self.like), self.starts()
+        shape, window, starts = dims_of(self.input), dims_of(self.like), self.starts()
         require(
             len(window) == len(shape)
             and all(
-                start >= 0 and (DYNAMIC in (size, count) or start + count <= size)
+                start >= 0 and (count == DYNAMIC or may_fit(start + count, size))
                 for size, count, start in zip(shape, window, starts, strict=True)
             ),
             f"a window of {show(window)} at {list(starts)} does not fit in {show(shape)}",
         )
         return tensor(window, dtype_of(self.input))
 
+    def needs_numbers(self) -> Iterable[Dim]:
+        return ()
+
     def decompose(self, b: GraphBuilder) -> Sequence[SSAValue]:
         x: SSAValue = self.input
-        for axis, (start, count) in enumerate(zip(self.starts(), shape_of(self.like), strict=True)):
-            if count != shape_of(x)[axis]:
+        for axis, (start, count) in enumerate(zip(self.starts(), dims_of(self.like), strict=True)):
+            if count != dims_of(x)[axis]:
                 x = b(SliceOp(x, axis, start, start + count))
         return [x]
 
@@ -146,9 +186,9 @@ class FormatTransposeOp(CompositeOp):
     def __init__(self, input: SSAValue, source: Format, target: Format, channels: int = 0) -> None:
         super().__init__(input, source=source, target=target, channels=channels)
 
-    def logical_shape(self) -> Shape:
+    def logical_shape(self) -> Dims:
         """[N, C, H, W]."""
-        shape = shape_of(self.input)
+        shape = dims_of(self.input)
         if (block := BLOCKS.get(self.source)) is None:
             require_shape("the input", self.input, (DYNAMIC,) * 4)
             require(not self.channels, f"{self.source} needs no channels attribute")
@@ -161,12 +201,19 @@ class FormatTransposeOp(CompositeOp):
     def infer(self) -> Attribute:
         shape = n, c, h, w = self.logical_shape()
         if (block := BLOCKS.get(self.target)) is not None:
-            require(c > 0, f"a blocked format needs a static number of channels in {show(shape)}")
+            require(
+                unnamed([c])[0] > 0,
+                f"a blocked format needs a static number of channels in {show(shape)}",
+            )
             return tensor((n, -(-c // block), h, w, block), dtype_of(self.input))
         return tensor((n, h, w, c) if self.target == "nhwc" else shape, dtype_of(self.input))
 
+    def needs_numbers(self) -> Iterable[Dim]:
+        return ()
+
     def decompose(self, b: GraphBuilder) -> Sequence[SSAValue]:
-        n, c, h, w = self.logical_shape()
+        n, _, h, w = shape = self.logical_shape()
+        c = unnamed(shape)[1]
         x: SSAValue = self.input
         if block := BLOCKS.get(self.source):
             x = b.reshape(b.transpose(x, (0, 1, 4, 2, 3)), (n, c + -c % block, h, w))

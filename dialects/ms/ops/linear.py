@@ -15,13 +15,13 @@ from ..core.types import (
     FLOATS,
     NUMBERS,
     Array,
-    Shape,
     broadcast_shapes,
+    dims_of,
     may_equal,
-    shape_of,
     show,
     tensor,
 )
+from ..sizes.dims import Dims
 from .activations import HardSwishOp
 from .binary import AddOp, MulOp
 from .reduce import ReduceSumOp
@@ -71,7 +71,7 @@ class MatMulOp(PrimitiveOp):
         super().__init__(lhs, rhs)
 
     def infer(self) -> Attribute:
-        a, b = shape_of(self.lhs), shape_of(self.rhs)
+        a, b = dims_of(self.lhs), dims_of(self.rhs)
         require(
             min(len(a), len(b)) >= 2 and may_equal(a[-1:], b[-2:-1]),
             f"cannot multiply {show(a)} by {show(b)}",
@@ -84,20 +84,20 @@ class MatMulOp(PrimitiveOp):
         return np.matmul(row_major(a), row_major(b))
 
     def decompose(self, b: GraphBuilder) -> Sequence[SSAValue]:
-        """The same as a product and a sum, for static shapes and a back end without a kernel."""
-        left, right = shape_of(self.lhs), shape_of(self.rhs)
+        """The same as a product and a sum, for sized operands and a back end without a kernel."""
+        left, right = dims_of(self.lhs), dims_of(self.rhs)
         rows = b.reshape(self.lhs, (*left, 1))
         columns = b.reshape(self.rhs, (*right[:-2], 1, *right[-2:]))
         return [b(ReduceSumOp(b(MulOp(rows, columns)), [-2]))]
 
 
 def projected_shape(
-    shape: Shape, names: tuple[str, str], weight: SSAValue, bias: SSAValue | None
-) -> Shape:
+    shape: Dims, names: tuple[str, str], weight: SSAValue, bias: SSAValue | None
+) -> Dims:
     """The shape after a linear layer, whose weight and bias are checked under these names."""
     require(len(shape) >= 2, f"the input must have at least two axes, but has {show(shape)}")
     require_shape(names[0], weight, (shape[-1], DYNAMIC))
-    width = shape_of(weight)[1]
+    width = dims_of(weight)[1]
     require_shape(names[1], bias, (width,))
     return (*shape[:-1], width)
 
@@ -116,7 +116,7 @@ class LinearOp(CompositeOp):
         super().__init__(input, weight, bias)
 
     def infer(self) -> Attribute:
-        shape = projected_shape(shape_of(self.input), ("weight", "bias"), self.weight, self.bias)
+        shape = projected_shape(dims_of(self.input), ("weight", "bias"), self.weight, self.bias)
         return tensor(shape, common_dtype(FLOATS, *self.operands))
 
     def decompose(self, b: GraphBuilder) -> Sequence[SSAValue]:
@@ -162,10 +162,10 @@ class FeedForwardOp(CompositeOp):
         super().__init__(*operands, activation_type=activation_type, approximate=approximate)
 
     def infer(self) -> Attribute | Sequence[Attribute]:
-        hidden = projected_shape(shape_of(self.input), ("w_m", "b_m"), self.w_m, self.b_m)
+        hidden = projected_shape(dims_of(self.input), ("w_m", "b_m"), self.w_m, self.b_m)
         projected_shape(hidden, ("w_p", "b_p"), self.w_p, self.b_p)
         require(self.b_up is None or self.w_up is not None, "b_up needs w_up")
-        require_shape("w_up", self.w_up, shape_of(self.w_m))
+        require_shape("w_up", self.w_up, dims_of(self.w_m))
         require_shape("b_up", self.b_up, hidden[-1:])
         return super().infer()
 

@@ -9,7 +9,7 @@ from xdsl.irdl import AttrSizedOperandSegments, irdl_op_definition, operand_def,
 from ..core.attributes import FLOAT, attribute
 from ..core.base import PrimitiveOp, common_dtype, require, require_shape, row_major
 from ..core.builder import GraphBuilder
-from ..core.types import FLOATS, Array, shape_of, tensor
+from ..core.types import FLOATS, Array, dims_of, tensor
 from .binary import AddOp, DivOp, MulOp, SubOp
 from .reduce import ReduceMeanOp
 from .unary import SqrtOp, SquareOp
@@ -35,7 +35,7 @@ class NormOp(PrimitiveOp):
         super().__init__(input, gamma, beta, epsilon=epsilon)
 
     def infer(self) -> Attribute:
-        shape = shape_of(self.input)
+        shape = dims_of(self.input)
         require(len(shape) >= 1, "the input must have an axis to normalise over, but is a scalar")
         require_shape("gamma", self.gamma, shape[-1:])
         require_shape("beta", self.beta, shape[-1:])

@@ -9,7 +9,7 @@ from xdsl.irdl import AttrSizedOperandSegments, irdl_op_definition, operand_def,
 
 from ..core.attributes import attribute, choice
 from ..core.base import PrimitiveOp, common_dtype, require, require_shape, row_major
-from ..core.types import DYNAMIC, FLOATS, Array, product, shape_of, tensor
+from ..core.types import DYNAMIC, FLOATS, Array, dims_of, may_fit, product, tensor
 
 Direction = Literal["forward", "reverse", "bidirectional"]
 
@@ -52,7 +52,7 @@ class LstmOp(PrimitiveOp):
         count = 2 if self.direction == "bidirectional" else 1
         require_shape("the input", self.input, (DYNAMIC,) * 3)
         require_shape("recurrence", self.recurrence, (count, DYNAMIC, DYNAMIC))
-        (steps, batch, width), hidden = shape_of(self.input), shape_of(self.recurrence)[2]
+        (steps, batch, width), hidden = dims_of(self.input), dims_of(self.recurrence)[2]
         gates, state = product((4, hidden)), (count, batch, hidden)
         require_shape("recurrence", self.recurrence, (count, gates, hidden))
         require_shape("weight", self.weight, (count, gates, width))
@@ -60,7 +60,7 @@ class LstmOp(PrimitiveOp):
         require_shape("initial_h", self.initial_h, state)
         require_shape("initial_c", self.initial_c, state)
         require(
-            0 not in (steps, batch, width, hidden),
+            all(may_fit(1, size) for size in (steps, batch, width, hidden)),
             f"the input {self.input.type} and the recurrence must not be empty",
         )
         dtype = common_dtype(FLOATS, *self.operands)

@@ -19,8 +19,8 @@ from ..core.types import (
     Array,
     DType,
     Shape,
+    dims_of,
     dtype_of,
-    shape_of,
     tensor,
 )
 from .binary import AddOp, DivOp, EqualOp, SubOp
@@ -44,7 +44,7 @@ class ReduceOp(PrimitiveOp):
         axes = self.axes
         shape = [
             1 if axis in axes else size
-            for axis, size in enumerate(shape_of(self.input))
+            for axis, size in enumerate(dims_of(self.input))
             if self.keep_dims or axis not in axes
         ]
         return tensor(shape, common_dtype(self.DTYPES, self.input))
@@ -154,7 +154,7 @@ class SoftmaxOp(PrimitiveOp):
         super().__init__(input, axis=axis)
 
     def infer(self) -> Attribute:
-        return tensor(shape_of(self.input), common_dtype(FLOATS, self.input))
+        return tensor(dims_of(self.input), common_dtype(FLOATS, self.input))
 
     @staticmethod
     def compute(x: Array, axis: int) -> Array:
@@ -187,7 +187,7 @@ class CumSumOp(PrimitiveOp):
         super().__init__(input, axis=axis, exclusive=exclusive, reverse=reverse)
 
     def infer(self) -> Attribute:
-        return tensor(shape_of(self.input), common_dtype(NUMBERS, self.input))
+        return tensor(dims_of(self.input), common_dtype(NUMBERS, self.input))
 
     @staticmethod
     def compute(x: Array, axis: int, exclusive: bool, reverse: bool) -> Array:

@@ -1,6 +1,6 @@
 """Resampling along some axes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from math import ceil
 from typing import Any, Literal
 
@@ -18,10 +18,12 @@ from ..core.types import (
     I64,
     NARROW_FLOATS,
     Array,
+    dims_of,
     dtype_of,
     shape_of,
     tensor,
 )
+from ..sizes.dims import Dim
 from .binary import AddOp, MulOp
 from .indexing import GatherOp
 
@@ -70,7 +72,7 @@ class ResizeOp(CompositeOp):
         super().__init__(input, axes=axes, sizes=sizes, **attrs)
 
     def infer(self) -> Attribute:
-        shape, count = list(shape_of(self.input)), len(self.axes)
+        shape, count = list(dims_of(self.input)), len(self.axes)
         sizes, scales = list(self.sizes), list(self.scales)
         require(
             len(sizes) == count and min(sizes, default=1) > 0,
@@ -85,6 +87,9 @@ class ResizeOp(CompositeOp):
             shape[axis] = size
         allowed = ALL_DTYPES if self.mode == "nearest" else FLOATS
         return tensor(shape, common_dtype(allowed, self.input))
+
+    def needs_numbers(self) -> Iterable[Dim]:
+        return (dims_of(self.input)[axis] for axis in self.axes)
 
     def decompose(self, b: GraphBuilder) -> Sequence[SSAValue]:
         x, dtype = self.input, dtype_of(self.input)

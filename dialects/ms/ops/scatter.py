@@ -11,7 +11,8 @@ from xdsl.irdl import irdl_op_definition, operand_def
 
 from ..core.attributes import AXIS, attribute, choice
 from ..core.base import PrimitiveOp, common_dtype, require_shape
-from ..core.types import ALL_DTYPES, INTEGERS, NUMBERS, Array, Shape, shape_of, tensor
+from ..core.types import ALL_DTYPES, INTEGERS, NUMBERS, Array, dims_of, tensor
+from ..sizes.dims import Dims
 from .indexing import element_positions, elements_shape, slice_positions, slices_shape
 
 ScatterReduction = Literal["replace", "add", "mul", "min", "max"]
@@ -27,12 +28,12 @@ class ScatterOp(PrimitiveOp):
 
     def infer(self) -> Attribute:
         common_dtype(INTEGERS, self.indices)
-        shape = shape_of(self.input)
-        require_shape("updates", self.updates, self.updates_shape(shape, shape_of(self.indices)))
+        shape = dims_of(self.input)
+        require_shape("updates", self.updates, self.updates_shape(shape, dims_of(self.indices)))
         allowed = ALL_DTYPES if self.reduction == "replace" else NUMBERS
         return tensor(shape, common_dtype(allowed, self.input, self.updates))
 
-    def updates_shape(self, target: Shape, indices: Shape) -> Shape:
+    def updates_shape(self, target: Dims, indices: Dims) -> Dims:
         raise NotImplementedError
 
 
@@ -66,7 +67,7 @@ class ScatterNdOp(ScatterOp):
     ) -> None:
         super().__init__(input, indices, updates, reduction=reduction)
 
-    def updates_shape(self, target: Shape, indices: Shape) -> Shape:
+    def updates_shape(self, target: Dims, indices: Dims) -> Dims:
         return slices_shape(target, indices, 0)
 
     @staticmethod
@@ -94,7 +95,7 @@ class ScatterElementsOp(ScatterOp):
     ) -> None:
         super().__init__(input, indices, updates, axis=axis, reduction=reduction)
 
-    def updates_shape(self, target: Shape, indices: Shape) -> Shape:
+    def updates_shape(self, target: Dims, indices: Dims) -> Dims:
         return elements_shape(target, indices, self.axis)
 
     @staticmethod

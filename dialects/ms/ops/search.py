@@ -1,6 +1,6 @@
 """Ops that find the positions of elements. Among extremes, ties go to the lower index."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import ClassVar
 
 import numpy as np
@@ -10,7 +10,8 @@ from xdsl.irdl import irdl_op_definition, operand_def
 from ..core.attributes import AXIS, FLAG, INT, attribute
 from ..core.base import PrimitiveOp, common_dtype, require
 from ..core.builder import CompositeOp, GraphBuilder
-from ..core.types import ALL_DTYPES, DYNAMIC, I64, NUMBERS, Array, shape_of, tensor
+from ..core.types import ALL_DTYPES, DYNAMIC, I64, NUMBERS, Array, dims_of, may_fit, tensor
+from ..sizes.dims import Dim
 from .binary import EqualOp, LogicalOrOp, NotEqualOp
 from .elementwise import SelectOp
 from .reduce import ReduceMaxOp, ReduceMinOp, ReduceOp
@@ -28,18 +29,21 @@ class ArgReduceOp(CompositeOp):
         super().__init__(input, axis=axis, keep_dims=keep_dims)
 
     def infer(self) -> Attribute:
-        shape, axis = shape_of(self.input), self.axis
+        shape, axis = dims_of(self.input), self.axis
         common_dtype(ALL_DTYPES, self.input)
-        require(shape[axis] != 0, f"axis {axis} is empty")
+        require(may_fit(1, shape[axis]), f"axis {axis} is empty")
         return tensor((*shape[:axis], *[1] * self.keep_dims, *shape[axis + 1 :]), I64)
+
+    def needs_numbers(self) -> Iterable[Dim]:
+        return ()
 
     def decompose(self, b: GraphBuilder) -> Sequence[SSAValue]:
         x, axis = self.input, self.axis
-        size, *inner = shape_of(x)[axis:]
+        size, *inner = dims_of(x)[axis:]
         extreme = b(self.REDUCTION(x, [axis], keep_dims=True))
         hits = b(LogicalOrOp(b(EqualOp(x, extreme)), b(NotEqualOp(x, x))))
-        positions = b.constant(np.arange(size, dtype=I64).reshape(size, *[1] * len(inner)))
-        candidates = b(SelectOp(hits, positions, b.scalar(size, positions)))
+        positions = b.iota(size, before=len(inner))
+        candidates = b(SelectOp(hits, positions, b.dim(size)))
         return [b(ReduceMinOp(candidates, [axis], self.keep_dims))]
 
 
@@ -76,8 +80,8 @@ class TopKOp(PrimitiveOp):
         super().__init__(input, k=k, axis=axis, largest=largest)
 
     def infer(self) -> Sequence[Attribute]:
-        shape, axis, k = shape_of(self.input), self.axis, self.k
-        fits = k >= 0 and (shape[axis] == DYNAMIC or k <= shape[axis])
+        shape, axis, k = dims_of(self.input), self.axis, self.k
+        fits = k >= 0 and may_fit(k, shape[axis])
         require(fits, f"cannot take {k} of the {shape[axis]} elements along axis {axis}")
         shape = (*shape[:axis], k, *shape[axis + 1 :])
         return [tensor(shape, common_dtype(NUMBERS, self.input)), tensor(shape, I64)]
@@ -108,7 +112,7 @@ class NonZeroOp(PrimitiveOp):
 
     def infer(self) -> Attribute:
         common_dtype(ALL_DTYPES, self.input)
-        return tensor((DYNAMIC, len(shape_of(self.input))), I64)
+        return tensor((DYNAMIC, len(dims_of(self.input))), I64)
 
     @staticmethod
     def compute(x: Array) -> Array:

@@ -9,7 +9,7 @@ from xdsl.irdl import irdl_op_definition, var_operand_def
 from xdsl.utils.exceptions import VerifyException
 
 from ..core.base import common_dtype, require
-from ..core.types import ALL_DTYPES, NUMBERS, Array
+from ..core.types import ALL_DTYPES, NUMBERS, Array, dims_of, dtype_of, may_equal, shape_of
 from .elementwise import ElementwiseOp, UnaryOp
 
 
@@ -28,7 +28,8 @@ class AddNOp(ElementwiseOp):
         require(bool(self.operands), "there must be at least one term")
         first, *others = self.operand_types
         for other in others:
-            if other != first:
+            is_alike = (shape_of(other), dtype_of(other)) == (shape_of(first), dtype_of(first))
+            if not (is_alike and may_equal(dims_of(first), dims_of(other))):
                 raise VerifyException(f"the terms must have one type, but have {first} and {other}")
         common_dtype(self.DTYPES, self.operands[0])
         return first

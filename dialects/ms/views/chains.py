@@ -1,5 +1,6 @@
 """Between ops and `View`s: following a chain of view ops, and building the shortest one."""
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -7,7 +8,8 @@ from typing import NamedTuple
 from xdsl.ir import SSAValue
 
 from ... import ms
-from .view import View
+from ..sizes.dims import divides
+from .view import Run, View, outermost_first
 
 _LONGEST_CHAIN = 12
 """Bounds the work per op. Longer chains are shortened piece by piece."""
@@ -24,30 +26,35 @@ def chain_to(value: SSAValue, *kinds: type[ms.ViewOp]) -> list[ms.ViewOp]:
 
 def view_through(source: SSAValue, chain: Sequence[ms.ViewOp]) -> View | None:
     """What the chain makes of `source`, if that is a strided view of it."""
-    view = View.whole(ms.shape_of(source)) if ms.size_of(source) > 0 else None
+    view = View.whole(ms.dims_of(source)) if ms.has_elements(source) else None
     for op in chain:
-        view = view and view.through(op)
+        # A reshape whose sizes only a guard makes equal would hide where the runs lie.
+        is_guarded = isinstance(op, ms.ReshapeOp) and ms.count_of(op.input) != ms.count_of(
+            op.result
+        )
+        view = None if view is None or is_guarded else view.through(op)
     return view
 
 
 class Rearrangement(NamedTuple):
     """A reshape, a transpose and a reshape. Those that would change nothing are not built."""
 
-    source: ms.Shape
-    before: ms.Shape
+    source: ms.Dims
+    before: ms.Dims
     perm: ms.Shape
-    after: ms.Shape
+    after: ms.Dims
 
     @staticmethod
     @lru_cache(maxsize=4096)  # The layers of a model repeat their shapes.
-    def shortest(source: ms.Shape, view: View) -> "Rearrangement":
+    def shortest(source: ms.Dims, view: View) -> "Rearrangement":
         """The fewest ops that give `view`, which holds every element of `source` once."""
         if view.is_contiguous:
             return Rearrangement(source, source, tuple(range(len(source))), view.shape)
-        shapes = [source, view.least_source_shape]
+        shapes = [source, outermost_first(view.runs)]
         if (strides := view.strides) is not None:
-            pairs = sorted(zip(strides, view.shape, strict=True), reverse=True)
-            shapes.insert(1, tuple(size for _, size in pairs))
+            runs = list(map(Run, view.shape, strides))
+            moving = outermost_first([run for run in runs if run.size != 1])
+            shapes.insert(1, moving + (1,) * (len(runs) - len(moving)))
         plans = (
             Rearrangement(source, shape, perm, view.shape)
             for shape in shapes
@@ -67,21 +74,25 @@ class Rearrangement(NamedTuple):
 
 
 def rearrange(b: ms.GraphBuilder, x: SSAValue, view: View) -> SSAValue:
-    return Rearrangement.shortest(ms.shape_of(x), view).build(b, x)
+    return Rearrangement.shortest(ms.dims_of(x), view).build(b, x)
 
 
-def _permutation(shape: ms.Shape, view: View) -> ms.Shape | None:
+def _permutation(shape: ms.Dims, view: View) -> ms.Shape | None:
     """The transpose that puts a source of this shape in the view's order, if there is one."""
     whole = View.whole(shape)
 
     def place(axis: int) -> tuple[int, int]:
         stride = whole.axes[axis][0].stride
-        holders = (i for i, run in enumerate(view.runs) if 1 <= stride / run.stride < run.size)
+        holders = (
+            index
+            for index, run in enumerate(view.runs)
+            if divides(run.stride, stride) and not divides(run.size * run.stride, stride)
+        )
         return next(holders, 0), axis
 
-    moving = sorted((axis for axis, size in enumerate(shape) if size > 1), key=place)
+    moving = sorted((axis for axis, size in enumerate(shape) if size != 1), key=place)
     units = [axis for axis, size in enumerate(shape) if size == 1]
-    if sorted(shape) == sorted(view.shape):
+    if Counter(shape) == Counter(view.shape):
         perm = [(units if size == 1 else moving).pop(0) for size in view.shape]
     else:
         perm = units + moving

@@ -11,6 +11,7 @@ $program
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -33,6 +34,10 @@ static const ${prefix}_tensor ms_inputs[] = {
 $inputs    {0}};
 static const ${prefix}_tensor ms_outputs[] = {
 $outputs    {0}};
+static const ${prefix}_range ms_ranges[] = {$ranges{0}};
+/* With symbolic sizes, the formula of each axis of the inputs, and then of the outputs. */
+static const int ms_axis_formulas[] = {${axis_rows}0};
+enum { MS_TENSORS = ${PREFIX}_INPUT_COUNT + ${PREFIX}_OUTPUT_COUNT };
 
 static const ms_layer *ms_layer_of(ms_variant variant) {
   switch (variant) {
@@ -50,7 +55,16 @@ struct ${prefix}_context {
   char *state, *next;
   const char *error;
   const void *weights[MS_OFFSETS];
+  ms_binding *binding;
+  int is_sized;
+  ${prefix}_tensor current[MS_TENSORS + 1];
+  int64_t shapes[sizeof ms_axis_formulas / sizeof *ms_axis_formulas];
+  char message[512];
 };
+
+const ${prefix}_range *${prefix}_dim(int index) {
+  return index >= 0 && index < ${PREFIX}_DIM_COUNT ? &ms_ranges[index] : NULL;
+}
 
 const ${prefix}_tensor *${prefix}_input(int index) {
   return index >= 0 && index < ${PREFIX}_INPUT_COUNT ? &ms_inputs[index] : NULL;
@@ -58,6 +72,47 @@ const ${prefix}_tensor *${prefix}_input(int index) {
 
 const ${prefix}_tensor *${prefix}_output(int index) {
   return index >= 0 && index < ${PREFIX}_OUTPUT_COUNT ? &ms_outputs[index] : NULL;
+}
+
+const ${prefix}_tensor *${prefix}_current_input(const ${prefix}_context *context, int index) {
+  return context && context->is_sized && ${prefix}_input(index) ? &context->current[index] : NULL;
+}
+
+const ${prefix}_tensor *${prefix}_current_output(const ${prefix}_context *context, int index) {
+  if (!context || !context->is_sized || !${prefix}_output(index)) return NULL;
+  return &context->current[${PREFIX}_INPUT_COUNT + index];
+}
+
+/* Describes the tensors, given the values of the formulas, or NULL if all shapes are static. */
+static void ms_describe(${prefix}_context *context, const int64_t *sizes) {
+  static const size_t item[] = {1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8}; /* by type */
+  for (int i = 0, at = 0; i < MS_TENSORS; i++) {
+    ${prefix}_tensor *tensor = &context->current[i];
+    *tensor = *(${prefix}_input(i) ? ${prefix}_input(i) : ${prefix}_output(i - ${PREFIX}_INPUT_COUNT));
+    if (!sizes) continue;
+    tensor->shape = context->shapes + at;
+    tensor->bytes = item[tensor->type];
+    for (int end = at + tensor->rank; at < end; at++)
+      tensor->bytes *= context->shapes[at] = sizes[ms_axis_formulas[at]];
+  }
+}
+
+${prefix}_status ${prefix}_resize(${prefix}_context *context, const int64_t sizes[]) {
+  if (!context || (!sizes && ${PREFIX}_DIM_COUNT > 0)) return ${PREFIX}_ERROR_ARGUMENT;
+  context->is_sized = 0;
+  for (const ${prefix}_range *range = ms_ranges; range->name; range++) {
+    long long size = sizes[range - ms_ranges], least = range->least, most = range->most;
+    if (size >= least && size <= most) continue;
+    snprintf(context->message, sizeof context->message,
+             "the size %.400s must be from %lld to %lld, but is %lld", range->name, least, most, size);
+    context->error = context->message;
+    return ${PREFIX}_ERROR_SIZE;
+  }
+  context->error = context->binding ? ms_bind(context->binding, sizes) : NULL;
+  if (context->error) return ${PREFIX}_ERROR_SIZE;
+  ms_describe(context, context->binding ? context->binding->peaks : NULL);
+  context->is_sized = 1;
+  return ${PREFIX}_OK;
 }
 
 static void *ms_allocate(size_t bytes) {
@@ -77,12 +132,14 @@ ${prefix}_status ${prefix}_create_from_memory(${prefix}_context **context, const
   if (made->pool) made->arena = ms_pool_arena(made->pool, ${PREFIX}_ARENA_BYTES);
   made->state = ms_allocate(${PREFIX}_STATE_BYTES);
   made->next = ms_allocate(${PREFIX}_STATE_BYTES);
-  if (!made->arena || !made->state || !made->next) {
+  if (ms_main.sizing) made->binding = ms_binding_create(&ms_main);
+  if (!made->arena || !made->state || !made->next || (ms_main.sizing && !made->binding)) {
     ${prefix}_destroy(made);
     return ${PREFIX}_ERROR_MEMORY;
   }
   for (int i = 0; i < MS_OFFSETS; i++) made->weights[i] = (const char *)weights + ms_weight_offsets[i];
   memcpy(made->state, made->weights[MS_FIRST_PARAMETER], ${PREFIX}_STATE_BYTES);
+  if (!${PREFIX}_DIM_COUNT) ${prefix}_resize(made, &ms_ranges->least);
   *context = made;
   return ${PREFIX}_OK;
 }
@@ -127,8 +184,8 @@ ${prefix}_status ${prefix}_verify_weights(const ${prefix}_context *context) {
   return crc == ms_weights_crc ? ${PREFIX}_OK : ${PREFIX}_ERROR_DAMAGED;
 }
 
-static int ms_all_given(const ${prefix}_tensor *tensors, const void *const *buffers) {
-  for (int i = 0; tensors[i].name; i++)
+static int ms_all_given(const ${prefix}_tensor *tensors, int count, const void *const *buffers) {
+  for (int i = 0; i < count; i++)
     if (tensors[i].bytes && (!buffers || !buffers[i])) return 0;
   return 1;
 }
@@ -136,7 +193,14 @@ static int ms_all_given(const ${prefix}_tensor *tensors, const void *const *buff
 ${prefix}_status ${prefix}_run(${prefix}_context *context, const void *const inputs[],
                        void *const outputs[]) {
   if (!context) return ${PREFIX}_ERROR_ARGUMENT;
-  if (!ms_all_given(ms_inputs, inputs) || !ms_all_given(ms_outputs, (const void *const *)outputs)) {
+  if (!context->is_sized) {
+    context->error = "the sizes are not set: call ${prefix}_resize first";
+    return ${PREFIX}_ERROR_SIZE;
+  }
+  if (context->binding) ms_describe(context, context->binding->peaks);
+  const ${prefix}_tensor *results = context->current + ${PREFIX}_INPUT_COUNT;
+  if (!ms_all_given(context->current, ${PREFIX}_INPUT_COUNT, inputs) ||
+      !ms_all_given(results, ${PREFIX}_OUTPUT_COUNT, (const void *const *)outputs)) {
     context->error = "an input or an output is NULL";
     return ${PREFIX}_ERROR_ARGUMENT;
   }
@@ -155,14 +219,17 @@ ${prefix}_status ${prefix}_run(${prefix}_context *context, const void *const inp
                     .inputs = in,
                     .outputs = out,
                     .arena = context->arena,
+                    .binding = context->binding,
                     .variant = context->variant};
   context->error = ms_pool_run(context->pool, ms_walk, &frame);
   switch (ms_pool_failure(context->pool)) {
     case MS_INTERRUPTED: return ${PREFIX}_ERROR_INTERRUPTED;
     case MS_BAD_INDEX: return ${PREFIX}_ERROR_INDEX;
     case MS_FALSE_ASSERTION: return ${PREFIX}_ERROR_ASSERT;
+    case MS_BAD_SIZE: return ${PREFIX}_ERROR_SIZE;
     case MS_NO_FAILURE: break;
   }
+  if (context->binding) ms_describe(context, context->binding->sizes);
   char *assigned = context->next;
   context->next = context->state;
   context->state = assigned;
@@ -180,6 +247,7 @@ const char *${prefix}_last_error(const ${prefix}_context *context) {
 void ${prefix}_destroy(${prefix}_context *context) {
   if (!context) return;
   ms_pool_destroy(context->pool);
+  ms_binding_destroy(context->binding);
   free(context->state);
   free(context->next);
   if (context->mapping) munmap(context->mapping, ${PREFIX}_WEIGHTS_BYTES);
@@ -197,6 +265,7 @@ const char *${prefix}_status_text(${prefix}_status status) {
     case ${PREFIX}_ERROR_ASSERT: return "an assertion of the model failed";
     case ${PREFIX}_ERROR_DAMAGED: return "the weights are damaged";
     case ${PREFIX}_ERROR_INTERRUPTED: return "the run was interrupted";
+    case ${PREFIX}_ERROR_SIZE: return "the model cannot take these sizes";
   }
   return "unknown status";
 }

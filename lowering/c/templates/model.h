@@ -18,7 +18,9 @@ extern "C" {
 
 #define ${PREFIX}_INPUT_COUNT $input_count
 #define ${PREFIX}_OUTPUT_COUNT $output_count
-/* The size of model.weights, of a context's temporaries, and of the parameters that the model
+/* The dynamic sizes, and where each stands in the array that ${prefix}_resize takes. */
+#define ${PREFIX}_DIM_COUNT $dim_count
+$dim_positions/* The size of model.weights, of a context's temporaries, and of the parameters that the model
  * assigns, which a context holds twice. */
 #define ${PREFIX}_WEIGHTS_BYTES ${weights_bytes}u
 #define ${PREFIX}_ARENA_BYTES ${arena_bytes}u
@@ -33,7 +35,8 @@ typedef enum {
   ${PREFIX}_ERROR_INDEX = 5,   /* an index, such as a token id, is out of range */
   ${PREFIX}_ERROR_ASSERT = 6,  /* a condition that the model asserts is false */
   ${PREFIX}_ERROR_DAMAGED = 7, /* the weights have changed since they were written */
-  ${PREFIX}_ERROR_INTERRUPTED = 8
+  ${PREFIX}_ERROR_INTERRUPTED = 8,
+  ${PREFIX}_ERROR_SIZE = 9 /* a size is out of its range, or the model cannot take it */
 } ${prefix}_status;
 
 /* A bool is one byte. The 16-bit floats are passed as their bits. */
@@ -59,9 +62,18 @@ typedef struct {
   int rank;
   const int64_t *shape;
   size_t bytes;
+  const char *source_name; /* in the model's file */
+  const char *const *axes; /* the name or the formula of each size, or NULL if it has none */
 } ${prefix}_tensor;
 
-/* Describe an input or an output, or give NULL if there is none at `index`. */
+typedef struct {
+  const char *name;
+  int64_t least, most;
+} ${prefix}_range;
+
+/* Describe a dynamic size, an input or an output, or give NULL if there is none at `index`. A tensor
+ * has its largest shape here, so a buffer of those bytes serves every run. */
+const ${prefix}_range *${prefix}_dim(int index);
 const ${prefix}_tensor *${prefix}_input(int index);
 const ${prefix}_tensor *${prefix}_output(int index);
 
@@ -80,6 +92,15 @@ ${prefix}_status ${prefix}_create_from_memory(${prefix}_context **context, const
  * compares their CRC-32 with the one in the code. */
 ${prefix}_status ${prefix}_verify_weights(const ${prefix}_context *context);
 
+/* Sets the dynamic sizes for the runs that follow. A model that has any needs this before its first
+ * run. It takes microseconds, and allocates nothing. */
+${prefix}_status ${prefix}_resize(${prefix}_context *context, const int64_t sizes[]);
+
+/* Describe an input or an output at those sizes, until they change. Where a branch decides an
+ * output's shape, resizing gives the room that it needs, and a run gives the shape that it has. */
+const ${prefix}_tensor *${prefix}_current_input(const ${prefix}_context *context, int index);
+const ${prefix}_tensor *${prefix}_current_output(const ${prefix}_context *context, int index);
+
 /* Runs the model. Each buffer is aligned for its type, and no output overlaps another buffer.
  * What a run assigns to parameters, the context's next run sees. After an error the outputs are
  * unspecified, the parameters are as they were, and the context can be used again. */
@@ -90,7 +111,7 @@ ${prefix}_status ${prefix}_run(${prefix}_context *context, const void *const inp
  * there is none, nothing happens. Another thread may call this, and so may a signal handler. */
 void ${prefix}_interrupt(${prefix}_context *context);
 
-/* Why the last run failed, naming the node, or "" if it did not. Valid until the next run. */
+/* Why the last run or resizing failed, or "" if it did not. Valid until the next. */
 const char *${prefix}_last_error(const ${prefix}_context *context);
 
 /* Stops the threads and frees the context, which may be NULL. */

@@ -6,11 +6,11 @@ from ctypes import c_char, c_void_p
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
-from ....support.arrays import Array, dtype_named
+from ....support.arrays import Array, Shape, dtype_named
 from ....support.cache import code_version
 from ....support.weight_formats import WeightFormat
 from ...state import Executable, Runner
@@ -61,7 +61,7 @@ class CBackend:
         _ = self.team
 
     def load(self, module: "ModuleOp") -> Runner:
-        """Consumes a module of static shapes that assigns no parameters."""
+        """Consumes a module that assigns no parameters."""
         return self.prepare(lambda: module, None).run
 
     def prepare(self, module: Callable[[], "ModuleOp"], contents: "Contents | None") -> Executable:
@@ -84,38 +84,44 @@ class CBackend:
     def _load(
         self, record: Record, path: Path, files: dict[str, Path], timed: Sequence[int] = ()
     ) -> Executable:
-        team, profile, arena_bytes = self.team, self.profile, record.arena_bytes
+        team, profile = self.team, self.profile
         results = [(tuple(shape), dtype_named(dtype)) for shape, dtype in record.outputs]
         weights = [self._weights.bytes_from(digest) for digest in record.weights]
         tables = {
             "weights": (c_void_p * len(weights))(*(x.ctypes.data for x in weights)),
-            "inputs": (c_void_p * record.input_count)(),
+            "inputs": (c_void_p * len(record.inputs))(),
             "outputs": (c_void_p * len(results))(),
         }
         program = ctypes.addressof(c_char.in_dll(library := load_library(path), "ms_main"))
         addresses = {name: ctypes.addressof(table) for name, table in tables.items()}
-        frame = Frame(program=program, layer=team.layer, **addresses)
+        binding = record.sizing and team.binding(program, record.sizing)
+        frame = Frame(program, team.layer, binding=binding and binding.address, **addresses)
         frame.keeps = library, weights, tables  # pyright: ignore[reportAttributeAccessIssue]
         ins, outs = tables["inputs"], tables["outputs"]
 
-        def run(arrays: Sequence[Array]) -> tuple[Array, ...]:
-            outputs = [np.empty(shape, dtype) for shape, dtype in results]
-            with team.lock():
-                ins[:], outs[:] = list(map(_address, arrays)), list(map(_address, outputs))
-                if profile is None:
-                    team.run(frame, arena_bytes)
-                else:
-                    profile.runs.append(_timed_run(team, frame, arena_bytes, timed))
-            return tuple(outputs)
+        def fill(arrays: Sequence[Array], outputs: Sequence[Array], arena_bytes: int) -> None:
+            ins[:], outs[:] = list(map(_address, arrays)), list(map(_address, outputs))
+            if profile is None:
+                team.run(frame, arena_bytes)
+            else:
+                profile.runs.append(_timed_run(team, frame, arena_bytes, timed))
 
-        assigned = results[len(results) - len(record.parameters) :]
-        initial = {
-            name: np.ndarray(shape, dtype, self._weights.bytes_from(digest).data)
-            for (name, digest), (shape, dtype) in zip(
-                record.parameters.items(), assigned, strict=True
-            )
-        }
-        return Executable(run, initial, files)
+        def run(arrays: Sequence[Array]) -> tuple[Array, ...]:
+            with team.lock():
+                if binding is None:
+                    outputs = [np.empty(shape, dtype) for shape, dtype in results]
+                    fill(arrays, outputs, record.arena_bytes)
+                    return tuple(outputs)
+                binding.bind(arrays)
+                outputs = [binding.allocate(rows, dtype) for rows, dtype in results]
+                fill(arrays, outputs, binding.arena_bytes)
+                return tuple(map(binding.trimmed, outputs, (rows for rows, _ in results)))
+
+        shapes, initial = list(map(tuple, record.inputs)), dict[str, Array]()
+        for back, (name, digest) in enumerate(record.parameters.items(), -len(record.parameters)):
+            shape, content = cast(Shape, shapes[back]), self._weights.bytes_from(digest)
+            initial[name] = np.ndarray(shape, results[back][1], content.data)
+        return Executable(run, initial, files, shapes)
 
 
 def _timed_run(team: Team, frame: Frame, arena_bytes: int, steps: Sequence[int]) -> Array:

@@ -1,4 +1,4 @@
-"""From a module of static shapes to a built program, and its weights in their places."""
+"""From a module to a built program, and its weights in their places."""
 
 import hashlib
 from concurrent.futures import ThreadPoolExecutor
@@ -8,14 +8,16 @@ from typing import NamedTuple
 from xdsl.dialects.builtin import ModuleOp
 
 from ....dialects import kernel, ms
+from ....dialects.ms.core.types import with_none
 from ....lowering.c.library import program_header
 from ....lowering.c.program import print_program
+from ....lowering.c.sizes import SizeTable
 from ....lowering.kernels import lower
 from ....lowering.state import lift_state
 from ....support.weight_formats import WeightFormat
 from ...toolchain import Compiler
 from .packs import place_weights
-from .record import Record
+from .record import Record, Sizing
 from .weights import Weights
 
 
@@ -45,11 +47,17 @@ def build(module: ModuleOp, compiler: Compiler, weights: Weights, stored: Weight
     record = Record(
         program=name,
         arena_bytes=program.arena_bytes,
-        input_count=len(program.inputs),
-        outputs=[(list(layout.shape), layout.dtype.name) for _, layout in program.outputs],
+        inputs=[list(with_none(layout.shape)) for _, layout in program.inputs],
+        outputs=[(program.entries(x.shape), x.dtype.name) for _, x in program.outputs],
+        sizing=program.sizes and _sizing(program.sizes),
         weights=digests[:count],
         parameters=dict(zip(parameters, digests[count:], strict=True)),
         places={digest: weights.places[digest] for digest in digests},
         sources=list(paths),
     )
     return Built(record, compiling.result(), paths, program.kernels)
+
+
+def _sizing(sizes: SizeTable) -> Sizing:
+    dependent = [(*axis, sizes.row(size), text) for axis, size, text in sizes.call.dependent_axes()]
+    return Sizing(list(sizes.call.sources.values()), dependent)

@@ -16,12 +16,14 @@ from .... import support
 from ....support.cache import code_version
 from ....support.lock import ProcessLock
 from ...toolchain import Compiler, load_library
+from .binding import Binding
+from .record import Sizing
 
 _MOST_PIECES = 5
 _PATIENCE_NS = 100_000_000
 """How long the main thread stays in C at a time. Python handles signals only outside it."""
-_INTERRUPTED = 1
-"""An `ms_failure` of `csrc/runtime/pool.h`."""
+_INTERRUPTED, _BAD_SIZE = 1, 4
+"""Each an `ms_failure` of `csrc/runtime/pool.h`."""
 
 
 class Frame(ctypes.Structure):
@@ -29,7 +31,7 @@ class Frame(ctypes.Structure):
 
     _fields_: ClassVar = [  # pyright: ignore[reportIncompatibleVariableOverride]
         *((name, c_void_p) for name in ("program", "layer", "weights", "inputs", "outputs")),
-        *(("arena", c_void_p), ("accounts", c_void_p), ("variant", c_int)),
+        *(("arena", c_void_p), ("binding", c_void_p), ("accounts", c_void_p), ("variant", c_int)),
         *(("step", c_int), ("patience_ns", c_int64)),
     ]
 
@@ -109,6 +111,9 @@ class Team:
     def threads(self) -> int:
         return self._kernels.ms_pool_threads(self._pool)
 
+    def binding(self, program: int, sizing: Sizing) -> Binding:
+        return Binding(self._kernels, program, sizing)
+
     def run(self, frame: Frame, arena_bytes: int) -> None:
         """The caller holds the lock."""
         frame.arena = arena = self._kernels.ms_pool_arena(self._pool, arena_bytes)
@@ -117,5 +122,6 @@ class Team:
         is_main = threading.current_thread() is threading.main_thread()
         frame.step, frame.patience_ns = 0, _PATIENCE_NS if is_main else 0
         while error := self._kernels.ms_pool_run(self._pool, self._walk, ctypes.addressof(frame)):
-            if self._kernels.ms_pool_failure(self._pool) != _INTERRUPTED:
-                raise support.MsOptError(error.decode(errors="replace"))
+            if (failure := self._kernels.ms_pool_failure(self._pool)) != _INTERRUPTED:
+                kind = support.GuardError if failure == _BAD_SIZE else support.MsOptError
+                raise kind(error.decode(errors="replace"))

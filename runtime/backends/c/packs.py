@@ -68,7 +68,7 @@ def _place_in_file(
     data = op.data
     while isinstance(data, ms.Derived) and data.op_type is ms.ReshapeOp:
         (data,) = data.operands
-    if not isinstance(data, ms.Stored) or kernel.layout_of(op.result).bytes < _IN_PLACE_BYTES:
+    if not isinstance(data, ms.Stored) or op.bytes < _IN_PLACE_BYTES:
         return False
     if not (array := data.array(files)).flags.aligned:
         return False
@@ -85,7 +85,7 @@ def _pack(
 ) -> None:
     """Each weight is padded with at least a byte, since an empty file cannot be mapped."""
     key = hashlib.sha256(" ".join(ops).encode()).hexdigest()
-    sizes = (kernel.layout_of(op.result).bytes for op in ops.values())
+    sizes = (op.bytes for op in ops.values())
     rooms = ((size // kernel.ALIGNMENT + 1) * kernel.ALIGNMENT for size in sizes)
     *offsets, size = accumulate(rooms, initial=0)
 

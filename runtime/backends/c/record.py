@@ -15,13 +15,27 @@ class Place(NamedTuple):
     offset: int
 
 
+class Sizing(NamedTuple):
+    """How a call binds a program's symbolic sizes."""
+
+    sources: list[tuple[int, int]]
+    """For each symbol that is given, the input and the axis that has it."""
+    dependent: list[tuple[int, int, int, str]]
+    """Each other symbolic axis, with the number of its formula and the words that demand it."""
+
+
 class Record(NamedTuple):
     program: str
     """The name of its library."""
     arena_bytes: int
-    input_count: int
+    inputs: list[list[int | None]]
+    """The shape of each, with None for a symbolic size."""
     outputs: list[tuple[list[int], str]]
-    """The shape and the element type of each. The parameters that it assigns come last."""
+    """The shape and the element type of each. The parameters that it assigns come last.
+
+    With a `sizing`, each size is the number of a formula.
+    """
+    sizing: Sizing | None
     weights: list[str]
     """The digest of each, in the program's order."""
     parameters: dict[str, str]
@@ -36,7 +50,8 @@ class Record(NamedTuple):
         if (path := find(key, ".json")) is None:
             return None
         record = Record(**json.loads(path.read_bytes()))
-        return record._replace(places={key: Place(*at) for key, at in record.places.items()})
+        places = {key: Place(*at) for key, at in record.places.items()}
+        return record._replace(places=places, sizing=record.sizing and Sizing(*record.sizing))
 
     def store(self, key: list[str]) -> None:
         with suppress(UnwritableCache):

@@ -33,9 +33,10 @@ func.func @a_sum_of_nothing_is_a_constant(%x: tensor<2x0xf32>) -> tensor<2xf32> 
 
 // -----
 
-// CHECK: C needs tensors of static shape, but the input "x" is tensor<?xf32>
-func.func @dynamic(%x: tensor<?xf32>) -> tensor<?xf32> {
-  func.return %x : tensor<?xf32>
+// CHECK: ms.resize {{.*}} has no C kernel for these symbolic sizes
+func.func @dynamic(%x: tensor<?xf32>) -> tensor<4xf32> {
+  %y = ms.resize %x [0] <sizes = [4]>
+  func.return %y : tensor<4xf32>
 }
 
 // -----

@@ -25,5 +25,5 @@ func.func @wrong_result(%x: tensor<2xf32>) {
 
 // -----
 
-builtin.module attributes {ms.version = 2} {}
-// CHECK-NEXT: diagnostics.mlir has format version 2, but this ms-opt reads up to version 1
+builtin.module attributes {ms.version = 3} {}
+// CHECK-NEXT: diagnostics.mlir has format version 3, but this ms-opt reads up to version 2

@@ -6,7 +6,7 @@
 %large = ms.constant broadcast([1.0, 2.0] : tensor<2xf32>) [40, 2] : tensor<40x2xf32> loc("größe")
 %small = ms.constant neg([1.0, 2.0] : tensor<2xf32>) : tensor<2xf32>
 %splat = ms.constant 0.5 : tensor<40x2xf32>
-// CHECK:      {ms.version = 1 : i64, ms.weights = [#ms.weights<"saving.mlir.tmp.safetensors", "{{[0-9a-f]+}}">]}
+// CHECK:      {ms.version = 2 : i64, ms.weights = [#ms.weights<"saving.mlir.tmp.safetensors", "{{[0-9a-f]+}}">]}
 // CHECK-NEXT: %large = ms.constant weight("gr\C3\B6\C3\9Fe") : tensor<40x2xf32>
 // CHECK-NEXT: %small = ms.constant [-1.0, -2.0] : tensor<2xf32>
 // CHECK-NEXT: %splat = ms.constant 0.5 : tensor<40x2xf32>

@@ -6,8 +6,9 @@ from ml_dtypes import bfloat16
 
 from ms_opt.dialects import kernel, ms
 from ms_opt.dialects.diagnostics import MsOptError, named_location
-from ms_opt.runtime import load_module
+from ms_opt.runtime import compile_model, load_module
 from tests.support.c_sanitizers import MEMORY, RACES, Finding, SanitizedBackend
+from tests.support.graphs import assert_close
 from tests.support.paths import MODELS
 
 
@@ -58,7 +59,7 @@ def model(shared_graph):
 def test_every_kind_of_kernel(model, sanitizers):
     run = SanitizedBackend(sanitizers, 3).load(lowered := model.module())
     kinds = {op for op in kernel.Kernel.operations if issubclass(op, kernel.KernelOp)}
-    assert kinds <= set(map(type, lowered.walk()))
+    assert kinds - set(map(type, lowered.walk())) == {kernel.IotaOp, kernel.BindSymbolOp}
     model.compare(run(model.arrays), model.expected())
 
     image, ids, *rest = model.arrays
@@ -75,6 +76,23 @@ def test_a_branch_in_a_loop(g, sanitizers):
     x = g.rng.random((1, 3, 8), np.float32)
     results = SanitizedBackend(sanitizers, 3).load(module)([x, np.int32(3), np.int32(1)])
     np.testing.assert_array_equal(results[1], -4 * x)
+
+
+@pytest.mark.parametrize("sanitizers", [MEMORY, RACES], ids=["memory", "races"])
+def test_symbolic_sizes(g, sanitizers):
+    """One thread binds a flag, and all read the layouts that follow from it."""
+    module = load_module(MODELS / "saved/version2.mlir")
+    reference = compile_model(module, "numpy")
+    run = SanitizedBackend(sanitizers, 3).load(module)
+    assert {kernel.IotaOp, kernel.BindSymbolOp} <= set(map(type, module.walk()))
+    for batch, length, past, cached in [
+        (2, 3, 5, True),
+        (2, 3, 5, False),
+        (1, 1, 0, True),
+        (0, 2, 1, True),
+    ]:
+        x, cache = (g.rng.random((batch, n, 4), np.float32) for n in (length, past))
+        assert_close(run([x, cache, np.array(cached)]), reference(x, cache, cached))
 
 
 def _shifted(table):

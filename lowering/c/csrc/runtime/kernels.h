@@ -5,8 +5,8 @@
 #ifndef MS_KERNELS_H
 #define MS_KERNELS_H
 
+#include "binding.h"
 #include "pool.h"
-#include "program.h"
 
 /* `data` points at the first element. An absent operand has no layout. */
 typedef struct {
@@ -33,7 +33,7 @@ struct ms_call {
 
 /* These use no vector layer, so all layers share them. */
 MS_API ms_kernel ms_assert, ms_copy, ms_cumsum, ms_detect, ms_elementwise, ms_gather;
-MS_API ms_kernel ms_gather_columns, ms_reduce, ms_scatter, ms_top_k;
+MS_API ms_kernel ms_gather_columns, ms_iota, ms_reduce, ms_scatter, ms_top_k;
 
 typedef struct {
   int64_t nanoseconds, calls;
@@ -47,6 +47,7 @@ typedef struct {
   const void *const *inputs;
   void *const *outputs;
   void *arena;
+  ms_binding *binding;  /* NULL if all shapes are static */
   ms_account *accounts; /* NULL, or by step, where each kernel adds its time */
   ms_variant variant;   /* of the loop bodies */
   /* With `patience_ns`, a run interrupts itself after that long, so that Python can handle its

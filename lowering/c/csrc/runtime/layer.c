@@ -20,6 +20,7 @@ MS_API const ms_layer *ms_this_layer(void) {
           [MS_ELEMENTWISE] = ms_elementwise,
           [MS_GATHER] = ms_gather,
           [MS_GATHER_COLUMNS] = ms_gather_columns,
+          [MS_IOTA] = ms_iota,
           [MS_LSTM] = ms_lstm,
           [MS_MATMUL] = ms_matmul,
           [MS_MAX_POOL2D] = ms_max_pool2d,

@@ -34,7 +34,9 @@ MS_API int64_t ms_next_task(ms_thread *t);
  * may call it, and so may a signal handler. */
 MS_API void ms_pool_interrupt(ms_pool *pool);
 
-typedef enum { MS_NO_FAILURE, MS_INTERRUPTED, MS_BAD_INDEX, MS_FALSE_ASSERTION } ms_failure;
+typedef enum {
+  MS_NO_FAILURE, MS_INTERRUPTED, MS_BAD_INDEX, MS_FALSE_ASSERTION, MS_BAD_SIZE
+} ms_failure;
 MS_API void ms_fail(ms_thread *t, ms_failure kind, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 /* Why the last run failed. */

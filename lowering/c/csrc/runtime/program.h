@@ -124,6 +124,8 @@ typedef union {
   struct { ms_reduction reduction; } scatter;
   struct { int exclusive, reverse; } cumsum;
   struct { int reverse; } lstm;
+  struct { int misfit; } assert;
+  struct { int flag; } bind_symbol;
   struct { int to; } jump, jump_unless;
 } ms_attrs;
 
@@ -133,13 +135,18 @@ typedef enum {
   MS_RETURN,
   MS_JUMP,
   MS_JUMP_UNLESS, /* its operand is true */
+  MS_BIND_SYMBOL,
   MS_ASSERT, MS_ATTENTION, MS_AVG_POOL2D, MS_CONV2D, MS_COPY, MS_CUMSUM, MS_DEPTHWISE_CONV2D,
-  MS_DETECT, MS_ELEMENTWISE, MS_GATHER, MS_GATHER_COLUMNS, MS_LSTM, MS_MATMUL, MS_MAX_POOL2D,
-  MS_NORM, MS_PACK, MS_REDUCE, MS_SCATTER, MS_SOFTMAX, MS_TOP_K, MS_WINOGRAD_CONV2D,
-  MS_OPCODES
+  MS_DETECT, MS_ELEMENTWISE, MS_GATHER, MS_GATHER_COLUMNS, MS_IOTA, MS_LSTM, MS_MATMUL,
+  MS_MAX_POOL2D, MS_NORM, MS_PACK, MS_REDUCE, MS_SCATTER, MS_SOFTMAX, MS_TOP_K,
+  MS_WINOGRAD_CONV2D, MS_OPCODES
 } ms_opcode;
 
-typedef enum { MS_ABSENT, MS_INPUT, MS_OUTPUT, MS_WEIGHT, MS_TEMPORARY } ms_memory;
+typedef enum {
+  MS_ABSENT, MS_INPUT, MS_OUTPUT, MS_WEIGHT, MS_TEMPORARY,
+  MS_SLOT, /* a temporary of symbolic size */
+  MS_SIZE  /* the value of a formula */
+} ms_memory;
 
 /* The buffer `index` of that kind of memory, seen through one of the program's layouts. */
 typedef struct {
@@ -159,10 +166,43 @@ typedef struct {
   .count = MS_COUNT(ms_operand, __VA_ARGS__), .operands = (const ms_operand[]){__VA_ARGS__}
 #define MS_NO_OPERAND {MS_ABSENT, 0, 0}
 
+/* ---- Symbolic sizes ---- */
+
+typedef enum { MS_SYMBOL, MS_NUMBER, MS_PLUS, MS_TIMES, MS_FLOORDIV, MS_SMALLER } ms_operation;
+
+/* A symbol, the number `a`, or an operation on the earlier formulas `a` and `b`. */
+typedef struct {
+  ms_operation operation;
+  int64_t a, b;
+} ms_formula;
+
+/* left <= right, or left == right, must hold for two formulas. */
+typedef struct {
+  int left, right, is_equation;
+  const char *demand;
+} ms_guard;
+
+/* A slot must have the bytes that a formula gives. */
+typedef struct {
+  int slot, bytes;
+} ms_claim;
+
+/* The first formulas are the symbols that a call gives, and then the flags that steps bind. */
+typedef struct {
+  const ms_formula *formulas;
+  const ms_guard *guards;
+  const ms_claim *claims;
+  int formula_count, given_count, flag_count, guard_count, claim_count, slot_count, layout_count;
+  int64_t fixed_bytes; /* of the temporaries, which the slots follow */
+} ms_sizing;
+
 typedef struct {
   const ms_step *steps;
   const ms_layout *layouts;
   const size_t *temporaries; /* where each starts in the arena */
+  /* NULL if all shapes are static. Else each size, stride and offset in `layouts` is the number of
+   * a formula, and a run takes its layouts from an ms_binding. */
+  const ms_sizing *sizing;
 } ms_program;
 
 #endif

@@ -1,6 +1,10 @@
 /* The loop that runs a program. */
 #include "kernels.h"
 
+static const ms_layout *walk_layout(const ms_frame *frame, ms_operand x) {
+  return (frame->binding ? frame->binding->layouts : frame->program->layouts) + x.layout;
+}
+
 static ms_tensor walk_resolve(const ms_frame *frame, ms_operand x) {
   const void *buffer;
   switch (x.memory) {
@@ -8,10 +12,39 @@ static ms_tensor walk_resolve(const ms_frame *frame, ms_operand x) {
     case MS_OUTPUT: buffer = frame->outputs[x.index]; break;
     case MS_WEIGHT: buffer = frame->weights[x.index]; break;
     case MS_TEMPORARY: buffer = (char *)frame->arena + frame->program->temporaries[x.index]; break;
+    case MS_SLOT: buffer = (char *)frame->arena + frame->binding->slots[x.index]; break;
+    case MS_SIZE: buffer = &frame->binding->sizes[x.index]; break;
     default: return (ms_tensor){NULL, NULL};
   }
-  const ms_layout *layout = &frame->program->layouts[x.layout];
+  const ms_layout *layout = walk_layout(frame, x);
   return (ms_tensor){(char *)buffer + layout->offset * layout->item, layout};
+}
+
+static int walk_is_empty(const ms_frame *frame, ms_operand x) {
+  const ms_layout *layout = walk_layout(frame, x);
+  for (int axis = 0; x.memory != MS_ABSENT && axis < layout->rank; axis++)
+    if (layout->axes[axis].size <= 0) return 1;
+  return 0;
+}
+
+/* Kernels take nothing empty. Says whether symbolic sizes have left a step anything to do, and fails
+ * the run if it would have to make something of nothing. */
+static int walk_has_work(ms_thread *t, const ms_frame *frame, const ms_step *step) {
+  int extent = step->opcode == MS_SCATTER ? 0 : step->count - 1;
+  for (int i = 0; i < step->count; i++) {
+    if (!walk_is_empty(frame, step->operands[i])) continue;
+    if (!walk_is_empty(frame, step->operands[extent]))
+      ms_fail(t, MS_BAD_SIZE, "%.400s: with these sizes an operand is empty", step->place);
+    return 0;
+  }
+  return 1;
+}
+
+/* No thread may be reading the layouts while they change. */
+static void walk_bind_symbol(ms_thread *t, const ms_frame *frame, const ms_call *call) {
+  ms_barrier(t);
+  int value = *(const char *)call->operands[0].data != 0;
+  if (!t->id) ms_bind_flag(frame->binding, call->step->attrs.bind_symbol.flag, value);
 }
 
 /* A barrier follows a condition too, so every thread has read it before a kernel writes it. */
@@ -24,16 +57,20 @@ MS_API void ms_walk(ms_thread *t, const void *argument) {
   for (int at = frame->step, next; steps[at].opcode != MS_RETURN; at = next) {
     const ms_step *step = call.step = &steps[at];
     int64_t start = accounts ? ms_nanoseconds() : 0;
-    for (int i = 0; i < step->count; i++) call.operands[i] = walk_resolve(frame, step->operands[i]);
+    int has_work = !frame->binding || walk_has_work(t, frame, step);
+    for (int i = 0; has_work && i < step->count; i++)
+      call.operands[i] = walk_resolve(frame, step->operands[i]);
     next = at + 1;
     if (step->opcode == MS_JUMP) {
       next = step->attrs.jump.to;
       continue;
     }
-    if (step->opcode != MS_JUMP_UNLESS)
+    if (step->opcode == MS_BIND_SYMBOL)
+      walk_bind_symbol(t, frame, &call);
+    else if (step->opcode == MS_JUMP_UNLESS)
+      next = *(const char *)call.operands[0].data ? next : step->attrs.jump_unless.to;
+    else if (has_work)
       call.layer->kernels[step->opcode](t, &call);
-    else if (!*(const char *)call.operands[0].data)
-      next = step->attrs.jump_unless.to;
     if (deadline && ms_nanoseconds() > deadline) ms_pool_interrupt(t->pool);
     int stops = ms_barrier(t);
     if (accounts && step->opcode != MS_JUMP_UNLESS) {

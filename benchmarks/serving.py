@@ -1,0 +1,71 @@
+"""One build of the published MiniLM, on requests of many sizes."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.contenders import OURS, REFERENCE, Inference, onnxruntime_session
+from benchmarks.speed import Race, race
+
+STATIC = "ms-opt, static"
+SHAPES = ((1, 8), (1, 128), (8, 32), (3, 301))
+"""The batch and the length at which the one build is compared with a static one."""
+
+Shape = tuple[int, int]
+
+
+def forty_shapes() -> list[Shape]:
+    rng = np.random.default_rng(0)
+    batches, lengths = rng.choice([1, 1, 2, 4, 8], 40), rng.permutation(np.arange(4, 129))[:40]
+    return list(zip(batches.tolist(), lengths.tolist(), strict=True))
+
+
+def measure_serving(threads: int, rounds: int) -> list[Race]:
+    """All the requests in a row, and then each of `SHAPES` alone."""
+    from huggingface_hub import hf_hub_download
+
+    model = Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))
+    general = {OURS: _ours, REFERENCE: _onnxruntime}
+    both = general | {STATIC: partial(_ours, is_static=True)}
+    fields = [("40 requests", general, forty_shapes(), -(-rounds // 2))]
+    fields += [("{} × {}".format(*shape), both, [shape], 2 * rounds) for shape in SHAPES]
+    return [
+        race(
+            Path(name),
+            {who: partial(load, model, shapes) for who, load in loaders.items()},
+            threads,
+            count,
+        )
+        for name, loaders, shapes, count in fields
+    ]
+
+
+def _serving(run: Callable[[dict], Sequence[np.ndarray]], shapes: Sequence[Shape]) -> Inference:
+    """The first sentence of a batch fills it, and the others are padded."""
+    rng, requests = np.random.default_rng(0), []
+    for batch, length in shapes:
+        lengths = np.array([length, *rng.integers(1, length + 1, batch - 1)])
+        mask = (np.arange(length) < lengths[:, None]).astype(np.int64)
+        ids = rng.integers(1000, 30000, mask.shape) * mask
+        requests.append({"input_ids": ids, "attention_mask": mask, "token_type_ids": 0 * mask})
+    return lambda: [output for request in requests for output in run(request)]
+
+
+def _ours(
+    path: Path, shapes: Sequence[Shape], _: Path, threads: int, is_static: bool = False
+) -> Inference:
+    from ms_opt.runtime import compile_model
+
+    dims = dict(zip(("batch_size", "sequence_length"), shapes[0], strict=True))
+    model = compile_model(path, "c", threads, dims=dims if is_static else None)
+    infer = _serving(lambda request: list(model.run(request).values()), shapes)
+    infer()
+    if model.exact_builds:
+        raise RuntimeError(f"one build was not enough: {model.exact_builds}")
+    return infer
+
+
+def _onnxruntime(path: Path, shapes: Sequence[Shape], _: Path, threads: int) -> Inference:
+    return _serving(partial(onnxruntime_session(path, threads).run, None), shapes)

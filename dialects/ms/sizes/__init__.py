@@ -1,0 +1,1 @@
+"""Symbolic sizes: their algebra, their text, and what is assumed about them."""

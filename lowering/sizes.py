@@ -1,0 +1,26 @@
+"""Giving every value of a model a size that a back end can work out at a call."""
+
+from xdsl.dialects.builtin import ModuleOp
+
+from ..dialects import ms
+from ..dialects.ms.sizes.calls import CallSizes
+from ..dialects.ms.sizes.dims import symbols_in
+from ..transforms.infer_sizes import infer_sizes
+from ..transforms.rewrite.driver import apply_patterns
+
+
+def settle_sizes(module: ModuleOp) -> bool:
+    """Infers the sizes of the entry function, and says so, unless all are numbers."""
+    function = ms.entry_function(module)
+    values = (*function.args, *(x for op in function.body.walk() for x in op.results))
+    has_symbols = any(isinstance(op, ms.DimOp | ms.GuardOp) for op in function.walk())
+    if not has_symbols and all(ms.is_static(x) for x in values if ms.is_tensor(x)):
+        return False
+    infer_sizes(function)
+    apply_patterns(module, [])
+    call = CallSizes.of(function)
+    flags = {op.symbol for op in function.walk() if isinstance(op, ms.BindSymbolOp)}
+    inferred = (op for op in function.walk() if isinstance(op, ms.InferredOp))
+    used = [*call.inputs, *(dims for op in inferred for dims in op.symbolic_attributes().values())]
+    call.require_sources(name for dims in used for name in symbols_in(*dims) if name not in flags)
+    return True
