@@ -1,6 +1,7 @@
 """Giving every value of a model a size that a back end can work out at a call."""
 
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
 
 from ..dialects import ms
 from ..dialects.ms.sizes.calls import CallSizes
@@ -9,12 +10,18 @@ from ..transforms.infer_sizes import infer_sizes
 from ..transforms.rewrite.driver import apply_patterns
 
 
+def is_symbolic(function: FuncOp) -> bool:
+    """Whether an input is dynamic, or an op names a symbol."""
+    if not all(ms.is_static(x) for x in function.args if ms.is_tensor(x)):
+        return True
+    return any(isinstance(op, ms.InferredOp) and op.symbolic_attributes() for op in function.walk())
+
+
 def settle_sizes(module: ModuleOp) -> bool:
     """Infers the sizes of the entry function, and says so, unless all are numbers."""
     function = ms.entry_function(module)
     values = (*function.args, *(x for op in function.body.walk() for x in op.results))
-    has_symbols = any(isinstance(op, ms.DimOp | ms.GuardOp) for op in function.walk())
-    if not has_symbols and all(ms.is_static(x) for x in values if ms.is_tensor(x)):
+    if not is_symbolic(function) and all(ms.is_static(x) for x in values if ms.is_tensor(x)):
         return False
     infer_sizes(function)
     apply_patterns(module, [])

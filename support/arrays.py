@@ -39,11 +39,14 @@ def check_inputs(inputs: InputTable, arrays: Sequence[ArrayLike]) -> list[Array]
 
 def convert(x: Array, shape: Sequence[int | None], dtype: DType) -> Array:
     """Floats may be rounded, and integers may change width. Nothing may overflow."""
-    if x.shape == shape and x.dtype == dtype and x.flags.c_contiguous and x.flags.aligned:
-        return x
-    if x.ndim != len(shape) or any(n not in (None, m) for m, n in zip(x.shape, shape, strict=True)):
+    if x.shape != shape and (
+        x.ndim != len(shape)
+        or [n for m, n in zip(x.shape, shape, strict=True) if n not in (None, m)]
+    ):
         wanted = str(list(shape)).replace("None", "?")
         raise ValueError(f"the shape must be {wanted}, but is {list(x.shape)}")
+    if x.dtype == dtype and x.flags.c_contiguous and x.flags.aligned:
+        return x
     kinds = {"f" if t.name == "bfloat16" else t.kind.replace("u", "i") for t in (x.dtype, dtype)}
     if len(kinds) > 1:
         raise ValueError(f"the element type must be {dtype.name}, but is {x.dtype.name}")

@@ -1,6 +1,6 @@
 """Naming the dynamic sizes of a model's inputs, and working out all others from them."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain
@@ -43,7 +43,7 @@ class InferSizesPass(MsPass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         adopt_upstream_ops(op)
         changed = False
-        for function in self._candidates(op):
+        for function in filter(self._wants, _functions(op, _is_unsized)):
             with _copy_of(function) as copy:
                 try:
                     assumes = infer_sizes(copy)
@@ -58,26 +58,36 @@ class InferSizesPass(MsPass):
             apply_patterns(op, [])
 
     def explain(self, module: ModuleOp) -> Iterator[str]:
-        for function in self._candidates(module):
+        for function in _functions(module, lambda x: ms.is_tensor(x) and not ms.is_static(x)):
             with _copy_of(function) as copy:
                 try:
                     infer_sizes(copy)
                 except MsOptError as error:
                     yield f"@{function.sym_name.data} cannot have symbolic sizes: {error}"
-                else:
-                    yield from map(why_unsized, filter(loses_sizes, copy.walk()))
+                    continue
+                for op in copy.walk():
+                    if cause := _why_not_symbolic(op):
+                        yield f"{describe(op)} cannot keep symbolic sizes: {cause}"
 
-    def _candidates(self, module: ModuleOp) -> Iterator[FuncOp]:
-        """A function that is called must keep its type, and foreign ops cannot be given others."""
-        functions = [op for op in module.ops if isinstance(op, FuncOp) and _has_unknown_sizes(op)]
-        calls = (op for op in (module.walk() if functions else ()) if isinstance(op, CallOp))
-        called = {op.callee.string_value() for op in calls}
-        for function in functions:
-            is_named = any(any(symbols_in(*dims)) for dims in declared_axes(function))
-            is_wanted = not self.cautious or is_named or _has_attention(function)
-            is_ours = len(function.body.blocks) == 1 and all(map(_is_ours, function.body.walk()))
-            if is_wanted and is_ours and function.sym_name.data not in called:
-                yield function
+    def _wants(self, function: FuncOp) -> bool:
+        if not self.cautious:
+            return True
+        is_named = any(any(symbols_in(*dims)) for dims in declared_axes(function))
+        return any(map(_is_unsized, function.args)) and (is_named or _has_attention(function))
+
+
+def _functions(module: ModuleOp, is_open: Callable[[SSAValue], bool]) -> list[FuncOp]:
+    """Those with such a value. One that is called must keep its type, and so must foreign ops."""
+
+    def is_candidate(function: FuncOp) -> bool:
+        ops = list(function.body.walk()) if len(function.body.blocks) == 1 else []
+        values = chain(function.args if ops else (), *(op.results for op in ops))
+        return any(map(is_open, values)) and all(map(_is_ours, ops))
+
+    functions = [op for op in module.ops if isinstance(op, FuncOp) and is_candidate(op)]
+    calls = (op for op in (module.walk() if functions else ()) if isinstance(op, CallOp))
+    called = {op.callee.string_value() for op in calls}
+    return [function for function in functions if function.sym_name.data not in called]
 
 
 def infer_sizes(function: FuncOp) -> bool:
@@ -109,24 +119,19 @@ def _input_sizes(function: FuncOp) -> list[list[ms.Dim]]:
     return [[substitute(named, known) if n == ms.DYNAMIC else n for n, named in x] for x in pairs]
 
 
-def loses_sizes(op: Operation) -> bool:
-    """Whether this is where sizes become unknown."""
-    is_first = not any(map(_is_unsized, op.operands)) and op.name != "tensor.cast"
-    return is_first and any(map(_is_unsized, op.results))
-
-
-def why_unsized(op: Operation) -> str:
-    return f"{describe(op)} cannot keep symbolic sizes: those of its result are not a formula"
+def _why_not_symbolic(op: Operation) -> str | None:
+    if any(map(_is_unsized, op.operands)) or op.name == "tensor.cast":
+        return None  # An earlier op is the cause, or the one around it.
+    if any(map(_is_unsized, op.results)):
+        return "no formula gives those of its result"
+    if isinstance(op, ms.CompositeOp) and not op.can_decompose():
+        open_ = dict.fromkeys(str(x) for x in op.needs_numbers() if isinstance(x, ms.Symbolic))
+        return f"it needs a number for {' and '.join(open_)}"
+    return None
 
 
 def _is_unsized(value: SSAValue) -> bool:
     return ms.is_tensor(value) and not ms.is_sized(value)
-
-
-def _has_unknown_sizes(function: FuncOp) -> bool:
-    results = (x for op in function.body.walk() for x in op.results)
-    has_body = not function.is_declaration
-    return has_body and (any(map(_is_unsized, function.args)) or any(map(_is_unsized, results)))
 
 
 def _is_ours(op: Operation) -> bool:

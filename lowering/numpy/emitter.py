@@ -14,6 +14,7 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 
 from ...dialects import ms
 from ...dialects.diagnostics import MsOptError, describe, source_name
+from ...dialects.ms.builders import FIX_SHAPES
 from ...dialects.ms.constants.weights import safetensors_dtype
 from ...dialects.ms.core.builder import builder_at
 from ...dialects.ms.core.regions import is_condition
@@ -24,7 +25,7 @@ from ...support.sources import capture
 from ...transforms.decompose import Decompose
 from ...transforms.inline import adopt_upstream_ops
 from ...transforms.rewrite.driver import apply_patterns
-from ..sizes import settle_sizes
+from ..sizes import is_symbolic, settle_sizes
 from ..state import lift_state
 from . import support
 from .library import Library
@@ -59,8 +60,8 @@ def emit(module: ModuleOp) -> "Program":
 
 
 def emit_in_place(module: ModuleOp) -> "Program":
-    inputs = ms.entry_function(module).args
-    if is_dynamic := not all(ms.is_static(x) for x in inputs if ms.is_tensor(x)):
+    """Where only the data makes sizes vary, NumPy follows them with nothing assumed."""
+    if is_dynamic := is_symbolic(ms.entry_function(module)):
         adopt_upstream_ops(module)
         settle_sizes(module)
     apply_patterns(module, [Decompose(), _DecomposeDynamic()])
@@ -182,7 +183,8 @@ class _Emitter:
                     yield self.assignment(self.declare(op.results), op.operands)
                 case ms.CompositeOp():
                     is_sized = all(map(ms.is_sized, op.operands))
-                    cause = "symbolic sizes" if is_sized else "a shape that depends on the data"
+                    cause = f"symbolic sizes; {FIX_SHAPES}"
+                    cause = cause if is_sized else "a shape that depends on the data"
                     raise MsOptError(f"{describe(op)} cannot take {cause}")
                 case _:
                     raise MsOptError(f"{describe(op)}: the NumPy back end cannot run this op")

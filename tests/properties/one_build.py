@@ -20,11 +20,11 @@ def check_one_build(case, optimize, backend, tally):
         try:
             specialize(static := case.module.clone(), [array.shape for array in arrays])
             want = run(static, *arrays)
-        except MsOptError as error:
+        except MsOptError:
             refused += 1
             # With an empty input, or a loop, the op at fault may never run.
             may_skip = not all(x.size for x in arrays) or "scf.while" in op_counts(case.module)
-            assert may_skip or not _takes(model, arrays), f"only a static build refuses: {error}"
+            assert may_skip or not _takes(model, arrays), "only a static build refuses"
             continue
         try:
             got = model(*arrays)

@@ -15,6 +15,7 @@ from xdsl.passes import PassPipeline
 
 from ms_opt import transforms
 from ms_opt.dialects import ms
+from ms_opt.dialects.ms.sizes.dims import substitute, symbols_in
 from tests.support.graphs import assert_close, parse, rewritten, run
 from tests.support.paths import TESTS
 
@@ -40,7 +41,8 @@ def functions_of(path):
 
 
 def random_argument(argument, rng):
-    shape = [4 if size == ms.DYNAMIC else size for size in ms.shape_of(argument)]
+    sizes = (substitute(n, dict.fromkeys(symbols_in(n), 4)) for n in ms.dims_of(argument))
+    shape = [4 if size == ms.DYNAMIC else size for size in sizes]
     dtype = ms.dtype_of(argument)
     if dtype.kind in "biu" or (argument.name_hint or "").endswith("mask"):
         return rng.integers(0, 2, shape).astype(dtype)
@@ -60,7 +62,7 @@ def test_values_are_kept(path, name):
     function, pipeline = functions_of(path)[name].clone(), pipeline_of(path)
     before = ModuleOp([function])
     rng = np.random.default_rng(0)
-    arrays = [random_argument(argument, rng) for argument in function.args]
     after = rewritten(before, pipeline)
+    arrays = [random_argument(argument, rng) for argument in ms.entry_function(after).args]
     if not after.is_structurally_equivalent(before):  # A near miss has no values to compare.
         assert_close(run(after, *arrays), run(before, *arrays), tolerance_of(pipeline))

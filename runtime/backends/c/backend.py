@@ -15,6 +15,7 @@ from ....support.cache import code_version
 from ....support.weight_formats import WeightFormat
 from ...state import Executable, Runner
 from ...toolchain import load_library
+from .binding import Binding
 from .kernels import Frame, KernelLibrary, Team, native_compiler
 from .record import Record
 from .weights import Weights
@@ -94,7 +95,7 @@ class CBackend:
         }
         program = ctypes.addressof(c_char.in_dll(library := load_library(path), "ms_main"))
         addresses = {name: ctypes.addressof(table) for name, table in tables.items()}
-        binding = record.sizing and team.binding(program, record.sizing)
+        binding = record.sizing and Binding(team.kernels, program, record.sizing, results)
         frame = Frame(program, team.layer, binding=binding and binding.address, **addresses)
         frame.keeps = library, weights, tables  # pyright: ignore[reportAttributeAccessIssue]
         ins, outs = tables["inputs"], tables["outputs"]
@@ -113,9 +114,9 @@ class CBackend:
                     fill(arrays, outputs, record.arena_bytes)
                     return tuple(outputs)
                 binding.bind(arrays)
-                outputs = [binding.allocate(rows, dtype) for rows, dtype in results]
+                outputs = [np.empty(shape, dtype) for shape, dtype in binding.results]
                 fill(arrays, outputs, binding.arena_bytes)
-                return tuple(map(binding.trimmed, outputs, (rows for rows, _ in results)))
+                return binding.trimmed(outputs)
 
         shapes, initial = list(map(tuple, record.inputs)), dict[str, Array]()
         for back, (name, digest) in enumerate(record.parameters.items(), -len(record.parameters)):

@@ -7,8 +7,6 @@ from ctypes import POINTER, c_char_p, c_int64, c_void_p
 from math import prod
 from typing import ClassVar
 
-import numpy as np
-
 from .... import support
 from ....support.arrays import Array, DType, Shape
 from .record import Sizing
@@ -26,7 +24,14 @@ class _Head(ctypes.Structure):
 class Binding:
     """The caller holds the team's lock, from `bind` until it has read the results."""
 
-    def __init__(self, kernels: ctypes.CDLL, program: int, sizing: Sizing) -> None:
+    def __init__(
+        self,
+        kernels: ctypes.CDLL,
+        program: int,
+        sizing: Sizing,
+        outputs: Sequence[tuple[Shape, DType]],
+    ) -> None:
+        """`outputs` has the number of a formula for each size."""
         kernels.ms_binding_create.argtypes = kernels.ms_binding_destroy.argtypes = [c_void_p]
         kernels.ms_binding_create.restype, kernels.ms_binding_destroy.restype = c_void_p, None
         kernels.ms_bind.argtypes, kernels.ms_bind.restype = [c_void_p, c_void_p], c_char_p
@@ -34,14 +39,13 @@ class Binding:
         if not self.address:
             raise MemoryError("the model's sizes")
         weakref.finalize(self, kernels.ms_binding_destroy, self.address).atexit = False
-        self._kernels, self._sizing = kernels, sizing
+        self._kernels, self._sizing, self._outputs = kernels, sizing, outputs
         self._head = _Head.from_address(self.address)
         self._given = (c_int64 * len(sizing.sources))()
         self._bound: list[Shape] | None = None
-
-    @property
-    def arena_bytes(self) -> int:
-        return self._head.arena_bytes
+        self.arena_bytes = 0
+        self.results: list[tuple[Shape, DType]] = []
+        """The outputs, with room for whichever branches the run takes."""
 
     def bind(self, arrays: Sequence[Array]) -> None:
         """Raises `InputSizeError` if the program does not hold for the shapes of these inputs."""
@@ -55,16 +59,14 @@ class Binding:
                 raise support.InputSizeError(f"{demand}, but {size} != {sizes[row]}")
         if refusal:
             raise support.InputSizeError(refusal.decode(errors="replace"))
+        peaks, self.arena_bytes = self._head.peaks, self._head.arena_bytes
+        self.results = [(tuple(max(peaks[i], 0) for i in rows), t) for rows, t in self._outputs]
         self._bound = shapes
 
-    def allocate(self, rows: Shape, dtype: DType) -> Array:
-        """An output, with room for whichever branches the run takes."""
-        peaks = self._head.peaks
-        return np.empty([max(peaks[row], 0) for row in rows], dtype)
-
-    def trimmed(self, output: Array, rows: Shape) -> Array:
-        """What the run has written of it."""
-        sizes = self._head.sizes
-        if (shape := tuple([sizes[row] for row in rows])) == output.shape:
-            return output
-        return output.reshape(-1)[: prod(shape)].reshape(shape).copy()
+    def trimmed(self, outputs: Sequence[Array]) -> tuple[Array, ...]:
+        """What the run has written of each."""
+        if not self._sizing.has_flags:
+            return tuple(outputs)
+        shapes = ([self._head.sizes[row] for row in rows] for rows, _ in self._outputs)
+        pairs = zip(outputs, shapes, strict=True)
+        return tuple(y.reshape(-1)[: prod(shape)].reshape(shape).copy() for y, shape in pairs)

@@ -16,8 +16,6 @@ from .... import support
 from ....support.cache import code_version
 from ....support.lock import ProcessLock
 from ...toolchain import Compiler, load_library
-from .binding import Binding
-from .record import Sizing
 
 _MOST_PIECES = 5
 _PATIENCE_NS = 100_000_000
@@ -85,7 +83,7 @@ class Team:
     """Its runs take turns, as each uses all the threads and the one arena."""
 
     def __init__(self, library: Path, threads: int | None) -> None:
-        self._kernels = kernels = load_library(library)
+        self.kernels = kernels = load_library(library)
         kernels.ms_pool_create.argtypes, kernels.ms_pool_create.restype = [c_int], c_void_p
         kernels.ms_pool_destroy.argtypes, kernels.ms_pool_destroy.restype = [c_void_p], None
         kernels.ms_pool_run.argtypes, kernels.ms_pool_run.restype = [c_void_p] * 3, c_char_p
@@ -109,19 +107,16 @@ class Team:
 
     @property
     def threads(self) -> int:
-        return self._kernels.ms_pool_threads(self._pool)
-
-    def binding(self, program: int, sizing: Sizing) -> Binding:
-        return Binding(self._kernels, program, sizing)
+        return self.kernels.ms_pool_threads(self._pool)
 
     def run(self, frame: Frame, arena_bytes: int) -> None:
         """The caller holds the lock."""
-        frame.arena = arena = self._kernels.ms_pool_arena(self._pool, arena_bytes)
+        frame.arena = arena = self.kernels.ms_pool_arena(self._pool, arena_bytes)
         if not arena:
             raise MemoryError(f"the model's temporaries take {arena_bytes} bytes")
         is_main = threading.current_thread() is threading.main_thread()
         frame.step, frame.patience_ns = 0, _PATIENCE_NS if is_main else 0
-        while error := self._kernels.ms_pool_run(self._pool, self._walk, ctypes.addressof(frame)):
-            if (failure := self._kernels.ms_pool_failure(self._pool)) != _INTERRUPTED:
+        while error := self.kernels.ms_pool_run(self._pool, self._walk, ctypes.addressof(frame)):
+            if (failure := self.kernels.ms_pool_failure(self._pool)) != _INTERRUPTED:
                 kind = support.GuardError if failure == _BAD_SIZE else support.MsOptError
                 raise kind(error.decode(errors="replace"))

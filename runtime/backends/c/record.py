@@ -22,6 +22,7 @@ class Sizing(NamedTuple):
     """For each symbol that is given, the input and the axis that has it."""
     dependent: list[tuple[int, int, int, str]]
     """Each other symbolic axis, with the number of its formula and the words that demand it."""
+    has_flags: bool
 
 
 class Record(NamedTuple):
