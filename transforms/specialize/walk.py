@@ -137,7 +137,7 @@ class Specializer:
         with noting_guards() as guards:
             value = self._folded(op, _builder(op))
         if value is None:
-            return
+            return None if isinstance(op, ms.DynamicOp) else self._note(op, guards)
         built: list[Operation] = []
         while (previous := previous.next_op if previous else block.first_op) and previous is not op:
             built.append(previous)

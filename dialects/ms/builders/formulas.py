@@ -3,17 +3,19 @@
 from collections.abc import Callable
 
 from ... import ms
-from ..sizes.dims import Dim, exact_quotient, is_at_most, maximum, minimum
-from ..sizes.guards import Guard
+from ..sizes.dims import Dim, exact_quotient, maximum, minimum
+from ..sizes.guards import Guard, may_hold
 
 
-def _floor_quotient(a: Dim, b: Dim) -> Dim | None:
-    return a // b if is_at_most(1, b) else exact_quotient(a, b)
+def _may_round_down(a: Dim, b: Dim) -> bool:
+    """A division that rounds towards zero does, if it is assumed that no side is negative."""
+    return may_hold(1, "<=", b, assumed=True) and may_hold(0, "<=", a, assumed=True)
 
 
 def _quotient(a: Dim, b: Dim) -> Dim | None:
-    """It rounds towards zero, which is down unless it is negative."""
-    return _floor_quotient(a, b) if is_at_most(0, a) else exact_quotient(a, b)
+    if isinstance(b, int) and (exact := exact_quotient(a, b)) is not None:
+        return exact
+    return a // b if _may_round_down(a, b) else None
 
 
 _UNARY: dict[type[ms.PrimitiveOp], Callable[[Dim], Dim]] = {
@@ -27,9 +29,9 @@ _BINARY: dict[type[ms.PrimitiveOp], Callable[[Dim, Dim], Dim | None]] = {
     ms.MinimumOp: minimum,
     ms.MaximumOp: maximum,
     ms.DivOp: _quotient,
-    ms.FloorDivOp: _floor_quotient,
-    ms.ModOp: lambda a, b: a % b if is_at_most(0, a) and is_at_most(1, b) else None,
-    ms.FloorModOp: lambda a, b: a % b if is_at_most(1, b) else None,
+    ms.FloorDivOp: lambda a, b: a // b if _may_round_down(0, b) else None,
+    ms.ModOp: lambda a, b: a % b if _may_round_down(a, b) else None,
+    ms.FloorModOp: lambda a, b: a % b if _may_round_down(0, b) else None,
     ms.EqualOp: lambda a, b: Guard(a, "==", b).decided,
     ms.NotEqualOp: lambda a, b: None if (same := Guard(a, "==", b).decided) is None else not same,
     ms.LessEqualOp: lambda a, b: Guard(a, "<=", b).decided,

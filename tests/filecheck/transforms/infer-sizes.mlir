@@ -20,6 +20,20 @@ func.func @arithmetic_on_shapes(%x: tensor<?x?x8xf32> {ms.axes = #ms.dims<batch,
   func.return %y, %steps : tensor<?x2x4xf32>, tensor<?xi64>
 }
 
+// This division rounds towards zero, so its formula needs a dividend that is not negative.
+// CHECK-LABEL: @quotient
+// CHECK-NEXT:    ms.guard 3 <= x_0
+// CHECK-NEXT:    ms.dim [(x_0 + 1) floordiv 2 - 2]
+func.func @quotient(%x: tensor<?xf32>) -> tensor<i64> {
+  %shape = ms.shape %x
+  %three = ms.constant 3 : tensor<1xi64>
+  %two = ms.constant 2 : tensor<1xi64>
+  %rest = ms.sub %shape, %three
+  %half = ms.div %rest, %two
+  %y = ms.reshape %half []
+  func.return %y : tensor<i64>
+}
+
 // Sizes that broadcast are assumed to be equal, and the later symbol goes.
 // CHECK-LABEL: @equal(
 // CHECK-SAME:    %y: tensor<?xf32, #ms.dims<n>> {ms.axes = #ms.dims<m>}
