@@ -104,9 +104,9 @@ class Builds:
         def run(arrays: Sequence[Array]) -> tuple[Array, ...]:
             for index, axis, size in fixed:
                 if (found := arrays[index].shape[axis]) != size:
-                    name, label = self._signature.required[index].name, self._signature.axes[index]
+                    spec = self._signature.required[index]
                     raise support.InputSizeError(
-                        f'input "{name}", axis {axis} ({label[axis]}): '
+                        f'input "{spec.name}", axis {axis} ({spec.dims[axis]}): '
                         f"its size must be {size}, but is {found}"
                     )
             return executable.run(arrays)

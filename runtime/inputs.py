@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from operator import index
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from numpy.typing import ArrayLike
 
@@ -13,20 +13,35 @@ InputShapes = Mapping[str, Sequence[int]]
 """Shapes by the name of an input, or by `input0`, `input1` and so on."""
 
 
-class Input(NamedTuple):
+class _Fields(NamedTuple):
+    name: str
+    shape: tuple[int | None, ...]
+    dtype: DType
+
+
+class _Tensor(_Fields):
+    """It unpacks as its name, its shape and its element type."""
+
+    _dims: tuple[int | str, ...] | None = None
+
+    @property
+    def dims(self) -> tuple[int | str, ...]:
+        """The shape, with a name or a formula for each size that is None there."""
+        return self._dims or tuple("?" if size is None else size for size in self.shape)
+
+    @classmethod
+    def with_dims(cls, name: str, dims: Sequence[int | str], dtype: DType) -> Self:
+        tensor = cls(name, tuple(None if isinstance(size, str) else size for size in dims), dtype)
+        tensor._dims = tuple(dims)
+        return tensor
+
+
+class Input(_Tensor):
     """One input of a model. A size of None is taken from the array of each call."""
 
-    name: str
-    shape: tuple[int | None, ...]
-    dtype: DType
 
-
-class Output(NamedTuple):
+class Output(_Tensor):
     """One output of a model. A size of None depends on the call."""
-
-    name: str
-    shape: tuple[int | None, ...]
-    dtype: DType
 
 
 class Signature(NamedTuple):
@@ -36,8 +51,6 @@ class Signature(NamedTuple):
     optional: dict[int, Input]
     """Those that have a default, by their position among all, in order."""
     outputs: tuple[Output, ...] = ()
-    axes: tuple[tuple[int | str, ...], ...] = ()
-    """The shape of each required input, with a name or a formula for each dynamic size."""
 
     def arranged(
         self, named: Mapping[str, ArrayLike]

@@ -11,7 +11,7 @@ from xdsl.dialects.func import FuncOp
 from .. import importers
 from ..dialects import ms
 from ..dialects.diagnostics import MsOptError, describe, source_name, verify_module
-from ..dialects.ms.core.function import declared_axes, name_outputs, sole_return
+from ..dialects.ms.core.function import declared_axes, name_outputs, output_axes, sole_return
 from ..dialects.ms.core.types import with_none
 from ..dialects.ms.sizes.calls import CallSizes
 from ..importers.common.graph import NOTHING_TO_KEEP
@@ -85,10 +85,11 @@ def keep_values(module: ModuleOp, names: Sequence[str]) -> None:
 def inputs_of(module: ModuleOp) -> tuple[Input, ...]:
     function = ms.entry_function(module)
     inputs: list[Input] = []
-    for name, value in zip(ms.input_names(function), function.args, strict=True):
+    described = ms.input_names(function), function.args, ms.input_axes(function)
+    for name, value, axes in zip(*described, strict=True):
         if not ms.is_tensor(value):
             raise MsOptError(f'input "{name}" must be a tensor of numbers, but is {value.type}')
-        inputs.append(Input(name, with_none(ms.shape_of(value)), ms.dtype_of(value)))
+        inputs.append(Input.with_dims(name, labels(ms.dims_of(value), axes), ms.dtype_of(value)))
     return tuple(inputs)
 
 
@@ -100,20 +101,21 @@ def signature_of(module: ModuleOp) -> Signature:
             others = [x.name for at, x in optional.items() if at != op.position]
             if optional.setdefault(op.position, spec) != spec or op.key in others:
                 raise MsOptError(f"{describe(op)}: another input has that name or that position")
-    required, axes = inputs_of(module), labels(ms.input_axes(ms.entry_function(module)))
-    return Signature(required, dict(sorted(optional.items())), outputs_of(module), axes)
+    return Signature(inputs_of(module), dict(sorted(optional.items())), outputs_of(module))
 
 
-def labels(axes: Sequence[ms.Dims]) -> tuple[tuple[int | str, ...], ...]:
-    return tuple(tuple(n if isinstance(n, int) else str(n) for n in dims) for dims in axes)
+def labels(sizes: ms.Dims, named: ms.Dims) -> list[int | str]:
+    """The numbers among the sizes, and the others under their names."""
+    pairs = zip(with_none(sizes), named, strict=True)
+    return [str(name) if size is None else size for size, name in pairs]
 
 
 def outputs_of(module: ModuleOp) -> tuple[Output, ...]:
     function = ms.entry_function(module)
-    results = zip(ms.output_names(function), function.function_type.outputs, strict=True)
+    described = ms.output_names(function), function.function_type.outputs, output_axes(function)
     return tuple(
-        Output(name, with_none(ms.dims_of(x)), ms.dtype_of(x))
-        for name, x in results
+        Output.with_dims(name, labels(ms.dims_of(x), axes), ms.dtype_of(x))
+        for name, x, axes in zip(*described, strict=True)
         if ms.is_tensor(x)
     )
 

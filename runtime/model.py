@@ -110,8 +110,6 @@ class CompiledModel:
     """The name, shape and element type of each input, in the order of a call's arguments."""
     optional_inputs: tuple[Input, ...]
     """The same for the inputs that have a default."""
-    axes: dict[str, tuple[int | str, ...]]
-    """By the name of an input, its shape with a name or a formula for each dynamic size."""
 
     def __init__(
         self,
@@ -123,7 +121,6 @@ class CompiledModel:
     ) -> None:
         signature = source.signature
         self.inputs, self.optional_inputs = signature.required, tuple(signature.optional.values())
-        self.axes = {x.name: axes for x, axes in zip(self.inputs, signature.axes, strict=False)}
         self._source, self._backend, self._optimize = source, backend, optimize
         self._passes, self._state, self._files = tuple(passes), State(), MappedFiles()
         # The cache could not notice a change to the code of somebody's pass.

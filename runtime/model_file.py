@@ -9,7 +9,7 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from .. import support
 from ..support.arrays import Shape, dtype_named
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from xdsl.dialects.builtin import ModuleOp
 
     from .source import Source
+
+T = TypeVar("T", Input, Output)
 
 _REMEMBERED_BYTES = 1 << 20
 """A smaller file is hashed as soon as its fingerprint is looked up."""
@@ -102,12 +104,11 @@ class ModelFile:
         if (inputs := find(contents.key, ".json")) is None:
             return False
         self.contents, self.files = contents, files
-        required, optional, outputs, axes = json.loads(inputs.read_bytes())
+        required, optional, outputs = json.loads(inputs.read_bytes())
         self.signature = Signature(
-            tuple(map(_from_json, required)),
-            {int(at): _from_json(x) for at, x in optional.items()},
-            tuple(Output(*_from_json(x)) for x in outputs),
-            tuple(map(tuple[int | str, ...], axes)),
+            tuple(_from_json(Input, *x) for x in required),
+            {at: _from_json(Input, *x) for at, x in optional},
+            tuple(_from_json(Output, *x) for x in outputs),
         )
         return True
 
@@ -118,7 +119,9 @@ class ModelFile:
         if not contents.has(fingerprints.values()):
             return  # A file has just changed, or more are still to be read.
         self.contents = contents
-        inputs = json.dumps(self.signature, default=lambda dtype: dtype.name)
+        required, optional, outputs = self.signature
+        by_position = [(at, _to_json(x)) for at, x in optional.items()]
+        inputs = json.dumps([[*map(_to_json, required)], by_position, [*map(_to_json, outputs)]])
         store(contents.key, ".json", lambda new: new.write_text(inputs))
         store(self._listing_key(), ".json", lambda new: new.write_text(json.dumps(names)))
 
@@ -144,9 +147,12 @@ class ModelFile:
         return Contents(key, by_fingerprint)
 
 
-def _from_json(fields: tuple[str, list[int | None], str]) -> Input:
-    name, shape, dtype = fields
-    return Input(name, tuple(shape), dtype_named(dtype))
+def _to_json(tensor: Input | Output) -> object:
+    return tensor.name, tensor.dims, tensor.dtype.name
+
+
+def _from_json(kind: type[T], name: str, dims: list[int | str], dtype: str) -> T:
+    return kind.with_dims(name, dims, dtype_named(dtype))
 
 
 def _fingerprint(path: Path) -> str:

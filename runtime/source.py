@@ -16,7 +16,6 @@ from ..dialects import ms
 from ..dialects.diagnostics import MsOptError, verify_module
 from ..dialects.ms.builders import UnknownSizeError
 from ..dialects.ms.core.function import believed
-from ..dialects.ms.core.types import with_none
 from ..importers.common.control_flow import OTHER_RANK
 from ..importers.common.files import depends_on_code, files_read
 from ..importers.common.graph import axes_of, input_sizes
@@ -28,7 +27,7 @@ from ..support.places import place
 from ..transforms.convert_nnrt_to_ms import ConvertNnrtToMsPass
 from ..transforms.inline import adopt_upstream_ops
 from ..transforms.specialize import bind_optional_inputs, specialize
-from .inputs import Input, InputShapes, Signature, static_shapes
+from .inputs import Input, InputShapes, Output, Signature, static_shapes
 from .loading import (
     blaming_inputs,
     inputs_of,
@@ -169,12 +168,12 @@ class _ImportedPerShape:
         declared = declared_inputs(path)
         with place(path):
             self._shapes = shapes = input_sizes(declared, input_shapes, dims or {})
-        required = tuple(
-            Input(each.name, with_none(shape), each.type.dtype)
-            for each, shape in zip(declared, shapes, strict=True)
-        )
         axes = believed([each.name for each in declared], axes_of(declared, shapes))
-        self.signature = Signature(required, {}, (), labels(axes))
+        required = tuple(
+            Input.with_dims(each.name, labels(shape, named), each.type.dtype)
+            for each, shape, named in zip(declared, shapes, axes, strict=True)
+        )
+        self.signature = Signature(required, {})
         self.path: Path | None = path
         self._file, self._keep = ms.WeightsFile.at(path), keep
         self._files = {self._file}
@@ -190,6 +189,6 @@ class _ImportedPerShape:
         )
         bind_optional_inputs(module, optional)
         self._files.update(ms.weights_files(module))
-        outputs = (x._replace(shape=(None,) * len(x.shape)) for x in outputs_of(module))
+        outputs = (Output(x.name, (None,) * len(x.shape), x.dtype) for x in outputs_of(module))
         self.signature = self.signature._replace(outputs=tuple(outputs))
         return module

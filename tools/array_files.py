@@ -139,8 +139,10 @@ def check_array_name(path: Path) -> None:
         )
 
 
-def write_arrays(path: Path, prefix: str, arrays: Sequence[Array]) -> None:
-    """Saves them as `<prefix>0`, `<prefix>1` and so on, or else the only one as an `.npy` file."""
+def write_arrays(
+    path: Path, prefix: str, arrays: Sequence[Array], names: Sequence[str] = ()
+) -> None:
+    """Saves them by name, or as `<prefix>0`, `<prefix>1`..., or the only one as an `.npy` file."""
     is_lone = path.suffix.lower() == ".npy"
     if is_lone and len(arrays) != 1:
         raise support.MsOptError(
@@ -151,5 +153,6 @@ def write_arrays(path: Path, prefix: str, arrays: Sequence[Array]) -> None:
             return npy.write_array(file, without_bf16(arrays[0]), allow_pickle=False)
         with ZipFile(file, "w") as archive:
             for index, array in enumerate(arrays):
-                with archive.open(f"{prefix}{index}.npy", "w", force_zip64=True) as member:
+                name = names[index] if names else f"{prefix}{index}"
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                     npy.write_array(member, without_bf16(array), allow_pickle=False)

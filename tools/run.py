@@ -34,6 +34,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         "default: print a summary of each",
     )
     parser.add_argument(
+        "--output-names", action="store_true", help="use the model's own names for its outputs"
+    )
+    parser.add_argument(
         "--keep",
         action="append",
         metavar="NAME",
@@ -81,11 +84,12 @@ def _run(args: argparse.Namespace) -> None:
             print(report, file=sys.stderr)
         reports = [_benchmark(args, model, backend, call)] if args.benchmark else []
         reports += [_profile(args, compiled, backend, call)] if args.profile else []
+    names = [x.name if args.output_names else f"output{i}" for i, x in enumerate(model.outputs)]
     if args.output is not None:
-        write_arrays(args.output, "output", outputs)
+        write_arrays(args.output, "output", outputs, names)
     else:
-        for index, array in enumerate(outputs):
-            print(f"output{index}: {_summary(array)}")
+        for name, array in zip(names, outputs, strict=True):
+            print(f"{name}: {_summary(array)}")
     # The arrays may be going to standard output.
     stream = sys.stderr if args.output and is_stream(args.output) else sys.stdout
     for report in reports:

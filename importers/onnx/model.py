@@ -12,9 +12,11 @@ import onnx
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import SSAValue
 
+from ...dialects import ms
 from ...dialects.diagnostics import MsOptError, MsOptWarning
 from ...dialects.ms.constants.data import INLINE_LIMIT
 from ...dialects.ms.core.base import require
+from ...dialects.ms.core.function import set_output_axes
 from ...support.places import place
 from ..common.files import ModelFiles
 from ..common.graph import Declared, Graph, Input, Value
@@ -84,6 +86,7 @@ def read_model(
     walker = _Walker(Graph(files, _inputs(source), input_shapes, keep), functions, _opset(model))
     outputs = walker.outputs(source, _optional_inputs(model))
     module = walker.graph.finish(outputs, [info.name for info in source.output])
+    set_output_axes(ms.entry_function(module), [named_axes(info.type) for info in source.output])
     if stale := list(walker.stale.values()):
         more = f" (and {len(stale) - 1} more)" if stale[1:] else ""
         message = f"{path}: {stale[0]}{more}; using the inferred shape"

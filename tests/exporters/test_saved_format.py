@@ -54,7 +54,7 @@ def test_version_2(backend):
     text = (SAVED / "version2.mlir").read_text(encoding="utf-8")
     assert hashlib.sha256(text.encode()).hexdigest()[:16] == "2d070749641265ab"
     model = compile_model(SAVED / "version2.mlir", backend)
-    assert model.axes["cache"] == ("batch", "past", 4)
+    assert model.inputs[1].dims == ("batch", "past", 4)
     x, cache = np.ones((2, 3, 4), "f4"), np.full((2, 5, 4), 2, "f4")
     for cached, total in [(True, 13 + 28), (False, 3 + 3)]:
         results = model.run({"x": x, "cache": cache, "cached": cached})

@@ -70,7 +70,7 @@ def test_a_length_beyond_the_positions_is_the_inputs_fault(backend):
     assert model(ids[:, :7], ids[:, :7])[0].shape[:2] == (1, 7)
 
 
-JOINED = "g (float[n,2] x, float[n,2] y) => (float[?,2] both) { both = Concat <axis = 0> (x, y) }"
+JOINED = "g (float[n,2] x, float[n,2] y) => (float[m,2] both) { both = Concat <axis = 0> (x, y) }"
 
 
 def test_one_name_for_two_sizes(saved, backend):
@@ -100,7 +100,7 @@ def test_a_sum_of_nothing(saved, backend):
 
 def test_names(saved):
     model = compile_model(path := saved(JOINED), "numpy", keep=["x"])
-    assert model.axes == {"x": ("n", 2), "y": ("n", 2)}
+    assert [x.dims for x in (*model.inputs, model.outputs[0])] == [("n", 2), ("n", 2), ("m", 2)]
     assert model.outputs == tuple(Output(x, (None, 2), np.dtype("f4")) for x in ("both", "x"))
     assert list(pickle.loads(pickle.dumps(model)).run({"y": [[1.0, 2]], "x": [[3.0, 4]]})) == [
         "both",
@@ -132,6 +132,8 @@ def test_the_tools_fix_sizes_by_name(saved, tmp_path, capsys):
     for model in (path, text):
         assert run.main([str(model), "--backend", "numpy", "--dim", "past=4", "--dim", "n=3"]) == 0
         assert "output0: float32[7]" in capsys.readouterr().out
+    assert run.main([str(text), "--dim", "past=0", "--dim", "n=1", "--output-names"]) == 0
+    assert "y: float32[1]" in capsys.readouterr().out
     assert opt.main([str(text), "--dim", "past=4"]) == 0
     assert "#ms.dims<n + 4>" in capsys.readouterr().out
 

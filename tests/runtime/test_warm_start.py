@@ -102,7 +102,7 @@ def test_a_dynamic_model_is_remembered_with_its_builds_for_exact_shapes(tmp_path
         model, other = compile_model(path), compile_model(path)
         assert model([1.0, 2.0, 3.0], np.ones(3))[0].tolist() == [2, 3, 4]
         assert model([1.0, 2.0], [1.0])[0].tolist() == [2, 3]
-        assert (model.axes["y"], model.outputs[0].name) == (("y_0",), "output0")
+        assert (model.inputs[1].dims, model.outputs[0].name) == (("y_0",), "output0")
     assert model([1.0, 2.0, 3.0], [1.0])[0].tolist() == [2, 3, 4]
     path.write_text(text + "\n")
     with pytest.raises(MsOptError, match="has changed since the model was compiled"):

@@ -14,7 +14,7 @@ from ..sizes.syntax import DimsAttr, symbol_name
 from .attributes import text_of
 from .types import DYNAMIC, dims_of, is_tensor
 
-_NAME, _AXES, _OUTPUTS = "ms.name", "ms.axes", "ms.outputs"
+_NAME, _AXES, _OUTPUTS, _OUTPUT_AXES = "ms.name", "ms.axes", "ms.outputs", "ms.output_axes"
 
 
 def entry_function(module: ModuleOp) -> FuncOp:
@@ -69,6 +69,24 @@ def name_outputs(function: FuncOp, names: Mapping[int, str]) -> None:
         listed[index] = name if name and name not in listed else listed[index]
     if listed != output_names(function):
         function.attributes[_OUTPUTS] = ArrayAttr(map(StringAttr, listed))
+
+
+def output_axes(function: FuncOp) -> list[Dims]:
+    """For each output, its symbolic sizes, or else the source model's names for them."""
+    listed = function.attributes.get(_OUTPUT_AXES)
+    items = cast(ArrayAttr[Attribute], listed).data if isinstance(listed, ArrayAttr) else ()
+    given = {index: x.data for index, x in enumerate(items) if isinstance(x, DimsAttr)}
+    axes: list[Dims] = []
+    for index, result in enumerate(function.function_type.outputs):
+        typed = dims_of(result) if is_tensor(result) else ()
+        named = given[index] if len(given.get(index, ())) == len(typed) > 0 else typed
+        axes.append(tuple(m if n == DYNAMIC else n for n, m in zip(typed, named, strict=True)))
+    return with_names(output_names(function), axes)
+
+
+def set_output_axes(function: FuncOp, axes: Sequence[Dims]) -> None:
+    if any(any(symbols_in(*dims)) for dims in axes):
+        function.attributes[_OUTPUT_AXES] = ArrayAttr(map(DimsAttr, axes))
 
 
 def input_dims(function: FuncOp) -> list[Dims]:

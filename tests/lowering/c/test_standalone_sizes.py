@@ -19,7 +19,7 @@ BERT = MODELS / "onnx/dynamic-bert-legacy/model.onnx"
 def test_the_example_embeds_every_length(tmp_path):
     need_sanitizers()
     reference = compile_model(BERT, "numpy")
-    batch, length = reference.axes["input_ids"]
+    batch, length = reference.inputs[0].dims
     dims = "--dim", f"{batch}=1", "--dim", f"{length}=1:16"
     assert ms_compile([str(BERT), *dims, "-o", str(tmp_path)]) == 0
     flags = "-DMS_PLAIN", f"-fsanitize={MEMORY}", "-fno-sanitize-recover=all", "-pthread", "-I."
