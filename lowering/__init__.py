@@ -11,17 +11,20 @@ if TYPE_CHECKING:
 __all__ = ["get_all_passes"]
 
 _PASSES = {
-    "convert-ms-to-kernel": "ConvertMsToKernelPass",
-    "kernel-legalize": "LegalizePass",
-    "kernel-pack-weights": "PackWeightsPass",
-    "kernel-plan-memory": "PlanMemoryPass",
+    "convert-ms-to-kernel": "kernels.ConvertMsToKernelPass",
+    "derive-kv-cache": "generation.DeriveKvCachePass",
+    "kernel-legalize": "kernels.LegalizePass",
+    "kernel-pack-weights": "kernels.PackWeightsPass",
+    "kernel-plan-memory": "kernels.PlanMemoryPass",
+    "remove-kv-cache": "generation.RemoveKvCachePass",
 }
 
 
-def _load(class_name: str) -> "type[ModulePass]":
-    return getattr(import_module(".kernels", __name__), class_name)
+def _load(path: str) -> "type[ModulePass]":
+    package, name = path.split(".")
+    return getattr(import_module(f".{package}", __name__), name)
 
 
 def get_all_passes() -> dict[str, Callable[[], "type[ModulePass]"]]:
     """Lazy factories by name, as `xdsl-opt` takes them."""
-    return {name: partial(_load, class_name) for name, class_name in _PASSES.items()}
+    return {name: partial(_load, path) for name, path in _PASSES.items()}

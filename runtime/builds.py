@@ -62,6 +62,12 @@ class Builds:
         self._note_obstacle()
         return results
 
+    def general(self) -> Runner:
+        """The build for all sizes, for a caller that can use no other."""
+        if (runner := self._general(())) is None:
+            raise support.MsOptError(str(self.obstacle))
+        return runner
+
     def _general(self, given: tuple[str, ...]) -> Runner | None:
         try:
             return None if self.obstacle else self._runner((None, given))

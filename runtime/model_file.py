@@ -53,7 +53,9 @@ class ModelFile:
         input_shapes: Mapping[str, Shape],
         keep: Sequence[str] = (),
         dims: Mapping[str, int] | None = None,
+        part: str | None = None,
     ) -> None:
+        """With a `part`, the model is a decoder, and stands for that function of its step."""
         self.path: Path | None = path
         self.signature: Signature
         self.contents: Contents | None = None
@@ -62,6 +64,7 @@ class ModelFile:
         """All that it is read from."""
         self._given, self._absolute, self._shapes = path, path.absolute(), input_shapes
         self._keep, self._dims = list(keep), dict(dims or {})
+        self._part = part
         self._source: Source | None = None
         # With any trouble here, the model is read and speaks for itself.
         with suppress(OSError):
@@ -94,7 +97,7 @@ class ModelFile:
         from .source import open_file
 
         with collecting_rarely():
-            return open_file(path, self._shapes, self._keep, self._dims)
+            return open_file(path, self._shapes, self._keep, self._dims, self._part)
 
     def _recall(self) -> bool:
         if (listing := find(self._listing_key(), ".json")) is None:
@@ -138,6 +141,7 @@ class ModelFile:
             repr(self._shapes),
             repr(self._keep),
             repr(self._dims),
+            repr(self._part),
         ]
         folders = self._absolute.parent.resolve(), self._absolute.resolve().parent
         by_fingerprint: dict[str, Path] = {}

@@ -10,7 +10,9 @@ from typing import Protocol
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
 from xdsl.printer import Printer
+from xdsl.rewriter import Rewriter
 
 from ..dialects import ms
 from ..dialects.diagnostics import MsOptError, verify_module
@@ -21,6 +23,7 @@ from ..importers.common.files import depends_on_code, files_read
 from ..importers.common.graph import axes_of, input_sizes
 from ..importers.readers import declared_inputs
 from ..importers.text.reading import parse
+from ..lowering.generation import lower_to_step
 from ..lowering.sizes import settle_sizes
 from ..support.errors import ChangedFileError
 from ..support.places import place
@@ -83,7 +86,11 @@ def open_source(
 
 
 def open_file(
-    path: Path, input_shapes: InputShapes, keep: Sequence[str], dims: Mapping[str, int]
+    path: Path,
+    input_shapes: InputShapes,
+    keep: Sequence[str],
+    dims: Mapping[str, int],
+    part: str | None,
 ) -> tuple[Source, dict[Path, str | None]]:
     """Also gives the fingerprint of each file that was read, or None if more may be read later."""
     with files_read() as read:
@@ -91,6 +98,7 @@ def open_file(
             if is_text(path):
                 read[path.absolute()] = ms.WeightsFile.at(path)
         source = open_source(path, input_shapes, keep, dims)
+        source = source if part is None else _part_of_step(source, part)
         for op in source.template.walk() if isinstance(source, Loaded) else ():
             if op.__module__.partition(".")[0] not in ("ms_opt", "xdsl"):
                 depends_on_code(op)
@@ -99,6 +107,17 @@ def open_file(
     if is_text(path):
         read |= {file.path: file.pinned() for file in ms.weights_files(source.template)}
     return source, {name: file.fingerprint for name, file in read.items()}
+
+
+def _part_of_step(decoder: Source, name: str) -> Source:
+    with place(decoder.path):
+        module = decoder.template if isinstance(decoder, Loaded) else decoder.module(None)
+        lower_to_step(module)
+        for function in [op for op in module.ops if isinstance(op, FuncOp)]:
+            if function.sym_name.data != name:
+                Rewriter.erase_op(function)
+        verify_module(module)
+        return Loaded(signature_of(module), decoder.path, module)
 
 
 def general_module(source: Source) -> ModuleOp:

@@ -16,7 +16,16 @@ from .buffers import (
     packed_shape,
     root_of,
 )
-from .dense import MAX_HEAD_SIZE, Activation, AttentionOp, MatMulOp, NormOp, PackOp, SoftmaxOp
+from .dense import (
+    MAX_HEAD_SIZE,
+    Activation,
+    AttentionOp,
+    MatMulOp,
+    NormOp,
+    PackOp,
+    RotaryOp,
+    SoftmaxOp,
+)
 from .image import (
     MAX_DEPTHWISE_TAPS,
     AvgPool2dOp,
@@ -79,6 +88,7 @@ __all__ = [
     "NormOp",
     "PackOp",
     "ReduceOp",
+    "RotaryOp",
     "ScatterOp",
     "SizeOp",
     "SoftmaxOp",
@@ -118,6 +128,7 @@ Kernel = Dialect(
         NormOp,
         PackOp,
         ReduceOp,
+        RotaryOp,
         ScatterOp,
         SizeOp,
         SoftmaxOp,

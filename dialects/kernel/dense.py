@@ -5,7 +5,7 @@ from typing import Literal
 
 from xdsl.irdl import AttrSizedOperandSegments, irdl_op_definition, operand_def, opt_operand_def
 
-from ..ms.core.attributes import FLAG, FLOAT, attribute, choice
+from ..ms.core.attributes import FLAG, FLOAT, INT, attribute, choice
 from ..ms.core.base import require
 from ..ms.core.types import BOOL
 from ..ms.sizes.dims import divides, is_at_most
@@ -98,6 +98,8 @@ class AttentionOp(KernelOp):
     fill = attribute(FLOAT, -inf)
     nan_to_zero = attribute(FLAG, False)
     softcap = attribute(FLOAT, 0.0)
+    causal = attribute(FLAG, False)
+    window = attribute(INT, 0)
     irdl_options = (AttrSizedOperandSegments(as_property=True),)
 
     def check(self) -> None:
@@ -135,6 +137,28 @@ class NormOp(KernelOp):
         require_buffer("the input", self.input, shape, dense_rows=True)
         require_buffer("gamma", self.gamma, shape[-1:], dense=True)
         require_buffer("beta", self.beta, shape[-1:], dense=True)
+        require_buffer("out", self.out, shape, dense_rows=True)
+
+
+@irdl_op_definition
+class RotaryOp(KernelOp):
+    """`ms.rotary`, with `cos` and `sin` for every row."""
+
+    name = "kernel.rotary"
+    input = operand_def()
+    cos = operand_def()
+    sin = operand_def()
+    out = operand_def()
+    interleaved = attribute(FLAG, False)
+
+    def check(self) -> None:
+        *rows, width = shape = ranked("the input", self.input, 1).shape
+        turning = ranked("cos", self.cos, 1).shape[-1]
+        fits = divides(2, turning) and is_at_most(turning, width)
+        require(fits, f"cannot turn {turning} of {width} elements")
+        require_buffer("the input", self.input, shape, dense_rows=True)
+        require_buffer("cos", self.cos, (*rows, turning), dense_rows=True)
+        require_buffer("sin", self.sin, (*rows, turning), dense_rows=True)
         require_buffer("out", self.out, shape, dense_rows=True)
 
 

@@ -66,6 +66,7 @@ from .ops.binary import (
     SubOp,
 )
 from .ops.bitwise import BitwiseAndOp, BitwiseOrOp, BitwiseXorOp, ShiftLeftOp, ShiftRightOp
+from .ops.cache import CacheAppendOp
 from .ops.conv_transpose import Conv2dTransposeOp
 from .ops.detection import DetectionPostProcessOp
 from .ops.dynamic import (
@@ -100,6 +101,7 @@ from .ops.reduce import (
     SoftmaxOp,
 )
 from .ops.resize import ResizeOp
+from .ops.rotary import RotaryOp
 from .ops.scatter import ScatterElementsOp, ScatterNdOp, ScatterOp
 from .ops.search import ArgMaxOp, ArgMinOp, ArgReduceOp, NonZeroOp, TopKOp
 from .ops.state import (
@@ -197,6 +199,7 @@ __all__ = [
     "BitwiseOrOp",
     "BitwiseXorOp",
     "BroadcastOp",
+    "CacheAppendOp",
     "CastOp",
     "CeilOp",
     "ComparisonOp",
@@ -303,6 +306,7 @@ __all__ = [
     "ReshapeOp",
     "ResizeOp",
     "RmsNormOp",
+    "RotaryOp",
     "RoundOp",
     "RsqrtOp",
     "ScatterElementsOp",

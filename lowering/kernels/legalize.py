@@ -179,6 +179,8 @@ def _refuse_what_needs_numbers(function: FuncOp) -> None:
 
 
 def _keeps(op: Operation) -> bool:
+    if isinstance(op, ms.RotaryOp):
+        return ms.dtype_of(op.result) == F32 and ms.has_elements(op.result)
     return _has_kernel(op) or has_image_kernel(op)
 
 

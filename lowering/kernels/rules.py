@@ -93,6 +93,22 @@ def _norm(op: ms.NormOp, s: Lowering) -> None:
     )
 
 
+def _rotary(op: ms.RotaryOp, s: Lowering) -> None:
+    shape = (*ms.dims_of(op.input)[:-1], ms.dims_of(op.cos)[-1])
+    cos, sin = (s.operand(s.rows(s[table]).broadcast(shape)) for table in (op.cos, op.sin))
+    x, out = s.rows_operand(op.input), s.operand(s.allocate(op.result))
+    s.emit(kernel.RotaryOp(x, cos, sin, out=out, interleaved=op.interleaved))
+
+
+def _cache_append(op: ms.CacheAppendOp, s: Lowering) -> None:
+    cache, count = s[op.cache], ms.dims_of(op.rows)[0]
+    last = cache.view.sliced(0, Span(cache.shape[0] - count, count))
+    assert last is not None
+    copy = s.copy(s[op.rows], Buffer(cache.root, last))
+    s.concat_copies += [] if s.has_late_sizes else [copy]
+    s.buffers[op.result] = cache
+
+
 def _axis_last(rank: int, axis: int) -> list[int]:
     return [*range(axis), *range(axis + 1, rank), axis]
 
@@ -178,6 +194,8 @@ RULES: dict[type[Operation], Callable[[Any, Lowering], None]] = {
     ms.ConcatOp: _concat,
     ms.AttentionOp: _attention,
     ms.NormOp: _norm,
+    ms.RotaryOp: _rotary,
+    ms.CacheAppendOp: _cache_append,
     ms.SoftmaxOp: _softmax,
     ms.GatherOp: _gather,
     ms.GatherNdOp: _gather_nd,

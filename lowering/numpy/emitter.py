@@ -168,6 +168,10 @@ class _Emitter:
                     yield self.primitive(op)
                 case ms.AssertOp():
                     yield self.assertion(op)
+                case ms.CacheAppendOp():
+                    yield self.assignment(names := self.declare(op.results), [op.cache])
+                    rows = self.value(op.rows)
+                    yield f"{names[0]}[len({names[0]}) - len({rows}) :] = {rows}"
                 case ms.GuardOp():
                     yield from self.sizes.guard(op)
                 case ms.BindSymbolOp():

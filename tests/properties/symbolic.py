@@ -9,12 +9,14 @@ from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
+from hypothesis import reject
 from hypothesis import strategies as st
 from xdsl.builder import Builder
 from xdsl.rewriter import InsertPoint, Rewriter
 from xdsl.utils.exceptions import VerifyException
 
 from ms_opt.dialects import ms
+from ms_opt.dialects.diagnostics import MsOptError
 from ms_opt.dialects.ms.core.function import set_input_axes
 from ms_opt.dialects.ms.core.types import BF16, BOOL, F32, I64
 from ms_opt.dialects.ms.sizes.calls import CallSizes
@@ -94,7 +96,10 @@ def _as_exported(function, keeps_names):
     if keeps_names:
         set_input_axes(function, call.inputs)
     retype(function.args, [ms.tensor(ms.shape_of(x), ms.dtype_of(x)) for x in function.args])
-    Specializer().function(function)
+    try:
+        Specializer().function(function)
+    except MsOptError:
+        reject()  # The terms of an ms.add_n may now differ in which sizes they know.
 
 
 def _dynamic(op, value):

@@ -13,21 +13,26 @@ from ..infer_sizes import InferSizesPass
 from ..rewrite.driver import MsPass, apply_patterns
 from ..rewrite.fusion import FusionPass
 from ..simplify import SimplifyPass, simplify
+from .causal import AbsorbCausalMask
 from .core import FuseAttentionCore
 from .operands import AbsorbScale, ShareKeyHeads
 from .projections import FuseProjections, GatherToSlice, MakeSequenceFirst
+from .rotary import FuseRotary, WidenRotary
 from .scores import FuseSoftmax, MergeBooleanMasks
 
 __all__ = [
+    "AbsorbCausalMask",
     "AbsorbScale",
     "AttentionFusionPass",
     "FuseAttentionCore",
     "FuseProjections",
+    "FuseRotary",
     "FuseSoftmax",
     "GatherToSlice",
     "MakeSequenceFirst",
     "MergeBooleanMasks",
     "ShareKeyHeads",
+    "WidenRotary",
 ]
 
 
@@ -42,8 +47,9 @@ class AttentionFusionPass(FusionPass):
 
     def fuse(self, module: ModuleOp) -> None:
         for patterns in (
-            [FuseSoftmax(), MergeBooleanMasks(), GatherToSlice()],
+            [FuseSoftmax(), MergeBooleanMasks(), GatherToSlice(), FuseRotary(), WidenRotary()],
             [FuseAttentionCore(), AbsorbScale(), ShareKeyHeads()],
+            [AbsorbCausalMask()],
             [FuseProjections()],
             [MakeSequenceFirst()],
         ):

@@ -16,12 +16,13 @@ from xdsl.pattern_rewriter import PatternRewriter
 from ...dialects import ms
 from ...dialects.ms.core.builder import builder_at, replace
 from ...dialects.ms.sizes.dims import as_numbers, divides, is_at_most
-from ...dialects.ms.views.chains import chain_to, rearrange, view_through
+from ...dialects.ms.views.chains import rearrange, view_through
 from ...dialects.ms.views.view import Axis, Run, View, length, merged
 from ..rewrite.driver import sole_user
 from ..rewrite.fusion import Fusion, need, need_sized, need_static
 from ..rewrite.matcher import Miss
 from .core import regroup
+from .heads import Heads, heads_of
 
 _SWAP = (1, 0, 2)
 
@@ -35,6 +36,7 @@ class _Projection:
     """The linear layer's input as [B, length, width]."""
     heads: int
     columns: ms.Array
+    split: Heads
 
     @property
     def source(self) -> tuple[SSAValue, View]:
@@ -69,8 +71,7 @@ def _rows_and_columns(runs: Sequence[Run], width: int) -> tuple[Axis, Axis] | No
 
 
 def _trace_input(value: SSAValue, role: str) -> _Projection:
-    chain = chain_to(value, ms.ReshapeOp, ms.TransposeOp, ms.SliceOp)
-    source = chain[0].input if chain else value
+    source, chain, *_ = split = heads_of(value)
     if not isinstance(linear := source.owner, ms.LinearOp):
         raise Miss(source, f"gives the {role}, which must come straight from a linear layer")
     need_static(*linear.operands[1:])
@@ -96,7 +97,9 @@ def _trace_input(value: SSAValue, role: str) -> _Projection:
     if columns.max() >= width or length(batch + tokens) * width != ms.count_of(source):
         raise scrambled
     rows = (tuple(Run(size, stride * depth) for size, stride in axis) for axis in (batch, tokens))
-    return _Projection(linear, View((*rows, merged([Run(depth, 1)]))), numbers[1], columns.ravel())
+    return _Projection(
+        linear, View((*rows, merged([Run(depth, 1)]))), numbers[1], columns.ravel(), split
+    )
 
 
 def _trace_output(op: ms.AttentionOp, batch: ms.Dim, heads: int) -> tuple[ms.LinearOp, bool]:
@@ -149,9 +152,14 @@ class FuseProjections(Fusion[ms.AttentionOp, _Projections]):
         need(not op.has_projections, op, "has its projections")
         q = _trace_input(op.q, "queries")
         k, v = _trace_input(op.k, "keys"), _trace_input(op.v, "values")
-        need(q.heads == k.heads == v.heads, op, "has fewer key heads than query heads")
+        need(k.heads == v.heads, op, "has other key heads than value heads")
+        _check_head_ops(op, q, k, v)
         need(q.tokens.shape[0] == k.tokens.shape[0], op, "shares its keys between batches")
-        need(len(v.columns) == len(q.columns), op, "has value heads of another size")
+        need(
+            len(v.columns) * q.heads == len(q.columns) * v.heads,
+            op,
+            "has value heads of another size",
+        )
         need(k.tokens.shape == v.tokens.shape, op, "takes keys and values of different widths")
         return _Projections((q, k, v), *_trace_output(op, q.tokens.shape[0], q.heads))
 
@@ -168,6 +176,7 @@ class FuseProjections(Fusion[ms.AttentionOp, _Projections]):
             fields.update(w_q=_pack(b, [q], "weight"), w_kv=_pack(b, [k, v], "weight"))
         if any(projection.linear.bias for projection in found.inputs):
             fields.update(b_qkv=_pack(b, found.inputs, "bias"))
+        fields.update(_head_fields(b, q, k))
         if op.mask is not None:
             fields.update(mask_type="additive")
         leading, heads = ms.dims_of(op.q)[:2], (q.tokens.shape[0], q.heads)
@@ -178,6 +187,31 @@ class FuseProjections(Fusion[ms.AttentionOp, _Projections]):
         y = b(ms.AttentionOp(tokens[q.source], tokens[k.source], tokens[v.source], **fields))
         y = b.transpose(y, _SWAP) if found.sequence_major else y
         replace(found.output, b.reshape(y, ms.dims_of(found.output.result)), rewriter)
+
+
+def _check_head_ops(op: ms.AttentionOp, q: _Projection, k: _Projection, v: _Projection) -> None:
+    norms = [each.split.norm for each in (q, k) if each.split.norm]
+    if q.heads == k.heads and not any(each.split.norm or each.split.tables for each in (q, k, v)):
+        return
+    need(q.source == k.source == v.source, op, "shares, norms or turns the heads of another input")
+    need(ms.dims_of(op.q)[1] == q.heads, op, "shares, norms or turns heads that have merged")
+    need(not v.split.norm and not v.split.tables, op, "norms or turns its values")
+    alike = len(norms) != 1 and len({norm.epsilon for norm in norms}) <= 1
+    need(alike, op, "norms its queries and its keys differently")
+    turns = [
+        ([(x.value, x.shape) for x in each.split.tables], each.split.interleaved) for each in (q, k)
+    ]
+    need(turns[0] == turns[1], op, "turns its queries and its keys differently")
+
+
+def _head_fields(b: ms.GraphBuilder, q: _Projection, k: _Projection) -> dict[str, Any]:
+    fields: dict[str, Any] = {"kv_head_num": 0 if k.heads == q.heads else k.heads}
+    for name, norm in (("q_gamma", q.split.norm), ("k_gamma", k.split.norm)):
+        if norm is not None:
+            ones = ms.dims_of(norm.input)[-1:], ms.dtype_of(norm.input)
+            fields |= {name: norm.gamma or b.splat(1, *ones), "qk_epsilon": norm.epsilon}
+    tables = (table.build(b) for table in q.split.tables)
+    return fields | dict(zip(("cos", "sin"), tables, strict=False), interleaved=q.split.interleaved)
 
 
 def _pack(b: ms.GraphBuilder, projections: Sequence[_Projection], field: str) -> SSAValue:

@@ -113,6 +113,7 @@ def _is_self_attention(op: ms.AttentionOp) -> bool:
 
 def _check_cross_attention(cross: ms.AttentionOp, first: ms.AttentionOp) -> None:
     need(cross.cross, cross, "is a second self-attention")
+    need(not cross.causal, cross, "is a causal cross-attention")
     need(
         before_reshapes(cross.k) is before_reshapes(cross.v),
         cross,

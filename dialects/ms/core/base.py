@@ -3,10 +3,10 @@
 import inspect
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
-from xdsl.dialects.builtin import DenseArrayBase, i32
+from xdsl.dialects.builtin import I32, DenseArrayBase, i32
 from xdsl.ir import Attribute, Operation, OpResult, SSAValue
 from xdsl.irdl import IRDLOperation, OptionalDef, traits_def, var_result_def
 from xdsl.parser import Parser
@@ -53,6 +53,9 @@ class InferredOp(IRDLOperation):
 
     POSITIONAL_OPERANDS: ClassVar[int | None] = None
     """How many operand fields print without a name. By default, those before an optional one."""
+
+    ADDED_OPERANDS: ClassVar[int] = 0
+    """How many of the last operand fields the first version of the format did not have."""
 
     def __init__(self, *operands: Operands, **attrs: Any) -> None:
         """Takes one argument for each operand field, in order."""
@@ -116,6 +119,17 @@ class InferredOp(IRDLOperation):
         op = cls.create(operands=operands, properties=properties)
         op._infer_results()
         return op
+
+    @classmethod
+    def create(cls, *, properties: Mapping[str, Attribute] = {}, **parts: Any) -> Self:
+        """Generic text from before an op gained optional operands has no sizes for them."""
+        sizes = properties.get(SEGMENT_SIZES)
+        if cls.ADDED_OPERANDS and isinstance(sizes, DenseArrayBase):
+            listed = list(cast(DenseArrayBase[I32], sizes).get_values())
+            if len(listed) + cls.ADDED_OPERANDS == len(cls.get_irdl_definition().operands):
+                padded = DenseArrayBase.from_list(i32, listed + [0] * cls.ADDED_OPERANDS)
+                properties = {**properties, SEGMENT_SIZES: padded}
+        return super().create(properties=properties, **parts)
 
     def verify(self, verify_nested_ops: bool = True) -> None:
         try:

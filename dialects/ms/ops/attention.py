@@ -1,8 +1,9 @@
 """Multi-head attention, with or without the projections around it."""
 
 from collections.abc import Iterable, Sequence
+from itertools import accumulate
 from math import inf
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import AttrSizedOperandSegments, irdl_op_definition, operand_def, opt_operand_def
@@ -22,11 +23,13 @@ from ..core.types import (
     tensor,
 )
 from ..sizes.dims import Dim
-from .binary import AddOp, DivOp, MulOp, SubOp
+from .binary import AddOp, DivOp, LessEqualOp, LessOp, LogicalAndOp, MulOp, SubOp
 from .elementwise import SelectOp
 from .linear import LinearOp, MatMulOp
 from .movement import BroadcastOp, SliceOp
+from .norm import RmsNormOp
 from .reduce import SoftmaxOp
+from .rotary import RotaryOp, check_tables
 from .unary import IsNanOp, TanhOp
 
 MaskType = Literal["binary", "additive"]
@@ -34,6 +37,7 @@ MaskType = Literal["binary", "additive"]
 _BINARY_MASK_PENALTY = -10000.0
 
 _PROJECTION_FIELDS = ("w_qkv", "w_q", "w_kv", "w_o", "b_qkv", "b_o")
+_HEAD_FIELDS = ("cos", "sin", "q_gamma", "k_gamma", "kv_head_num", "interleaved")
 _PROJECTION_ATTRIBUTES = ("head_num", "head_size", "sequence_first", "return_kv")
 
 
@@ -54,6 +58,13 @@ class AttentionOp(CompositeOp):
     is 1 where a query attends, and adds -10000 · (1 - mask). With `nan_to_zero`, a probability
     that is NaN, as in a row that is all -inf, counts as 0. A `softcap` c other than 0 first turns
     each scaled product s into c · tanh(s / c).
+
+    If `causal`, the queries are the last S of the T positions, and keys after a query's own are not
+    kept. With a `window`, it sees only so many, its own included.
+
+    A self-attention with weights may have fewer key heads, `kv_head_num`. Each head of Q and of K
+    then goes through an RMS norm, if there is a `q_gamma` and a `k_gamma`, and through `ms.rotary`,
+    if there is a `cos` and a `sin` of shape [B or 1, 1, S, R].
     """
 
     name = "ms.attention"
@@ -69,7 +80,12 @@ class AttentionOp(CompositeOp):
     pos = opt_operand_def()
     mask = opt_operand_def()
     keep = opt_operand_def()
+    cos = opt_operand_def()
+    sin = opt_operand_def()
+    q_gamma = opt_operand_def()
+    k_gamma = opt_operand_def()
     head_num = attribute(INT, 0)
+    kv_head_num = attribute(INT, 0)
     head_size = attribute(INT, 0)
     scale = attribute(FLOAT, 1.0)
     mask_type: MaskType = attribute(choice(MaskType), "binary")
@@ -78,6 +94,11 @@ class AttentionOp(CompositeOp):
     softcap = attribute(FLOAT, 0.0)
     sequence_first = attribute(FLAG, False)
     return_kv = attribute(FLAG, False)
+    causal = attribute(FLAG, False)
+    window = attribute(INT, 0)
+    interleaved = attribute(FLAG, False)
+    qk_epsilon = attribute(FLOAT, 0.0)
+    ADDED_OPERANDS: ClassVar = 4
     irdl_options = (AttrSizedOperandSegments(as_property=True),)
 
     def __init__(self, q: SSAValue, k: SSAValue, v: SSAValue, **fields: Any) -> None:
@@ -97,6 +118,16 @@ class AttentionOp(CompositeOp):
     def position_bias(self) -> bool:
         """Upstream's `position_bias`."""
         return self.pos is not None
+
+    @property
+    def changes_heads(self) -> bool:
+        """Whether it does more between the projections and the scores than Lite's op can."""
+        return any(getattr(self, name) for name in _HEAD_FIELDS)
+
+    def widths(self) -> tuple[int, int, int]:
+        """Of the projections Q, K and V."""
+        shared = (self.kv_head_num or self.head_num) * self.head_size
+        return self.head_num * self.head_size, shared, shared
 
     def sizes(self) -> tuple[Dim, Dim, Dim, Dim]:
         """B, H, S and T: the shape of the scores."""
@@ -118,7 +149,7 @@ class AttentionOp(CompositeOp):
                 is_sized(value),
                 f"shapes must be static or symbolic, but one is {show(dims_of(value))}",
             )
-        dtype = common_dtype(FLOATS, *self.operands[: None if self.keep is None else -1])
+        dtype = common_dtype(FLOATS, *self._floats())
         if self.has_projections:
             self._check_projections()
         else:
@@ -133,8 +164,12 @@ class AttentionOp(CompositeOp):
             shapes.append((batch, heads, source, self.head_size))
         return [tensor(shape, dtype) for shape in shapes]
 
+    def _floats(self) -> list[SSAValue]:
+        names = (name for name, _ in self.get_irdl_definition().operands if name != "keep")
+        return [x for name in names if (x := getattr(self, name)) is not None]
+
     def _check_heads(self) -> None:
-        for name in (*_PROJECTION_FIELDS, *_PROJECTION_ATTRIBUTES):
+        for name in (*_PROJECTION_FIELDS, *_PROJECTION_ATTRIBUTES, *_HEAD_FIELDS):
             require(not getattr(self, name), f"{name} needs w_o")
         require_shape("q", self.q, (DYNAMIC,) * 4)
         batch, heads, _, depth = dims_of(self.q)
@@ -166,13 +201,33 @@ class AttentionOp(CompositeOp):
         k_width = k_width if self.cross else q_width
         for name, value in (("k", self.k), ("v", self.v)):
             require_shape(name, value, self._input_shape(value, batch, source, k_width))
-        inner = self.head_num * self.head_size
-        require_shape("w_qkv", self.w_qkv, (q_width, 3 * inner))
+        inner, shared, _ = self.widths()
+        if self.changes_heads:
+            self._check_head_fields()
+        require_shape("w_qkv", self.w_qkv, (q_width, inner + 2 * shared))
         require_shape("w_q", self.w_q, (q_width, inner))
         require_shape("w_kv", self.w_kv, (k_width, 2 * inner))
-        require_shape("b_qkv", self.b_qkv, (3 * inner,))
+        require_shape("b_qkv", self.b_qkv, (inner + 2 * shared,))
         require_shape("w_o", self.w_o, (inner, DYNAMIC))
         require_shape("b_o", self.b_o, dims_of(self.w_o or self.q)[-1:])
+
+    def _check_head_fields(self) -> None:
+        batch, heads, length, source = self.sizes()
+        require(not self.cross, "key heads, norms and rotary embeddings need w_qkv")
+        groups = self.kv_head_num or heads
+        require(
+            self.kv_head_num >= 0 and heads % groups == 0,
+            f"{groups} key heads cannot serve {heads} query heads",
+        )
+        for first, second in (("cos", "sin"), ("q_gamma", "k_gamma")):
+            both = (getattr(self, first) is None) == (getattr(self, second) is None)
+            require(both, f"{first} and {second} must both be given, or neither")
+        require_shape("q_gamma", self.q_gamma, [self.head_size])
+        require_shape("k_gamma", self.k_gamma, [self.head_size])
+        if self.cos is not None and self.sin is not None:
+            require_shape("cos", self.cos, (DYNAMIC,) * 4)
+            for count in (length, source):
+                check_tables(self.cos, self.sin, (batch, 1, count, self.head_size))
 
     def _input_shape(self, x: SSAValue, batch: Dim, length: Dim, width: Dim) -> Sequence[Dim]:
         if rank_of(x) == 2:
@@ -194,6 +249,10 @@ class AttentionOp(CompositeOp):
                 )
         if self.keep is not None:
             common_dtype(BOOLS, self.keep)
+        require(
+            self.window >= 0 and (self.causal or not self.window),
+            f"a window of {self.window} must be positive, and needs causal",
+        )
 
     def additive_mask(self, b: GraphBuilder) -> SSAValue | None:
         """What the mask adds to the scores."""
@@ -217,15 +276,23 @@ class AttentionOp(CompositeOp):
         return b(MatMulOp(attention_weights(self, b, scores), v))
 
     def _project(self, b: GraphBuilder, w_o: SSAValue) -> Sequence[SSAValue]:
-        batch, heads, length, source = self.sizes()
+        batch, _, length, source = self.sizes()
+        to_tokens = (2, 0, 1, 3) if self.sequence_first else (0, 2, 1, 3)
+        tables = [b.transpose(x, to_tokens) for x in (self.cos, self.sin) if x is not None]
 
-        def split_heads(x: SSAValue, length: Dim) -> SSAValue:
-            if self.sequence_first:
-                x = b.reshape(x, (length, batch, heads, self.head_size))
-                return b.transpose(x, (1, 2, 0, 3))
-            return b.transpose(b.reshape(x, (batch, length, heads, self.head_size)), (0, 2, 1, 3))
+        def split_heads(x: SSAValue, length: Dim, gamma: SSAValue | None, turns: bool) -> SSAValue:
+            tokens = (length, batch) if self.sequence_first else (batch, length)
+            x = b.reshape(x, (*tokens, dims_of(x)[-1] // self.head_size, self.head_size))
+            x = x if gamma is None else b(RmsNormOp(x, gamma, epsilon=self.qk_epsilon))
+            x = b(RotaryOp(x, tables[0], tables[1], self.interleaved)) if tables and turns else x
+            return b.transpose(x, (1, 2, 0, 3) if self.sequence_first else (0, 2, 1, 3))
 
-        q, k, v = map(split_heads, self._projections(b), (length, source, source))
+        q, k, v = self._projections(b)
+        q, k = (
+            split_heads(q, length, self.q_gamma, True),
+            split_heads(k, source, self.k_gamma, True),
+        )
+        v = split_heads(v, source, None, False)
         core = AttentionOp(
             q,
             k,
@@ -238,18 +305,20 @@ class AttentionOp(CompositeOp):
             fill=self.fill,
             nan_to_zero=self.nan_to_zero,
             softcap=self.softcap,
+            causal=self.causal,
+            window=self.window,
         )
         result = project_heads(self, b, b(core), w_o)
         return [result, b.transpose(k, (0, 1, 3, 2)), v] if self.return_kv else [result]
 
     def _projections(self, b: GraphBuilder) -> list[SSAValue]:
         """Q, K and V. Neighbours that share their input and their weight share one product."""
-        inner, inputs = self.head_num * self.head_size, (self.q, self.k, self.v)
+        starts, inputs = [0, *accumulate(self.widths())], (self.q, self.k, self.v)
 
-        def blocks(x: SSAValue, first: int, count: int) -> SSAValue:
-            if dims_of(x)[-1] == count * inner:
-                return x
-            return b(SliceOp(x, -1, first * inner, (first + count) * inner))
+        def blocks(x: SSAValue, base: int, first: int, count: int) -> SSAValue:
+            """Of the blocks from `base` on, which x has."""
+            start, stop = (starts[i] - starts[base] for i in (first, first + count))
+            return x if dims_of(x)[-1] == stop - start else b(SliceOp(x, -1, start, stop))
 
         results: list[SSAValue] = []
         for weight in filter(None, (self.w_qkv, self.w_q, self.w_kv)):
@@ -258,9 +327,9 @@ class AttentionOp(CompositeOp):
             while (first := len(results)) < end:
                 others = (i for i in range(first, end) if inputs[i] is not inputs[first])
                 count = next(others, end) - first
-                bias = None if self.b_qkv is None else blocks(self.b_qkv, first, count)
-                packed = b(LinearOp(inputs[first], blocks(weight, first - base, count), bias))
-                results += (blocks(packed, i, 1) for i in range(count))
+                bias = None if self.b_qkv is None else blocks(self.b_qkv, 0, first, count)
+                packed = b(LinearOp(inputs[first], blocks(weight, base, first, count), bias))
+                results += (blocks(packed, first, first + i, 1) for i in range(count))
         return results
 
 
@@ -275,12 +344,24 @@ def attention_weights(op: AttentionOp, b: GraphBuilder, scores: SSAValue) -> SSA
         scores = b(AddOp(scores, op.pos))
     if op.keep is not None:
         scores = b(SelectOp(op.keep, scores, b.scalar(op.fill, scores)))
+    if op.causal:
+        scores = b(SelectOp(_band(op, b), scores, b.scalar(op.fill, scores)))
     if (mask := op.additive_mask(b)) is not None:
         scores = b(AddOp(scores, mask))
     weights = b(SoftmaxOp(scores, 3))
     if op.nan_to_zero:
         weights = b(SelectOp(b(IsNanOp(weights)), b.scalar(0, weights), weights))
     return weights
+
+
+def _band(op: AttentionOp, b: GraphBuilder) -> SSAValue:
+    """[S, T]: which keys a causal attention keeps."""
+    _, _, length, source = op.sizes()
+    own, keys = b(AddOp(b.iota(length, before=1), b.dim(source - length))), b.iota(source)
+    seen = b(LessEqualOp(keys, own))
+    if not op.window:
+        return seen
+    return b(LogicalAndOp(seen, b(LessOp(b(SubOp(own, b.dim(op.window))), keys))))
 
 
 def project_heads(op: AttentionOp, b: GraphBuilder, heads: SSAValue, w_o: SSAValue) -> SSAValue:

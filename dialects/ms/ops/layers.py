@@ -36,6 +36,8 @@ _HEADS = _same("head_num", "head_size", "sequence_first")
 SELF_ATTENTION: Wiring = {
     **_HEADS,
     **_same("w_qkv", "b_qkv", "mask", "pos", "keep", "w_o", "b_o"),
+    **_same("cos", "sin", "q_gamma", "k_gamma", "kv_head_num", "interleaved", "qk_epsilon"),
+    **_same("causal", "window"),
     "scale": "scale1",
     "mask_type": "mask_type1",
     "fill": "fill1",
@@ -87,6 +89,12 @@ class LayerOp(CompositeOp):
     mask_type1: MaskType = attribute(choice(MaskType), "binary")
     fill1 = attribute(FLOAT, -inf)
     nan_to_zero1 = attribute(FLAG, False)
+    kv_head_num = attribute(INT, 0)
+    causal = attribute(FLAG, False)
+    window = attribute(INT, 0)
+    interleaved = attribute(FLAG, False)
+    qk_epsilon = attribute(FLOAT, 0.0)
+    ADDED_OPERANDS: ClassVar = 4
     irdl_options = (AttrSizedOperandSegments(as_property=True),)
     POSITIONAL_OPERANDS: ClassVar = 1
 
@@ -157,7 +165,7 @@ class LayerOp(CompositeOp):
 
 @irdl_op_definition
 class EncoderLayerOp(LayerOp):
-    """Self-attention, then a feed-forward: a layer of BERT, ViT or GPT-2."""
+    """Self-attention, then a feed-forward: a layer of BERT, ViT, GPT-2 or Llama."""
 
     name = "ms.encoder_layer"
     input = operand_def()
@@ -178,6 +186,10 @@ class EncoderLayerOp(LayerOp):
     w_up = opt_operand_def()
     b_up = opt_operand_def()
     keep = opt_operand_def()
+    cos = opt_operand_def()
+    sin = opt_operand_def()
+    q_gamma = opt_operand_def()
+    k_gamma = opt_operand_def()
 
     def sublayers(self) -> Mapping[str, Callable[[SSAValue], InferredOp]]:
         return {"self-attention": self._self_attention, "feed-forward": self._feed_forward}
@@ -223,6 +235,10 @@ class DecoderLayerOp(LayerOp):
     b_up = opt_operand_def()
     keep = opt_operand_def()
     cross_keep = opt_operand_def()
+    cos = opt_operand_def()
+    sin = opt_operand_def()
+    q_gamma = opt_operand_def()
+    k_gamma = opt_operand_def()
     eps_layernorm3 = attribute(FLOAT, 1e-6)
     eps_layernorm4 = attribute(FLOAT, 1e-6)
     layer_norm = attribute(FLAG, False)

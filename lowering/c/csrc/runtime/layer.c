@@ -3,7 +3,7 @@
 #include "../simd/vec.h"
 
 MS_API ms_kernel ms_attention, ms_avg_pool2d, ms_conv2d, ms_depthwise_conv2d, ms_lstm, ms_matmul;
-MS_API ms_kernel ms_max_pool2d, ms_norm, ms_pack, ms_softmax, ms_winograd_conv2d;
+MS_API ms_kernel ms_max_pool2d, ms_norm, ms_pack, ms_rotary, ms_softmax, ms_winograd_conv2d;
 
 MS_API const ms_layer *ms_this_layer(void) {
   static const ms_layer layer = {
@@ -27,6 +27,7 @@ MS_API const ms_layer *ms_this_layer(void) {
           [MS_NORM] = ms_norm,
           [MS_PACK] = ms_pack,
           [MS_REDUCE] = ms_reduce,
+          [MS_ROTARY] = ms_rotary,
           [MS_SCATTER] = ms_scatter,
           [MS_SOFTMAX] = ms_softmax,
           [MS_TOP_K] = ms_top_k,

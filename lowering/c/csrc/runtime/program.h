@@ -103,7 +103,8 @@ typedef struct {
 
 typedef struct {
   float scale, fill, softcap;
-  int nan_to_zero;
+  int nan_to_zero, causal;
+  int64_t window;
 } ms_attention_attrs;
 
 typedef struct {
@@ -119,6 +120,7 @@ typedef union {
   ms_detect_attrs detect;
   struct { ms_function_name activation; int transposed; } matmul;
   struct { float epsilon; int centred; } norm;
+  struct { int interleaved; } rotary;
   struct { int64_t columns; } gather_columns;
   struct { ms_key_name key; int largest; } top_k;
   struct { ms_reduction reduction; } scatter;
@@ -138,7 +140,7 @@ typedef enum {
   MS_BIND_SYMBOL,
   MS_ASSERT, MS_ATTENTION, MS_AVG_POOL2D, MS_CONV2D, MS_COPY, MS_CUMSUM, MS_DEPTHWISE_CONV2D,
   MS_DETECT, MS_ELEMENTWISE, MS_GATHER, MS_GATHER_COLUMNS, MS_IOTA, MS_LSTM, MS_MATMUL,
-  MS_MAX_POOL2D, MS_NORM, MS_PACK, MS_REDUCE, MS_SCATTER, MS_SOFTMAX, MS_TOP_K,
+  MS_MAX_POOL2D, MS_NORM, MS_PACK, MS_REDUCE, MS_ROTARY, MS_SCATTER, MS_SOFTMAX, MS_TOP_K,
   MS_WINOGRAD_CONV2D, MS_OPCODES
 } ms_opcode;
 
