@@ -10,9 +10,7 @@ from typing import Protocol
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.dialects.func import FuncOp
 from xdsl.printer import Printer
-from xdsl.rewriter import Rewriter
 
 from ..dialects import ms
 from ..dialects.diagnostics import MsOptError, verify_module
@@ -23,7 +21,7 @@ from ..importers.common.files import depends_on_code, files_read
 from ..importers.common.graph import axes_of, input_sizes
 from ..importers.readers import declared_inputs
 from ..importers.text.reading import parse
-from ..lowering.generation import lower_to_step
+from ..lowering.generation import lower_to_step, part_of
 from ..lowering.sizes import settle_sizes
 from ..support.errors import ChangedFileError
 from ..support.places import place
@@ -98,7 +96,9 @@ def open_file(
             if is_text(path):
                 read[path.absolute()] = ms.WeightsFile.at(path)
         source = open_source(path, input_shapes, keep, dims)
-        source = source if part is None else _part_of_step(source, part)
+        if part is not None:
+            module = part_of(step_module(source), part)
+            source = Loaded(signature_of(module), path, module)
         for op in source.template.walk() if isinstance(source, Loaded) else ():
             if op.__module__.partition(".")[0] not in ("ms_opt", "xdsl"):
                 depends_on_code(op)
@@ -109,15 +109,13 @@ def open_file(
     return source, {name: file.fingerprint for name, file in read.items()}
 
 
-def _part_of_step(decoder: Source, name: str) -> Source:
+def step_module(decoder: Source) -> ModuleOp:
+    """A new module, with the functions that `derive-kv-cache` gives."""
     with place(decoder.path):
-        module = decoder.template if isinstance(decoder, Loaded) else decoder.module(None)
+        module = decoder.template.clone() if isinstance(decoder, Loaded) else decoder.module(None)
         lower_to_step(module)
-        for function in [op for op in module.ops if isinstance(op, FuncOp)]:
-            if function.sym_name.data != name:
-                Rewriter.erase_op(function)
         verify_module(module)
-        return Loaded(signature_of(module), decoder.path, module)
+    return module
 
 
 def general_module(source: Source) -> ModuleOp:

@@ -9,15 +9,18 @@ from xdsl.dialects.builtin import ModuleOp
 
 from .. import transforms
 from ..dialects.diagnostics import MsOptError
-from ..dialects.ms import Array
+from ..dialects.ms import DYNAMIC, Array
+from ..lowering.c.generator import write_generator
 from ..lowering.c.standalone import C_FILES, check_prefix, write_c
+from ..lowering.generation.derive import TOTAL
 from ..lowering.numpy.standalone import NUMPY_FILES, write_numpy
+from ..runtime.generation.folder import ModelFolder
 from ..runtime.inputs import Signature, static_shapes
 from ..runtime.loading import inputs_of
 from ..runtime.model import check_weights, compile_model
 from ..runtime.pipeline import apply_passes
 from ..runtime.random_inputs import random_inputs
-from ..runtime.source import general_module
+from ..runtime.source import general_module, open_source, step_module
 from ..support.places import place
 from ..support.progress import stage
 from .array_files import read_inputs
@@ -41,13 +44,50 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument(
         "--prefix", metavar="NAME", help="what the names in model.h start with; default: model"
     )
+    parser.add_argument(
+        "--generator",
+        action="store_true",
+        help="write a decoder with a key/value cache; a MODEL that is a folder implies it",
+    )
     parser.epilog = _TARGETS
     args = parser.parse_args(argv)
     if args.prefix is not None and args.backend != "c":
         parser.error("--prefix names C functions, so it needs --backend c")
     if args.inputs is not None and args.weights == "f32":
         parser.error("--inputs serves only to measure the error of --weights bf16")
-    return exit_status(parser.prog, lambda: _compile(args))
+    if not args.generator and not Path(args.model).is_dir():
+        return exit_status(parser.prog, lambda: _compile(args))
+    if args.backend != "c" or args.requests or args.inputs or not args.optimize:
+        parser.error("a generator is C after the standard passes, and takes no --inputs")
+    return exit_status(parser.prog, lambda: _compile_generator(args))
+
+
+def _compile_generator(args: argparse.Namespace) -> None:
+    files, encoder, dims = ModelFolder.at(args.model), None, dict(args.ranges)
+    if not files.encoder and (args.dims or args.input_shapes):
+        raise MsOptError(f"{args.model} has no encoder whose sizes could be fixed")
+    if files.positions:
+        dims.setdefault(TOTAL, (1, files.positions))
+    with stage(f"reading {args.model}"):
+        decoder = step_module(open_source(files.decoder, None))
+        if files.encoder:
+            source = open_source(files.encoder, args.input_shapes, dims=args.dims)
+            shapes = [
+                (x.shape[0] or 1, *(n or DYNAMIC for n in x.shape[1:]))
+                for x in source.signature.required
+            ]
+            with place(files.encoder):
+                apply_passes(encoder := source.module(shapes), transforms.standard_pipeline())
+    with place(args.model), stage("writing the code"):
+        write_generator(
+            decoder,
+            encoder,
+            args.output,
+            args.prefix or "model",
+            weights=args.weights,
+            dims=dims,
+            end_tokens=files.end_tokens,
+        )
 
 
 def _compile(args: argparse.Namespace) -> None:

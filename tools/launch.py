@@ -15,6 +15,10 @@ def ms_compile() -> int:
     return _launch(".compile")
 
 
+def ms_generate() -> int:
+    return _launch(".generate")
+
+
 def ms_run() -> int:
     return _launch(".run")
 

@@ -18,8 +18,11 @@ Ranges = Mapping[str, tuple[int, int]]
 
 def interface_fields(
     program: Program, parameters: int, dims: Ranges, prefix: str
-) -> dict[str, object]:
-    """For the templates. The `parameters` follow the model's own inputs and outputs."""
+) -> tuple[dict[str, object], list[ms.Shape]]:
+    """For the templates, and the largest shape of each output.
+
+    The `parameters` follow the model's own inputs and outputs.
+    """
     inputs = program.inputs[: len(program.inputs) - parameters]
     outputs = program.outputs[: len(program.outputs) - parameters]
     given = _ranges(program, dims)
@@ -49,7 +52,7 @@ def interface_fields(
         "output": [(*x, name, x[1].shape) for x, name in zip(outputs, program.names, strict=False)],
     }
     sizes = [size for _, layout in (*inputs, *outputs) for size in layout.shape]
-    return {
+    fields: dict[str, object] = {
         "summary": "\n".join(
             f" *   {kind} {i}: {_summary(*tensor)}"
             for kind, tensors in described.items()
@@ -68,6 +71,7 @@ def interface_fields(
         "ranges": "".join(f'{{"{name}", {low}, {high}}}, ' for name, (low, high) in given.items()),
         "axis_rows": "".join(f"{program.sizes.row(n)}, " for n in sizes if program.sizes),
     }
+    return fields, [tuple(map(largest, layout.shape)) for _, layout in outputs]
 
 
 def _ranges(program: Program, dims: Ranges) -> dict[str, tuple[int, int]]:

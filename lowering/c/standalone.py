@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from itertools import chain
 from pathlib import Path
 from string import Template
@@ -21,10 +21,9 @@ from ..kernels import lower
 from ..state import lift_state
 from .interface import Ranges, interface_fields
 from .library import standalone_library
-from .program import Program, print_program
+from .program import print_program
 
-_SOURCES, _WEIGHTS = ("model.h", "model.c", "main.c"), "model.weights"
-C_FILES = (*_SOURCES, _WEIGHTS)
+C_FILES = ("model.h", "model.c", "main.c", "model.weights")
 
 _TEMPLATES = Path(__file__).parent / "templates"
 
@@ -60,28 +59,25 @@ def write_c(
     gives the least and the most of each dynamic size, by name.
     """
     check_prefix(prefix)
-    folder, module = Path(directory), module.clone()
+    folder = Path(directory)
     spare_weights("the module", weights_paths(module), *(folder / name for name in C_FILES))
+    with staged_folder(folder) as stage:
+        write_program(module.clone(), stage, "model", prefix, weights, dims or {})
+        fill_template("main.c", stage / "main.c", prefix, {})
+
+
+def write_program(
+    module: ModuleOp, folder: Path, stem: str, prefix: str, weights: str, dims: Ranges
+) -> list[ms.Shape]:
+    """Consumes the module, and writes its three files. Gives the largest shape of each output."""
     initial = [constant.array() for constant in lift_state(module).values()]
     lower(module, weights=weight_format(weights))
     program = print_program(module)
-    interface = interface_fields(program, len(initial), dims or {}, prefix)
-    with staged_folder(folder) as stage:
-        _write_files(program, interface, initial, prefix, stage)
-
-
-def _write_files(
-    program: Program,
-    interface: Mapping[str, object],
-    initial: Sequence[ms.Array],
-    prefix: str,
-    folder: Path,
-) -> None:
+    interface, largest = interface_fields(program, len(initial), dims, prefix)
     arrays = chain((weight.array() for weight in program.weights), initial)
-    header, crc, offsets = _write_weights(arrays, folder / _WEIGHTS)
+    header, crc, offsets = _write_weights(arrays, folder / f"{stem}.weights")
     fields = {
-        "prefix": prefix,
-        "PREFIX": prefix.upper(),
+        "stem": stem,
         "library": standalone_library(),
         "program": program.source,
         **interface,
@@ -92,9 +88,15 @@ def _write_files(
         "weights_crc": hex(crc),
         "weight_offsets": ", ".join(map(str, offsets)),
     }
-    for name in _SOURCES:
-        template = Template((_TEMPLATES / name).read_text(encoding="utf-8"))
-        (folder / name).write_text(template.substitute(fields), encoding="utf-8")
+    for suffix in ("h", "c"):
+        fill_template(f"model.{suffix}", folder / f"{stem}.{suffix}", prefix, fields)
+    return largest
+
+
+def fill_template(name: str, path: Path, prefix: str, fields: Mapping[str, object]) -> None:
+    template = Template((_TEMPLATES / name).read_text(encoding="utf-8"))
+    text = template.substitute(fields, prefix=prefix, PREFIX=prefix.upper())
+    path.write_text(text, encoding="utf-8")
 
 
 def _write_weights(weights: Iterable[ms.Array], path: Path) -> tuple[bytes, int, list[int]]:

@@ -9,15 +9,13 @@ from numpy.typing import ArrayLike
 
 from ... import support
 from ...support.arrays import Array
+from ...support.chunks import CHUNK
 from ...support.places import place
 from ..inputs import Input
 from ..model import Backend, CompiledModel, new_backend
 from ..model_file import ModelFile
 from .folder import ModelFolder
 from .sampling import Sampler
-
-CHUNK = 288
-"""The most tokens that one step takes. That bounds the memory of a long prompt."""
 
 
 def compile_generator(

@@ -2,7 +2,7 @@
  *
 $summary
  *
- * Build with `cc -O2 -pthread -c model.c`, and link with -lm. With -DMS_NO_THREADS
+ * Build with `cc -O2 -pthread -c $stem.c`, and link with -lm. With -DMS_NO_THREADS
  * it needs no pthreads. Do not use -ffast-math: masks rely on infinities.
  *
  * There is no global state. A context runs one call at a time; separate contexts are independent. */
@@ -20,7 +20,7 @@ extern "C" {
 #define ${PREFIX}_OUTPUT_COUNT $output_count
 /* The dynamic sizes, and where each stands in the array that ${prefix}_resize takes. */
 #define ${PREFIX}_DIM_COUNT $dim_count
-$dim_positions/* The size of model.weights, of a context's temporaries, and of the parameters that the model
+$dim_positions/* The size of $stem.weights, of a context's temporaries, and of the parameters that the model
  * assigns, which a context holds twice. */
 #define ${PREFIX}_WEIGHTS_BYTES ${weights_bytes}u
 #define ${PREFIX}_ARENA_BYTES ${arena_bytes}u
