@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 BENCH_ENV := build/bench/venv
+OPTIMUM_ENV := build/bench/optimum
 
 .PHONY: test lint bytecode types lit pytest onnx-tests-c fuzz-graphs fuzz-files sanitize faults
 .PHONY: format docs demo bench clean
@@ -54,7 +55,7 @@ docs: $(READY)
 demo: $(READY)
 	$(BIN)/python examples/demo.py
 
-bench: $(BENCH_ENV)/.ready
+bench: $(BENCH_ENV)/.ready $(OPTIMUM_ENV)/.ready
 	$(BENCH_ENV)/bin/python -m benchmarks $(ARGS)
 
 clean:
@@ -69,4 +70,11 @@ $(BENCH_ENV)/.ready: pyproject.toml
 	$(PYTHON) -m venv $(BENCH_ENV)
 	$(BENCH_ENV)/bin/pip install --quiet --editable '.[bench]'
 	$(BENCH_ENV)/bin/pip install --quiet --no-deps openvino==2026.5.1
+	CMAKE_ARGS="-DGGML_NATIVE=ON -DLLAVA_BUILD=OFF" \
+	  $(BENCH_ENV)/bin/pip install --quiet --no-binary llama-cpp-python llama-cpp-python==0.3.38
+	touch $@
+
+$(OPTIMUM_ENV)/.ready:
+	$(PYTHON) -m venv $(OPTIMUM_ENV)
+	$(OPTIMUM_ENV)/bin/pip install --quiet 'optimum-onnx[onnxruntime]==0.1.0' torch==2.13.0 onnxscript
 	touch $@

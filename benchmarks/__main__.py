@@ -1,4 +1,4 @@
-"""Measures ms-opt against ONNX Runtime, OpenVINO and the limits of the machine."""
+"""Measures ms-opt against other engines and the limits of the machine."""
 
 import argparse
 import json
@@ -14,6 +14,8 @@ from benchmarks import chart, tables
 from benchmarks.cases import BUILD, DEEP, DYNAMIC, MAIN, RECIPES, STEP, UNTUNED, folder_of
 from benchmarks.compile_time import measure_compilation, measure_starts
 from benchmarks.contenders import LOADERS, OURS, OURS_BF16
+from benchmarks.generation.cases import TASKS
+from benchmarks.generation.measure import measure_generation
 from benchmarks.machine import measure_limits
 from benchmarks.processes import Failure
 from benchmarks.serving import measure_serving
@@ -22,7 +24,7 @@ from benchmarks.standalone import Footprint, measure_footprint
 from benchmarks.work import Work, work_of
 from ms_opt.dialects.diagnostics import MsOptError
 
-PARTS = ("speed", "untuned", "serving", "memory", "compile", "chart")
+PARTS = ("speed", "untuned", "serving", "generation", "memory", "compile", "chart")
 CHART = Path(__file__).parents[1] / "docs" / "speed.svg"
 
 _work_of = cache(work_of)
@@ -82,6 +84,21 @@ class Bench:
         races = [race for count in self.threads for race in measure_serving(count, self.rounds)]
         self.report("serving", races, tables.serving_table(races))
 
+    def generation(self) -> None:
+        """On the most threads. A long prompt takes many seconds, and so gets fewer rounds."""
+        limits, runs = measure_limits(threads := max(self.threads)), []
+        for task in TASKS:
+            rounds = -(-self.rounds // (4 if (task.length or 0) > 1000 else 1))
+            with self.attempt(f"generating with {task.model}"):
+                runs.append(measure_generation(task, threads, rounds))
+        limits = limits.best(measure_limits(threads))
+        self.report(
+            "generation",
+            {"limits": limits, "runs": runs},
+            tables.limits_table([limits]),
+            *tables.generation_tables(runs, limits),
+        )
+
     def memory(self, cases: Sequence[Path]) -> None:
         results: dict[str, tuple[Footprint, Work]] = {}
         for case in cases:
@@ -137,6 +154,7 @@ def main() -> int:
         "speed": lambda: bench.speed("speed", _folders(cases)),
         "untuned": lambda: bench.speed("untuned", _folders(UNTUNED)),
         "serving": bench.serving,
+        "generation": bench.generation,
         "memory": lambda: bench.memory(_folders(cases)),
         "compile": bench.compile,
         "chart": bench.chart,

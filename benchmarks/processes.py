@@ -5,15 +5,19 @@ import os
 import signal
 import subprocess
 import time
+from collections.abc import Callable, Mapping
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from benchmarks.contenders import Loader
+from benchmarks.contenders import Inference, Loader
 
 TURN_SECONDS = 0.15
+
+Timer = Callable[[Any], Any]
+"""Times what a loader has returned."""
 
 SPAWN = multiprocessing.get_context("spawn")
 
@@ -37,7 +41,16 @@ def memory_of(status: str) -> dict[str, int]:
     return {"peak": 1024 * int(fields["VmHWM:"]), "resident": 1024 * int(fields["VmRSS:"])}
 
 
-def _serve(load: Loader, case: Path, threads: int, parent: Connection) -> None:
+def median_seconds(infer: Inference) -> float:
+    infer()  # Wakes the threads, and refills the caches.
+    ticks = [time.perf_counter()]
+    while ticks[-1] - ticks[0] < TURN_SECONDS:
+        infer()
+        ticks.append(time.perf_counter())
+    return float(np.median(np.diff(ticks)))
+
+
+def _serve(load: Loader, case: Path, threads: int, timer: Timer, parent: Connection) -> None:
     """Answers the first request with the outputs, and each later one with the time of a turn."""
     parent.recv()
     try:
@@ -46,12 +59,7 @@ def _serve(load: Loader, case: Path, threads: int, parent: Connection) -> None:
     except Exception as error:
         parent.send(Failure(str(error)))
     while parent.recv():
-        infer()  # Wakes the threads, and refills the caches.
-        ticks = [time.perf_counter()]
-        while ticks[-1] - ticks[0] < TURN_SECONDS:
-            infer()
-            ticks.append(time.perf_counter())
-        parent.send(float(np.median(np.diff(ticks))))
+        parent.send(timer(infer))
 
 
 class Contender:
@@ -59,10 +67,14 @@ class Contender:
 
     outputs: list[np.ndarray]
 
-    def __init__(self, name: str, load: Loader, case: Path, threads: int) -> None:
+    def __init__(
+        self, name: str, load: Loader, case: Path, threads: int, timer: Timer = median_seconds
+    ) -> None:
         self.name = name
         self._pipe, self._far_end = SPAWN.Pipe()
-        self._process = SPAWN.Process(target=_serve, args=(load, case, threads, self._far_end))
+        self._process = SPAWN.Process(
+            target=_serve, args=(load, case, threads, timer, self._far_end)
+        )
 
     def __enter__(self) -> "Contender":
         self._process.start()
@@ -78,8 +90,8 @@ class Contender:
         self._process.kill()
         self._process.join()
 
-    def turn(self) -> float:
-        """The median seconds of an inference."""
+    def turn(self) -> Any:
+        """What the timer gives."""
         return self._ask()
 
     def memory(self) -> dict[str, int]:
@@ -96,3 +108,14 @@ class Contender:
         if isinstance(answer, Failure):
             raise Failure(f"{self.name}: {answer}")
         return answer
+
+
+def take_turns(field: Mapping[str, Contender], rounds: int) -> dict[str, list[Any]]:
+    """Each round begins with another contender."""
+    names = list(field)
+    times: dict[str, list[Any]] = {name: [] for name in names}
+    for index in range(rounds):
+        first = index % len(names)
+        for name in names[first:] + names[:first]:
+            times[name].append(field[name].turn())
+    return times

@@ -11,7 +11,7 @@ import numpy as np
 
 from benchmarks.cases import is_transformer
 from benchmarks.contenders import OURS, OURS_BF16, PEERS, REFERENCE, Loader
-from benchmarks.processes import Contender, Failure
+from benchmarks.processes import Contender, Failure, take_turns
 
 TOLERANCE = 2e-4
 """The most that `error_of` may give in f32."""
@@ -72,11 +72,6 @@ def race(case: Path, loaders: Mapping[str, Loader], threads: int, rounds: int) -
         for name, error in errors.items():
             if math.isinf(error) or (error > TOLERANCE and name != OURS_BF16):
                 raise Failure(f"the outputs of {name} differ from {REFERENCE}'s by {error:.1e}")
-        names = list(field)
-        seconds: dict[str, list[float]] = {name: [] for name in names}
-        for index in range(rounds):
-            first = index % len(names)
-            for name in names[first:] + names[:first]:
-                seconds[name].append(field[name].turn())
+        seconds = take_turns(field, rounds)
         memory = {name: each.memory() for name, each in field.items()}
     return Race(case.name, threads, seconds, errors, memory)

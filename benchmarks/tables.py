@@ -1,9 +1,11 @@
 """The results as Markdown."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from benchmarks.compile_time import Cost
 from benchmarks.contenders import OURS, OURS_BF16, PEERS, REFERENCE
+from benchmarks.generation.engines import ENGINES
+from benchmarks.generation.measure import Generation
 from benchmarks.machine import Limits
 from benchmarks.serving import STATIC
 from benchmarks.speed import Race, transformer_mean
@@ -59,11 +61,13 @@ def speed_table(
     return f"{table}\nGeometric mean in f32 over the transformer cases ({count}): {mean:.2f}×.\n"
 
 
+def _quartiles(race: Race, peers: Sequence[str]) -> str:
+    return "{1:.2f}× ({0:.2f} to {2:.2f})".format(*race.speedup(OURS, peers))
+
+
 def serving_table(races: Sequence[Race]) -> str:
     def against(race: Race, peer: str) -> str:
-        if peer not in race.seconds:
-            return ""
-        return "{1:.2f}× ({0:.2f} to {2:.2f})".format(*race.speedup(OURS, [peer]))
+        return _quartiles(race, [peer]) if peer in race.seconds else ""
 
     return _table(
         ["Batch × length", "Threads", OURS, f"Against {REFERENCE}", "Against a static build"],
@@ -75,6 +79,33 @@ def serving_table(races: Sequence[Race]) -> str:
             for race in races
         ),
     )
+
+
+def generation_tables(runs: Sequence[Generation], limits: Limits) -> list[str]:
+    def row(run: Generation, race: Race, cell: Callable[[float], str]) -> list[object]:
+        peers = [name for name in race.seconds if name != OURS]
+        cells = (cell(race.median(name)) if name in race.seconds else "" for name in ENGINES)
+        return [race.case, run.prompt, *cells, _quartiles(race, peers)]
+
+    def share(run: Generation) -> str:
+        return f"{limits.seconds(0, run.weight_bytes) / run.later.median(OURS):.0%}"
+
+    def resident(run: Generation) -> list[object]:
+        memory = run.later.memory
+        cells = (_mb(memory[name]["resident"]) if name in memory else "" for name in ENGINES)
+        return [run.later.case, run.prompt, *cells]
+
+    return [
+        _table(
+            ["First token", "Prompt", *ENGINES, "Speed"],
+            (row(run, run.first, lambda seconds: f"{1e3 * seconds:.0f} ms") for run in runs),
+        ),
+        _table(
+            ["Tokens a second", "Prompt", *ENGINES, "Speed", "Share of limit"],
+            ([*row(run, run.later, lambda x: f"{1 / x:.1f}"), share(run)] for run in runs),
+        ),
+        _table(["Resident memory", "Prompt", *ENGINES], map(resident, runs)),
+    ]
 
 
 def process_table(races: Sequence[Race]) -> str:

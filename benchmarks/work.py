@@ -10,10 +10,12 @@ from xdsl.dialects.builtin import ModuleOp
 from benchmarks.cases import input_shapes
 from ms_opt import transforms
 from ms_opt.dialects import kernel, ms
+from ms_opt.lowering.generation import lower_to_step, part_of
 from ms_opt.lowering.kernels import lower
 from ms_opt.lowering.kernels.cost import bytes_read, flops
 from ms_opt.lowering.kernels.plan_memory import lifetimes_in
 from ms_opt.runtime import load_module
+from ms_opt.runtime.generation.folder import ModelFolder
 from ms_opt.runtime.pipeline import apply_passes
 from ms_opt.support.weight_formats import WeightFormat
 
@@ -34,6 +36,16 @@ def work_of(case: Path, weights: WeightFormat = "f32") -> Work:
     apply_passes(module, transforms.standard_pipeline())
     lower(module, weights)
     return count_work(module)
+
+
+def step_weight_bytes(folder: Path) -> int:
+    """Of the matrices that a generator multiplies each token by."""
+    lower_to_step(module := load_module(ModelFolder.at(folder).decoder))
+    lower(part_of(module, "main"))
+    matrices = {kernel.root_of(op.b) for op in module.walk() if isinstance(op, kernel.MatMulOp)}
+    return sum(
+        kernel.layout_of(x).bytes for x in matrices if isinstance(x.owner, kernel.ConstantOp)
+    )
 
 
 def count_work(planned: ModuleOp) -> Work:

@@ -108,7 +108,7 @@ FAULTS = [
           "0 * values + ", "(void)values, ",
           DENSE + "test_attention_skips_only_keys_without_weight"),
     Fault("keys-skipped-by-a-signed-scale",
-          "fabsf(h->scale)", "h->scale",
+          "fabsf(h->attrs->scale)", "h->attrs->scale",
           DENSE + "test_attention_skips_only_keys_without_weight"),
     Fault("winograd-pads-swapped",
           "w + j - x->across.pad", "w + j - x->down.pad",

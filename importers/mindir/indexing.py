@@ -1,5 +1,7 @@
 """MindIR ops that pick, place and repeat elements by their position."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from xdsl.ir import SSAValue
 
@@ -98,49 +100,37 @@ def repeat_each(node: Node) -> SSAValue:
     b, x, count = node.b, node.tensor(0), node.integer("repeats", at=1)
     node.ignore(3)  # The size of the result.
     x = x if node.has("dim", 2) else b.reshape(x, [-1])
-    shape = list(builders.static(ms.shape_of(x)))
+    shape = builders.dimensions(b, x)
     axis = builders.from_start(node.integer("dim", 0, at=2), len(shape))
     copies = [*shape[: axis + 1], count, *shape[axis + 1 :]]
-    shape[axis] *= count
-    return b.reshape(builders.broadcast(b, builders.unsqueeze(b, x, [axis + 1]), copies), shape)
+    shape[axis] = builders.size_product(b, [shape[axis], count])
+    x = builders.broadcast(b, builders.unsqueeze(b, x, [axis + 1]), copies)
+    return builders.reshape(b, x, shape)
 
 
-def _diagonals(b: ms.GraphBuilder, rows: int, columns: int) -> SSAValue:
-    """For each element of a matrix, how far it lies above the main diagonal."""
-    row, column = builders.counting(rows)[:, None], builders.counting(columns)
-    return b(ms.SubOp(b.constant(column), b.constant(row)))
+def triangle(upper: bool) -> Converter:
+    return lambda node: builders.triangle(
+        node.b, node.tensor(0), node.integer("diagonal", at=1), upper
+    )
 
 
-def triangle(keeps: type[ms.LessEqualOp] | type[ms.GreaterEqualOp]) -> Converter:
-    def convert(node: Node) -> SSAValue:
-        b, x = node.b, node.tensor(0)
-        offsets = _diagonals(b, builders.size_along(x, -2), builders.size_along(x, -1))
-        kept = b(keeps(offsets, builders.scalar(b, node.integer("diagonal", at=1), offsets)))
-        return b(ms.SelectOp(kept, x, b.scalar(0, x)))
-
-    return convert
-
-
-CONVERTERS.update(
-    Tril=triangle(ms.LessEqualOp),
-    TrilExt=triangle(ms.LessEqualOp),
-    Triu=triangle(ms.GreaterEqualOp),
-)
+CONVERTERS.update(Tril=triangle(False), TrilExt=triangle(False), Triu=triangle(True))
 
 
 @CONVERTERS.register("Eye")
 def eye(node: Node) -> SSAValue:
     b = node.b
-    offsets = _diagonals(b, node.integer("n", at=0), node.integer("m", at=1))
-    return b.cast(b(ms.EqualOp(offsets, b.scalar(0, offsets))), dtype_attribute(node, 2))
+    rows, columns = (builders.counting(node.integer(name, at=at)) for at, name in enumerate("nm"))
+    is_diagonal = b(ms.EqualOp(b.constant(rows[:, None]), b.constant(columns)))
+    return b.cast(is_diagonal, dtype_attribute(node, 2))
 
 
 @CONVERTERS.register("FillV2")
 def fill(node: Node) -> SSAValue:
-    return builders.broadcast(node.b, node.tensor(1), node.integers("shape", at=0))
+    return builders.broadcast(node.b, node.tensor(1), node.sizes("shape", at=0))
 
 
-def _full(node: Node, shape: ms.Shape, default: ms.DType) -> SSAValue:
+def _full(node: Node, shape: Sequence[ms.Size], default: ms.DType) -> SSAValue:
     like = node.b.splat(0, (), dtype_attribute(node, 2, default))
     return builders.broadcast(
         node.b, builders.scalar(node.b, node.number("value", at=1), like), shape
@@ -151,12 +141,21 @@ def _full(node: Node, shape: ms.Shape, default: ms.DType) -> SSAValue:
 def full(node: Node) -> SSAValue:
     value = node.number("value", at=1)
     default = BOOL if isinstance(value, bool) else I64 if isinstance(value, int) else F32
-    return _full(node, tuple(node.integers("size", at=0)), default)
+    return _full(node, node.sizes("size", at=0), default)
+
+
+def filled_with(value: int) -> Converter:
+    return lambda node: builders.filled(
+        node.b, value, node.sizes("size", at=0), dtype_attribute(node, 1, F32)
+    )
+
+
+CONVERTERS.update(Zeros=filled_with(0), Ones=filled_with(1))
 
 
 @CONVERTERS.register("FullLike")
 def full_like(node: Node) -> SSAValue:
-    return _full(node, ms.shape_of(node.tensor(0)), ms.dtype_of(node.tensor(0)))
+    return _full(node, builders.dimensions(node.b, node.tensor(0)), ms.dtype_of(node.tensor(0)))
 
 
 @CONVERTERS.register("LinSpace", "LinSpaceExt")

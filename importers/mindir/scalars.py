@@ -14,7 +14,8 @@ from ...dialects import ms
 from ...dialects.diagnostics import MsOptError
 from ...dialects.ms import builders
 from ...dialects.ms.core.base import require
-from ...dialects.ms.core.types import BOOL, F64, FLOATS, I64
+from ...dialects.ms.core.types import BOOL, F32, F64, FLOATS, I64
+from ...dialects.ms.ops.dynamic import static_range
 from ..common.graph import Value
 from ..common.node import Converter, Converters, Node
 from .values import dtype_attribute
@@ -117,6 +118,35 @@ def tuple_equal(node: Node) -> Scalar:
 @CONVERTERS.register("ScalarToTensor")
 def scalar_to_tensor(node: Node) -> SSAValue:
     return _tensor(node.b, _scalar(node.operand(0)), dtype_attribute(node, 1))
+
+
+@CONVERTERS.register("TensorToScalar")
+def tensor_to_scalar(node: Node) -> Scalar:
+    x = node.tensor(0)
+    return node.number("input", at=0) if node.is_known(x) else node.b.reshape(x, ())
+
+
+def _steps(node: Node) -> SSAValue:
+    b, bounds = node.b, [_scalar(node.operand(at)) for at in range(3)]
+    tensors = (ms.dtype_of(x) for x in bounds if isinstance(x, SSAValue))
+    dtype = F32 if any(map(_is_float, bounds)) else next(tensors, I64)
+    match bounds:
+        case [int() | float() as start, int() | float() as stop, int() | float() as step]:
+            return static_range(b, start, stop, step, dtype)
+        case _:
+            return b(ms.RangeOp(*(_tensor(b, x, dtype) for x in bounds)))
+
+
+@CONVERTERS.register("Range")
+def bounded_range(node: Node) -> SSAValue:
+    node.ignore("maxlen", 3)  # It only sizes MindSpore's own buffer.
+    return _steps(node)
+
+
+@CONVERTERS.register("Arange")
+def arange(node: Node) -> SSAValue:
+    steps = _steps(node)
+    return node.b.cast(steps, dtype_attribute(node, 3, ms.dtype_of(steps)))
 
 
 @CONVERTERS.register("TupleToTensor")

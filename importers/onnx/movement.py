@@ -10,9 +10,6 @@ from ..common.node import Converters, Node
 
 CONVERTERS = Converters()
 
-_FAR = 1 << 62
-"""An offset beyond any tensor, to which a position can be added without overflow."""
-
 
 @CONVERTERS.register("Reshape")
 def reshape(node: Node) -> SSAValue:
@@ -112,14 +109,6 @@ def gather_nd(node: Node) -> SSAValue:
 
 @CONVERTERS.register("Trilu")
 def triangle(node: Node) -> SSAValue:
-    b, x = node.b, node.tensor(0)
-    rows, columns = (builders.positions(b, builders.dimension(b, x, axis)) for axis in (-2, -1))
     offsets = node.sizes("k", at=1) if node.has("k", at=1) else [0]
     require(len(offsets) == 1, f"k must be an integer, but has {len(offsets)} elements")
-    offset = offsets[0]
-    for clamp, limit in ((ms.MinimumOp, _FAR), (ms.MaximumOp, -_FAR)):
-        offset = builders.combined(b, clamp, offset, limit)
-    diagonal = b(ms.AddOp(builders.unsqueeze(b, rows, [1]), builders.size_value(b, offset)))
-    compare = ms.GreaterEqualOp if node.flag("upper", True) else ms.LessEqualOp
-    keep = b(compare(columns, diagonal))
-    return b(ms.SelectOp(keep, x, b.scalar(0, x)))
+    return builders.triangle(node.b, node.tensor(0), offsets[0], node.flag("upper", True))

@@ -14,7 +14,7 @@ from xdsl.rewriter import InsertPoint
 
 from ...dialects import ms
 from ...dialects.diagnostics import MsOptError
-from ...dialects.ms.core.function import declared_axes, set_input_axes, sole_return
+from ...dialects.ms.core.function import declared_axes, forget_outputs, set_input_axes, sole_return
 from ...dialects.ms.sizes.dims import name_of
 from ...transforms.convert_nnrt_to_ms import ConvertNnrtToMsPass
 from ...transforms.infer_sizes import infer_sizes
@@ -97,7 +97,8 @@ def _keep_logits(function: FuncOp) -> None:
         raise MsOptError("a decoder must give logits, but this model has no output")
     end.operands = [end.operands[names.index("logits") if "logits" in names else 0]]
     function.update_function_type()
-    function.attributes = {k: x for k, x in function.attributes.items() if k[:9] != "ms.output"}
+    function.res_attrs = None
+    forget_outputs(function)
 
 
 def _unname_past(function: FuncOp, roles: list[Role]) -> None:

@@ -65,6 +65,19 @@ def test_version_2(backend):
         model(np.ones((2, 65, 4)), cache, True)
 
 
+def test_version_1_in_generic_form(parse):
+    """It lists the sizes of fewer operand fields than attention has now."""
+    heads = "tensor<1x1x2x2xf32>"
+    module = parse(f"""func.func @main(%x: {heads}, %pos: tensor<2xf32>) -> {heads} {{
+      %y = "ms.attention"(%x, %x, %x, %pos)
+        <{{scale = 0.5 : f32,
+           operandSegmentSizes = array<i32: 1, 1, 1, 0, 0, 0, 0, 0, 0, 1, 0, 0>}}>
+        : ({heads}, {heads}, {heads}, tensor<2xf32>) -> {heads}
+      func.return %y : {heads}
+    }}""")
+    assert "ms.attention %x, %x, %x, pos = %pos <scale = 0.5>" in str(module)
+
+
 @pytest.mark.parametrize("op", ["ms.encoder_layer", "ms.op_of_the_future"])
 def test_a_later_version_is_refused(tmp_path, op):
     path = shutil.copytree(SAVED, tmp_path / "saved") / "version1.mlir"

@@ -204,7 +204,7 @@ def test_a_long_range(kind, bounds, tmp_path):
     ("name", "fused"),
     [
         ("dynamic-bert-legacy", {"ms.encoder_layer": 2, "ms.softmax": 0}),
-        ("dynamic-llama", {"ms.attention": 2, "ms.feed_forward": 2, "ms.rms_norm": 5}),
+        ("dynamic-llama", {"ms.encoder_layer": 2, "ms.rms_norm": 1}),
     ],
 )
 def test_an_export_with_dynamic_axes_fuses_once_it_has_shapes(name, fused):

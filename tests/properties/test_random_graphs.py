@@ -16,7 +16,8 @@ from tests.properties.one_build import NO_BUILD
 from tests.properties.search import search_c, search_one_build, search_passes
 
 WITH_WORK_FOR = {
-    "anything": ["convert-nnrt-to-ms", "ms-fold-constants", "ms-simplify", "ms-infer-sizes"],
+    "anything": ["convert-nnrt-to-ms", "ms-fold-constants", "ms-simplify"],
+    "varying sizes": ["ms-infer-sizes"],
     "transposes": ["eliminate-transpose"],
     "sums": ["merge-addn", "addn-zero-filter", "addn-check-dump"],
     "casts": ["cluster-graph-kernels", "convert-bfloat16"],

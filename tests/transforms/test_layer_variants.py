@@ -95,3 +95,40 @@ def test_layers_fuse_and_keep_their_values(sizes, variant):
     counts = op_counts(after)
     assert (counts["ms.decoder_layer"], counts["ms.softmax"], counts["ms.linear"]) == (2, 0, 0)
     assert_close(run(after, *arrays), run(before, *arrays))
+
+
+@pytest.mark.parametrize(
+    "sizes", [(2, 3, 6, 2, 8, 4), (4, 4, 4, 4, 4, 4)], ids=["unequal", "equal"]
+)
+@pytest.mark.parametrize(
+    "features",
+    [{"rotary"}, {"norms"}, {"rotary", "interleaved", "norms"}],
+    ids=lambda x: "-".join(sorted(x)),
+)
+def test_attention_takes_in_what_is_done_to_each_head(sizes, features):
+    batch, length, heads, groups, depth, turning = sizes
+    rng = np.random.default_rng(0)
+
+    def random(*shape):
+        return (0.4 * rng.standard_normal(shape)).astype(np.float32)
+
+    def body(b, x, cos, sin):
+        def project(count, is_value=False):
+            y = b(ms.MatMulOp(x, b.constant(random(5, count * depth))))
+            y = b.transpose(b.reshape(y, (batch, length, count, depth)), (0, 2, 1, 3))
+            if "norms" in features and not is_value:
+                y = b(ms.RmsNormOp(y, b.constant(1 + random(depth)), epsilon=0.25))
+            if "rotary" in features and not is_value:
+                y = b(ms.RotaryOp(y, cos, sin, "interleaved" in features))
+            return y
+
+        y = b(ms.AttentionOp(project(heads), project(groups), project(groups, True), scale=0.5))
+        y = b.reshape(b.transpose(y, (0, 2, 1, 3)), (batch, length, heads * depth))
+        return b(ms.MatMulOp(y, b.constant(random(heads * depth, 5))))
+
+    arrays = [random(batch, length, 5), random(length, turning), random(length, turning)]
+    after = rewritten(before := build(body, *arrays), "attention-fusion")
+    [op] = (op for op in after.walk() if isinstance(op, ms.AttentionOp))
+    assert (op.kv_head_num or op.head_num, op.interleaved) == (groups, "interleaved" in features)
+    assert not {"ms.rotary", "ms.rms_norm", "ms.matmul", "ms.linear"} & op_counts(after).keys()
+    assert_close(run(after, *arrays), run(before, *arrays))

@@ -32,7 +32,7 @@ from .checks import (
     size_along,
     static,
 )
-from .indexing import flip, one_hot, sparse_to_dense, strided_slice, window
+from .indexing import flip, one_hot, sparse_to_dense, strided_slice, triangle, window
 from .layers import (
     batch_norm,
     fully_connected,
@@ -132,6 +132,7 @@ __all__ = [
     "strided_slice",
     "swap_axes",
     "tile",
+    "triangle",
     "unsqueeze",
     "unstack",
     "widened",

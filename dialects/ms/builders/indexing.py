@@ -9,9 +9,11 @@ from ..core.base import require
 from ..core.types import I64, INTEGERS, show
 from .checks import check_constant_shape, counting, distinct_axes, from_start, size_along
 from .shapes import broadcast, squeeze, unsqueeze
-from .sizes import show_sizes, size_vector, sliced
+from .sizes import combined, dimension, positions, show_sizes, size_value, size_vector, sliced
 
 _END = 2**63 - 1
+_FAR = 2**62
+"""An offset beyond any tensor, to which a position can be added without overflow."""
 
 
 def window(
@@ -36,6 +38,16 @@ def window(
         )
         x = x if stop - start == size else b(ms.SliceOp(x, axis, start, stop))
     return x
+
+
+def triangle(b: ms.GraphBuilder, x: SSAValue, offset: ms.Size, upper: bool) -> SSAValue:
+    """Keeps the diagonal that lies `offset` above the main one, and one side of it."""
+    rows, columns = (positions(b, dimension(b, x, axis)) for axis in (-2, -1))
+    for clamp, limit in ((ms.MinimumOp, _FAR), (ms.MaximumOp, -_FAR)):
+        offset = combined(b, clamp, offset, limit)
+    diagonal = b(ms.AddOp(unsqueeze(b, rows, [1]), size_value(b, offset)))
+    keep = b((ms.GreaterEqualOp if upper else ms.LessEqualOp)(columns, diagonal))
+    return b(ms.SelectOp(keep, x, b.scalar(0, x)))
 
 
 def flip(b: ms.GraphBuilder, x: SSAValue, axes: Sequence[int]) -> SSAValue:

@@ -62,6 +62,12 @@ def output_names(function: FuncOp, count: int | None = None) -> list[str]:
     return [given.get(index) or f"output{index}" for index in range(count)]
 
 
+def forget_outputs(function: FuncOp) -> None:
+    """Drops the names that the source model gave to them, and to their axes."""
+    for key in (_OUTPUTS, _OUTPUT_AXES):
+        function.attributes.pop(key, None)
+
+
 def name_outputs(function: FuncOp, names: Mapping[int, str]) -> None:
     """By position. An output whose name an earlier one has keeps the one that it had."""
     listed = output_names(function)
@@ -153,9 +159,8 @@ def _of_input(function: FuncOp, index: int) -> Mapping[str, Attribute]:
 
 
 def _set_on_inputs(function: FuncOp, key: str, values: Sequence[Attribute | None]) -> None:
-    function.arg_attrs = ArrayAttr(
-        [
-            DictionaryAttr({**_of_input(function, index), **({} if x is None else {key: x})})
-            for index, x in enumerate(values)
-        ]
-    )
+    attrs = [
+        DictionaryAttr({**_of_input(function, index), **({} if x is None else {key: x})})
+        for index, x in enumerate(values)
+    ]
+    function.arg_attrs = ArrayAttr(attrs) if any(each.data for each in attrs) else None

@@ -140,6 +140,8 @@ CASES = [
     case(PICKS * 3, "Muls", PICKS, 3),
     case(A + B + A, "AddN", [A, B, A]),
     case(np.zeros(X.shape, np.int32), "ZerosLikeExt", X, INT32),
+    case(np.zeros((2, 3), np.int32), "Zeros", [2, 3], INT32),
+    case(np.ones((2, 3), np.int32), "Ones", [2, 3], INT32),
     case(np.ones_like(X), "OnesLikeExt", X, None),
     case(A @ B.T, "MatMul", A, B, False, True),
     case(A.T @ G, "MatMul", A, G, transpose_a=True, transpose_b=False),

@@ -28,6 +28,7 @@ CASES = {
     "bool_not": lambda m: not m,
 }
 ON_SHAPES = {"tuple_equal", "list_equal", "ScalarToTensor", "TupleToTensor", "TensorShape", "Size"}
+RANGES = {"Range", "Arange", "TensorToScalar"}
 SHAPES = [(2, 3), (7, 2), (5, 3), (12, 3), (4, 4)]
 
 
@@ -42,7 +43,7 @@ def model(build, tmp_path, shape):
 
 
 def test_every_row_has_a_case():
-    assert CASES.keys() | ON_SHAPES == set(scalars.CONVERTERS)
+    assert CASES.keys() | ON_SHAPES | RANGES == set(scalars.CONVERTERS)
 
 
 @pytest.mark.parametrize("known", [True, False])
@@ -63,3 +64,18 @@ def test_rows(shape, known, tmp_path):
     expected = [function(*operands(name, m, n)) for name, function in CASES.items()]
     assert numbers == [*np.float32([*expected, m == n, m == n, shape[0] * shape[1]])]
     assert (listed.tolist(), sizes.tolist()) == ([n, 9, m], list(shape))
+
+
+@pytest.mark.parametrize("known", [True, False])
+def test_tensors_made_from_sizes(known, tmp_path):
+    def build(net, _, m, n):
+        stop = net.op("TensorToScalar", net.op("ScalarToTensor", m, INT64))
+        ones = net.op("Ones", [m, n], FLOAT32)
+        ranges = net.op("Range", 1, stop, 2, 1000000), net.op("Arange", m, n, -1, FLOAT32)
+        return [*ranges, net.op("Triu", ones, -1), net.op("Zeros", [n], INT64)]
+
+    found = run(model(build, tmp_path, (12, 8) if known else None), floats(12, 8))
+    ranges = np.arange(1, 7, 2), np.arange(7, 3, -1, np.float32)
+    expected = *ranges, np.triu(np.ones((7, 3), np.float32), -1), np.zeros(3, np.int64)
+    for got, want in zip(found, expected, strict=True):
+        np.testing.assert_array_equal(got, want, strict=True)

@@ -113,6 +113,25 @@ def test_attention_skips_only_keys_without_weight(g, everywhere):
     g.check(everywhere)
 
 
+def test_causal_attention(g, everywhere):
+    """With one query or many, more keys than a block holds, and more heads than a task takes."""
+    few = [(6, 2, 1, 530, 64), (3, 3, 2, 9, 5), (3, 1, 1, 37, 19)]
+    for heads, groups, s, t, d in [*few, (18, 1, 7, 7, 3), (4, 2, 45, 600, 16), (1, 1, 9, 4, 8)]:
+        for fields in [{}, {"window": 5}, {"window": 520, "fill": -2.0}]:
+            g.case(attention(g, 1, heads, groups, s, t, d, d, causal=True, **fields))
+        padding = g.input(np.arange(t) > 1)
+        g.case(attention(g, 2, heads, groups, s, t, d, 7, causal=True, keep=padding, fill=LOWEST))
+    g.check(everywhere)
+
+
+def test_rotary(g, everywhere):
+    for width, turning in [(2, 2), (7, 4), (64, 64), (80, 38)]:
+        for interleaved in (False, True):
+            x = g.transpose(g.normal(2, 5, 3, width), (0, 2, 1, 3))
+            g.case(ms.RotaryOp(x, g.normal(5, turning), g.normal(5, turning), interleaved))
+    g.check(everywhere)
+
+
 def cross_attention(g, b, h, s, t, d, width, bias=True, same=True, **fields):
     def sequences(length, width):
         return g.normal(*((length, b) if fields.get("sequence_first") else (b, length)), width)

@@ -1,0 +1,1 @@
+"""Generating text, against llama.cpp, CTranslate2 and ONNX Runtime."""

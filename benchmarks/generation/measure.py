@@ -1,0 +1,62 @@
+"""Compares the engines' tokens, then times them in turns."""
+
+import sys
+import time
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cache, partial
+
+from benchmarks.contenders import OURS, REFERENCE
+from benchmarks.generation.cases import GGUF, NEW_TOKENS, ONNX, Task
+from benchmarks.generation.engines import ENGINES, LLAMA_CPP, Stream
+from benchmarks.processes import Contender, Failure, run, take_turns
+from benchmarks.speed import Race
+from benchmarks.work import step_weight_bytes
+
+PEER_TOKENS = 8
+"""So many of a peer's tokens must be right. llama.cpp caches in f16, and may stray later."""
+
+
+@dataclass(frozen=True)
+class Generation:
+    prompt: int
+    first: Race
+    """The time to the first token."""
+    later: Race
+    """The mean time of each token after it."""
+    weight_bytes: int
+    """What a step reads of them."""
+
+
+def measure_generation(task: Task, threads: int, rounds: int) -> Generation:
+    if not task.folder.exists():
+        run(sys.executable, "-m", f"{__package__}.convert", task.model)
+    prompt = task.prompt()
+    names = [name for name in ENGINES if name != LLAMA_CPP or (task.folder / GGUF).exists()]
+    with ExitStack() as stack:
+        field = {
+            name: stack.enter_context(
+                Contender(name, partial(ENGINES[name], prompt), task.folder, threads, _token_times)
+            )
+            for name in names
+        }
+        for name, each in field.items():
+            count = None if name == OURS else PEER_TOKENS
+            if each.outputs[:count] != field[REFERENCE].outputs[:count]:
+                raise Failure(f"the tokens of {name} are not those of {REFERENCE}")
+        times = take_turns(field, rounds)
+        memory = {name: each.memory() for name, each in field.items()}
+    first, later = (
+        Race(task.model, threads, {name: [x[i] for x in times[name]] for name in names}, {}, memory)
+        for i in range(2)
+    )
+    return Generation(len(prompt), first, later, _weight_bytes(task.folder / ONNX))
+
+
+_weight_bytes = cache(step_weight_bytes)
+
+
+def _token_times(stream: Stream) -> tuple[float, float]:
+    start = time.perf_counter()
+    ticks = [time.perf_counter() for _ in stream()]
+    return ticks[0] - start, (ticks[NEW_TOKENS] - ticks[0]) / NEW_TOKENS
