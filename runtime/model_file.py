@@ -4,6 +4,7 @@ The cache knows a model by the contents of its files, and not by where they lie.
 files that the model's own leads to, and their fingerprints name all the others.
 """
 
+import gc
 import json
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -88,6 +89,12 @@ class ModelFile:
         module = self._source.module(shapes, optional)
         self.signature = self._source.signature
         return module
+
+    def close(self) -> None:
+        """Unmaps the files, which are read again if another build needs them."""
+        if self.contents and self._source:
+            self._source = None
+            gc.collect()  # IR is full of cycles.
 
     def __getstate__(self) -> dict[str, object]:
         """Another process finds the model in the cache, or else reads the same files."""

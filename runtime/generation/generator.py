@@ -36,9 +36,10 @@ class _Step(CompiledModel):
     """It has one build, and takes its arrays on trust."""
 
     def __init__(self, decoder: Path, backend: Backend) -> None:
-        super().__init__(ModelFile(decoder, {}, part="main"), backend, optimize=False)
+        super().__init__(file := ModelFile(decoder, {}, part="main"), backend, optimize=False)
         with place(decoder):
             self._run = self._builds.general()
+        file.close()
 
     def step(self, arrays: Sequence[Array]) -> Array:
         self._files.check()

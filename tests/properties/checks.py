@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from io import StringIO
 
 import numpy as np
+from hypothesis import assume
 from xdsl.parser import Parser
 from xdsl.passes import PassPipeline
 from xdsl.printer import Printer
@@ -14,6 +15,7 @@ from xdsl.printer import Printer
 from ms_opt import transforms
 from ms_opt.dialects import ms
 from ms_opt.dialects.diagnostics import verify_module
+from ms_opt.support.errors import GuardError
 from ms_opt.tools.check.tolerance import Tolerance
 from tests.support.graphs import context, run
 
@@ -122,7 +124,11 @@ def check_passes(case, order, generic, tally):
                 verify_module(after)
                 tally.reached[name] += 1
                 tally.reached.update(_fused(after) - _fused(module))
-                results = run(after, *arrays)
+                try:
+                    results = run(after, *arrays)
+                except GuardError:
+                    assume(name != "ms-infer-sizes")  # It states what it assumes, as guards.
+                    raise
                 decided &= compare(name, numerics, module, arrays, results, outputs)
                 module, outputs = after, results
     check_text(module, generic)

@@ -124,6 +124,17 @@ def test_causal_attention(g, everywhere):
     g.check(everywhere)
 
 
+def test_attention_by_segments_of_keys(g, everywhere):
+    """Some segments are hidden altogether, or all are."""
+    for s, seen in [(1, np.arange(300) > 200), (2, np.arange(300) < 3), (1, np.zeros(300, bool))]:
+        for nan_to_zero in (False, True):
+            g.case(
+                attention(g, 2, 4, 2, s, 300, 19, 70, keep=g.input(seen), nan_to_zero=nan_to_zero)
+            )
+    g.case(attention(g, 1, 2, 1, 1, 9000, 3, 3, pos=g.normal(9000, scale=5)))
+    g.check(everywhere)
+
+
 def test_rotary(g, everywhere):
     for width, turning in [(2, 2), (7, 4), (64, 64), (80, 38)]:
         for interleaved in (False, True):

@@ -28,6 +28,7 @@ def model(shared_graph):
     x, last = g(ms.LayerNormOp(x, g.weight(21), epsilon=1e-5)), g.normal(1, 2, 1, 21)
     g.case(ms.AttentionOp(x, x, x, scale=0.2, keep=g.input(np.tri(13, dtype=bool))))
     g.case(ms.AttentionOp(last, x, x, scale=0.2, pos=g.normal(13)))
+    g.case(ms.AttentionOp(last, g.normal(1, 1, 131, 21), g.normal(1, 1, 131, 3), scale=0.2))
     turned = g(ms.RotaryOp(x, g.normal(13, 6), g.normal(13, 6)))
     g.case(ms.AttentionOp(turned, x, x, scale=0.2, causal=True, window=5))
     g.case(ms.SoftmaxOp(g(ms.MatMulOp(last, g.transpose(x, (0, 1, 3, 2)))), 3))

@@ -1,6 +1,8 @@
 /* Reading panels: for the tile, and for the GEMV, which uses each weight once. */
 #include "panels.h"
 
+enum { GEMV_LEAD = 2048 }; /* bytes */
+
 /* Calls an inline function with the type as a constant, so that each type gets its own loop. */
 #define PANELS_BY_TYPE(type, function, ...)                \
   ((type) == MS_F32   ? function(MS_F32, __VA_ARGS__)      \
@@ -49,18 +51,21 @@ MS_API void ms_load_panels(ms_tile *tile, float *buffer, const ms_panels *b, int
   }
 }
 
-/* Memory is read fastest as several streams, so whole panels go side by side. */
+/* Memory is read fastest as several streams, so whole panels go side by side. Each stream is fetched
+ * ahead, and at its end goes on in the panel that will take its place. */
 MS_INLINE void panels_stream(int count, ms_type type, float *to, const float *a,
                              const ms_panels *b, int64_t column) {
   const char *from = ms_panel_at(b, 0, column);
-  int64_t depth = b->depth;
+  int64_t depth = b->depth, row = PANEL * (type == MS_F32 ? 4 : 2), lead = GEMV_LEAD / row;
   vec sums[GEMV_PANELS][PANEL_VECS];
   MS_UNROLL for (int p = 0; p < count; p++) {
     MS_UNROLL for (int j = 0; j < PANEL_VECS; j++) sums[p][j] = vec_set(0);
   }
   for (int64_t k = 0; k < depth; k++) {
     vec x = vec_set(a[k]);
+    int64_t ahead = k + lead + (k + lead < depth ? 0 : (count - 1) * depth);
     MS_UNROLL for (int p = 0; p < count; p++) {
+      __builtin_prefetch((const void *)((uintptr_t)from + (p * depth + ahead) * row), 0, 2);
       MS_UNROLL for (int j = 0; j < PANEL_VECS; j++) {
         vec weights = panels_load(type, from, (p * depth + k) * PANEL + j * VEC);
         sums[p][j] = vec_accumulate(sums[p][j], weights, x, 0);
@@ -86,15 +91,13 @@ MS_INLINE float panels_dot(ms_type type, const float *a, const ms_panels *b, int
 
 MS_INLINE void panels_row(ms_type type, float *to, const float *a, const ms_panels *b,
                           int64_t column, int64_t width) {
-  enum { HALF = GEMV_PANELS / 2 };
-  int64_t j = 0;
-  if (b->transposed)
-    for (; j < width; j++) to[j] = panels_dot(type, a, b, column + j);
-  for (; j + (GEMV_PANELS - 1) * PANEL < width; j += GEMV_PANELS * PANEL)
-    panels_stream(GEMV_PANELS, type, to + j, a, b, column + j);
-  for (; HALF > 1 && j + (HALF - 1) * PANEL < width; j += HALF * PANEL)
-    panels_stream(HALF, type, to + j, a, b, column + j);
-  for (; j < width; j += PANEL) panels_stream(1, type, to + j, a, b, column + j);
+  for (int64_t j = 0; b->transposed && j < width; j++) to[j] = panels_dot(type, a, b, column + j);
+  for (int64_t j = 0, n; !b->transposed && j < width; j += n * PANEL) {
+    int64_t left = ms_ceil_div(width - j, PANEL);
+    n = ms_ceil_div(left, ms_ceil_div(left, GEMV_PANELS));
+    MS_UNROLL for (int count = 1; count <= GEMV_PANELS; count++)
+      if (n == count) panels_stream(count, type, to + j, a, b, column + j);
+  }
 }
 
 MS_API void ms_multiply_row(float *to, const float *a, const ms_panels *b,

@@ -3,7 +3,8 @@
 
 MS_API int ms_next_block(ms_thread *t, int64_t batches, int64_t rows, int64_t columns,
                          int64_t most_height, ms_block *block) {
-  int64_t panels = ms_ceil_div(columns, PANEL), tiles = ms_ceil_div(panels, TILE_PANELS);
+  int64_t panels = ms_ceil_div(columns, PANEL), unit = rows > 1 ? TILE_PANELS : 1;
+  int64_t tiles = ms_ceil_div(panels, unit);
   int64_t groups = ms_ceil_div(panels, BLOCK_PANELS), blocks = ms_ceil_div(rows, most_height);
   while (groups < tiles && ms_is_uneven(t, batches * blocks * groups)) groups++;
   while (rows / blocks >= 4 * TILE_ROWS && ms_is_uneven(t, batches * blocks * groups)) blocks++;
@@ -18,7 +19,7 @@ MS_API int ms_next_block(ms_thread *t, int64_t batches, int64_t rows, int64_t co
   if (is_rest) task -= split;
   ms_range down = ms_part(rows, blocks, task / groups % blocks);
   ms_range across = ms_part(tiles, groups, task % groups);
-  across = (ms_range){across.begin * TILE_PANELS, ms_least(across.end * TILE_PANELS, panels)};
+  across = (ms_range){across.begin * unit, ms_least(across.end * unit, panels)};
   if (task >= tasks - split) {
     ms_range *cut = is_long ? &down : &across;
     int64_t mark = cut->end - (cut->end - cut->begin) / 4;

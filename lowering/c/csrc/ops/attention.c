@@ -1,15 +1,16 @@
 /* Attention, without ever holding the whole matrix of scores.
  *
  * A task is a block of queries of the heads that share a key head, and meets its keys a block at a
- * time. The softmax is online: each query keeps its running maximum, and its sums of weights and of weighted values
- * relative to that. */
+ * time. The softmax is online: each query keeps its running maximum, and its sums of weights and
+ * of weighted values relative to that. A decoder's step has too few queries to share out, so there
+ * a task is a segment of the keys. */
 #include "../simd/functions.h"
 #include "scores.h"
 #include "../simd/wide.h"
 
 /* The most keys and queries at a time, and the room for them: long heads get fewer. */
 enum { KEYS = 512, KEY_ROOM = 256 * 256, QUERIES = 512, QUERY_ROOM = 128 * 256, FEW_QUERIES = 2 };
-enum { MOST_HEADS = 16 };
+enum { MOST_HEADS = 16, MOST_SEGMENTS = 16, LEAST_SEGMENT = 32, SIDE_KEYS = 4 };
 
 typedef struct {
   float keys[KEY_ROOM], values[KEY_ROOM], sums[QUERY_ROOM], scores[TILE_ROWS][KEYS + PANEL];
@@ -30,12 +31,12 @@ typedef struct {
   int64_t q_row, k_row, v_row, depth, width;
   attention_plane pos, keep, mask;
   const ms_attention_attrs *attrs;
-  int64_t own;  /* the key at the first query's position */
-  int64_t slot; /* of the first query in the scratch memory's sums, peaks and totals */
+  int64_t own;                /* the key at the first query's position */
+  float *sums, *peak, *total; /* of each query so far */
 } attention_head;
 
-MS_INLINE float *attention_sums(attention_scratch *s, const attention_head *h, int64_t query) {
-  return s->sums + (h->slot + query) * ms_padded(h->width);
+MS_INLINE float *attention_sums(const attention_head *h, int64_t query) {
+  return h->sums + query * ms_padded(h->width);
 }
 
 static attention_plane attention_plane_of(ms_tensor x, int64_t head, int64_t query) {
@@ -77,9 +78,9 @@ MS_INLINE ms_terms attention_terms(attention_scratch *s, const attention_head *h
 }
 
 /* Turns a query's products into weights, and brings its earlier sums to the same scale. */
-static void attention_weigh(attention_scratch *s, const attention_head *h, float *scores,
-                            ms_terms terms, int64_t query, ms_range keys, int is_first) {
-  float softcap = h->attrs->softcap, *running = &s->peak[h->slot + query];
+static void attention_weigh(const attention_head *h, float *scores, ms_terms terms, int64_t query,
+                            ms_range keys, int is_first) {
+  float softcap = h->attrs->softcap, *running = &h->peak[query];
   if (softcap) {
     float *x = scores + keys.begin;
     ms_row_scale(x, x, keys.end - keys.begin, h->attrs->scale / softcap);
@@ -98,12 +99,12 @@ static void attention_weigh(attention_scratch *s, const attention_head *h, float
   float total = ms_row_exp(scores + keys.begin, scores + keys.begin, padded, base);
   if (!is_first) {
     float shrink = expf(before - base);
-    float *sums = attention_sums(s, h, query);
+    float *sums = attention_sums(h, query);
     ms_row_scale(sums, sums, ms_padded(h->width), shrink);
-    total += s->total[h->slot + query] * shrink;
+    total += h->total[query] * shrink;
   }
   *running = peak;
-  s->total[h->slot + query] = total;
+  h->total[query] = total;
 }
 
 /* What a query's norm is multiplied by to bound its products with the n packed keys. It is not
@@ -132,12 +133,12 @@ static void attention_tiled(attention_scratch *s, const attention_head *h, int64
     for (int64_t row = 0, query = tile.begin; row < rows; row++, query++) {
       a[row] = h->q + query * h->q_row;
       scores[row] = s->scores[row];
-      sums[row] = attention_sums(s, h, query);
+      sums[row] = attention_sums(h, query);
       terms[row] = attention_terms(s, h, row, query, key, n);
       if (keys.begin == 0 && keys.end >= n) continue;
       /* A cap only shrinks a product. */
       float bound = reach * ms_norm_bound(a[row], h->depth) * fabsf(h->attrs->scale);
-      float peak = key ? s->peak[h->slot + query] : -INFINITY;
+      float peak = key ? h->peak[query] : -INFINITY;
       keys = isfinite(bound) ? ms_weighing_keys(keys, &terms[row], n, bound, peak) : (ms_range){0, n};
     }
     keys = (ms_range){keys.begin / PANEL * PANEL, ms_least(keys.end, n)};
@@ -149,7 +150,7 @@ static void attention_tiled(attention_scratch *s, const attention_head *h, int64
     product.b_stride = h->depth * PANEL;
     ms_run_tile(&product, 0, rows);
     for (int64_t row = 0; row < rows; row++) {
-      attention_weigh(s, h, scores[row], terms[row], tile.begin + row, keys, key == 0);
+      attention_weigh(h, scores[row], terms[row], tile.begin + row, keys, key == 0);
       a[row] = scores[row] + keys.begin;
     }
     product = (ms_tile){.depth = keys.end - keys.begin, .a = a, .out = sums};
@@ -161,29 +162,48 @@ static void attention_tiled(attention_scratch *s, const attention_head *h, int64
   }
 }
 
-/* For very few queries, packing would cost more than it saves. */
+/* Rows to fetch into the cache, a little at a time. */
+typedef struct {
+  uintptr_t row;
+  int64_t stride, bytes, left;
+} attention_rows;
+
+MS_INLINE void attention_fetch(attention_rows *x, int64_t count) {
+  for (count = ms_least(count, x->left), x->left -= count; count > 0; count--, x->row += x->stride)
+    for (int64_t i = 0; i < x->bytes; i += CACHE_LINE)
+      __builtin_prefetch((const void *)(x->row + i), 0, 2);
+}
+
+/* For very few queries, packing would cost more than it saves. It fetches the keys and then the
+ * values that are `ahead`. */
 static void attention_direct(attention_scratch *s, const attention_head *h, int64_t query,
-                             int64_t key, int64_t n) {
+                             int64_t key, int64_t n, attention_rows ahead[2]) {
   const float *q = h->q + query * h->q_row;
-  float *scores = s->scores[0], *sums = attention_sums(s, h, query);
-  int64_t depth = h->depth, width = h->width;
-  for (int64_t j = 0; j < n; j++) {
-    const float *k = h->k + (key + j) * h->k_row;
-    /* The first head to come to these keys has their values fetched meanwhile. */
-    for (int64_t d = 0; !h->slot && !query && d < width; d += CACHE_LINE / sizeof(float))
-      __builtin_prefetch(h->v + (key + j) * h->v_row + d, 0, 2);
-    vec dot = vec_set(0);
-    for (int64_t d = 0; d < depth; d += VEC)
-      dot = vec_fma(vec_load_upto(q + d, depth - d, 0), vec_load_upto(k + d, depth - d, 0), dot);
-    scores[j] = vec_total(dot);
+  float *scores = s->scores[0], *sums = attention_sums(h, query);
+  int64_t depth = h->depth, width = h->width, pace = ms_ceil_div(ahead->left * SIDE_KEYS, n);
+  for (int64_t j = 0; j < n; j += SIDE_KEYS) {
+    const float *k[SIDE_KEYS];
+    vec dots[SIDE_KEYS];
+    MS_UNROLL for (int i = 0; i < SIDE_KEYS; i++) {
+      k[i] = h->k + (key + ms_least(j + i, n - 1)) * h->k_row;
+      dots[i] = vec_set(0);
+    }
+    attention_fetch(&ahead[0], pace);
+    for (int64_t d = 0; d < depth; d += VEC) {
+      vec x = vec_load_upto(q + d, depth - d, 0);
+      MS_UNROLL for (int i = 0; i < SIDE_KEYS; i++)
+        dots[i] = vec_fma(x, vec_load_upto(k[i] + d, depth - d, 0), dots[i]);
+    }
+    MS_UNROLL for (int i = 0; i < SIDE_KEYS; i++) scores[j + i] = vec_total(dots[i]);
   }
-  attention_weigh(s, h, scores, attention_terms(s, h, 0, query, key, n), query, (ms_range){0, n},
-                  key == 0);
+  attention_weigh(h, scores, attention_terms(s, h, 0, query, key, n), query, (ms_range){0, n}, !key);
   for (int64_t d = 0, left = width; left > 0; d += WIDE, left -= WIDE) {
     wide sum = key ? wide_load_upto(sums + d, ms_padded(width) - d, 0) : wide_set(0);
     const float *v = h->v + key * h->v_row + d;
-    for (int64_t j = 0; j < n; j++, v += h->v_row)
+    for (int64_t j = 0; j < n; j++, v += h->v_row) {
+      if (j % SIDE_KEYS == 0) attention_fetch(&ahead[1], pace);
       sum = wide_fma(wide_set(scores[j]), wide_load_upto(v, left, 0), sum);
+    }
     wide_store_upto(sums + d, ms_padded(width) - d, sum);
   }
 }
@@ -210,9 +230,9 @@ static ms_range attention_keys_for(const ms_call *call, ms_range block) {
   return (ms_range){begin > 0 ? begin : 0, own + block.end};
 }
 
-/* One query head, from its query `query` and its key `key` on. */
+/* One query head, from that query and that key on. Its sums are those of s from `slot` on. */
 static attention_head attention_head_of(const ms_call *call, int64_t head, int64_t query,
-                                        int64_t key, int64_t slot) {
+                                        int64_t key, attention_scratch *s, int64_t slot) {
   const ms_tensor *x = call->operands;
   ms_tensor q = x[0], k = x[1], v = x[2], pos = x[3], keep = x[4], mask = x[5];
   ms_axis queries = ms_axis_at(q, -2), keys = ms_axis_at(k, -2), values = ms_axis_at(v, -2);
@@ -231,16 +251,34 @@ static attention_head attention_head_of(const ms_call *call, int64_t head, int64
       .mask = attention_plane_of(mask, head, query),
       .attrs = &call->step->attrs.attention,
       .own = keys.size - queries.size + query - key,
-      .slot = slot,
+      .sums = s->sums + slot * ms_padded(ms_axis_at(v, -1).size),
+      .peak = s->peak + slot,
+      .total = s->total + slot,
   };
+}
+
+/* Divides the sums of a head's queries by their totals. It has met so many keys. */
+static void attention_finish(const ms_call *call, const attention_head *h, int64_t head,
+                             ms_range block, int64_t keys) {
+  ms_tensor out = call->operands[6];
+  int64_t stride = ms_axis_at(out, -2).stride;
+  float *y = (float *)ms_slice(out, 2, head) + block.begin * stride;
+  for (int64_t row = 0; row < block.end - block.begin; row++, y += stride) {
+    /* A total of 0 or NaN makes every probability of the row NaN. */
+    if (h->attrs->nan_to_zero && !(h->total[row] > 0))
+      attention_weightless(y, h, keys);
+    else
+      ms_row_scale(y, attention_sums(h, row), h->width, 1 / h->total[row]);
+  }
 }
 
 static void attention_task(attention_scratch *s, const ms_call *call, ms_range heads, ms_range block) {
   attention_head group[MOST_HEADS];
+  attention_rows nothing[2] = {{0}};
   ms_range keys = attention_keys_for(call, block);
   int64_t count = heads.end - heads.begin, rows = block.end - block.begin;
   for (int64_t i = 0; i < count; i++)
-    group[i] = attention_head_of(call, heads.begin + i, block.begin, keys.begin, i * rows);
+    group[i] = attention_head_of(call, heads.begin + i, block.begin, keys.begin, s, i * rows);
   int64_t longest = ms_padded(group->depth > group->width ? group->depth : group->width);
   int64_t step = ms_least(KEYS, KEY_ROOM / longest / PANEL * PANEL), total = keys.end - keys.begin;
 
@@ -251,20 +289,53 @@ static void attention_task(attention_scratch *s, const ms_call *call, ms_range h
       if (rows > FEW_QUERIES)
         attention_tiled(s, h, rows, key, n, reach);
       else
-        for (int64_t row = 0; row < rows; row++) attention_direct(s, h, row, key, n);
+        for (int64_t row = 0; row < rows; row++) attention_direct(s, h, row, key, n, nothing);
   }
+  for (int64_t i = 0; i < count; i++) attention_finish(call, &group[i], heads.begin + i, block, total);
+}
 
-  ms_tensor out = call->operands[6];
-  for (const attention_head *h = group; h < group + count; h++) {
-    int64_t stride = ms_axis_at(out, -2).stride;
-    float *y = (float *)ms_slice(out, 2, heads.begin + (h - group)) + block.begin * stride;
-    for (int64_t row = 0; row < rows; row++, y += stride) {
-      /* A total of 0 or NaN makes every probability of the row NaN. */
-      if (h->attrs->nan_to_zero && !(s->total[h->slot + row] > 0))
-        attention_weightless(y, h, total);
-      else
-        ms_row_scale(y, attention_sums(s, h, row), h->width, 1 / s->total[h->slot + row]);
+/* Adds to a query's sums those that it has `apart` slots further on, and so on. */
+static void attention_merge(const attention_head *h, int64_t query, int64_t segments, int64_t apart) {
+  float peak = -INFINITY, total = 0, *sums = attention_sums(h, query);
+  for (int64_t i = 0; i < segments; i++) peak = fmaxf(peak, h->peak[query + i * apart]);
+  for (int64_t i = 0, at = query; i < segments; i++, at += apart) {
+    float shrink = expf(h->peak[at] - (peak == -INFINITY ? 0 : peak));
+    total += h->total[at] * shrink;
+    for (int64_t d = 0; d < ms_padded(h->width); d += VEC) {
+      vec term = vec_load(attention_sums(h, at) + d);
+      vec_store(sums + d, vec_fma(term, vec_set(shrink), i ? vec_load(sums + d) : vec_set(0)));
     }
+  }
+  h->total[query] = total;
+}
+
+/* A thread takes all the heads through its segments, whose rows then lie together in a cache. */
+static void attention_by_segment(ms_thread *t, const ms_call *call, ms_range keys, int64_t segments) {
+  attention_scratch *shared = ms_shared_scratch(t);
+  int64_t heads = ms_count(call->operands[0], 2), rows = ms_axis_at(call->operands[0], -2).size;
+  int64_t total = keys.end - keys.begin, sharing = heads / ms_count(call->operands[1], 2);
+  ms_range mine = ms_share(t, segments);
+  for (int64_t i = mine.begin * heads; i < mine.end * heads; i++) {
+    ms_range part = ms_part(total, segments, i / heads);
+    int64_t first = keys.begin + part.begin, n = part.end - part.begin, head = i % heads;
+    attention_head h = attention_head_of(call, head, 0, first, shared, i * rows);
+    /* The heads that share a key head each fetch a part of the next one. */
+    ms_range fetched = ms_part(i + sharing < mine.end * heads ? n : 0, sharing, head % sharing);
+    int64_t from = ms_least(first + (head + sharing < heads ? 0 : n) + fetched.begin, keys.end - 1);
+    attention_head next = attention_head_of(call, (head + sharing) % heads, 0, from, shared, 0);
+    int64_t count = fetched.end - fetched.begin, item = sizeof(float);
+    attention_rows ahead[2] = {{(uintptr_t)next.k, next.k_row * item, next.depth * item, count},
+                               {(uintptr_t)next.v, next.v_row * item, next.width * item, count}};
+    for (int64_t key = 0; key < n; key += KEYS)
+      for (int64_t row = 0; row < rows; row++)
+        attention_direct(t->scratch, &h, row, key, ms_least(KEYS, n - key), ahead);
+  }
+  ms_barrier(t);
+  mine = ms_share(t, heads);
+  for (int64_t head = mine.begin; head < mine.end; head++) {
+    attention_head h = attention_head_of(call, head, 0, keys.begin, shared, head * rows);
+    for (int64_t row = 0; row < rows; row++) attention_merge(&h, row, segments, heads * rows);
+    attention_finish(call, &h, head, (ms_range){0, rows}, total);
   }
 }
 
@@ -272,10 +343,21 @@ MS_API void ms_attention(ms_thread *t, const ms_call *call) {
   ms_tensor q = call->operands[0], k = call->operands[1], v = call->operands[2];
   int64_t queries = ms_axis_at(q, -2).size, key_heads = ms_count(k, 2);
   int64_t sharing = ms_count(q, 2) / key_heads;
+  int64_t room = ms_least(QUERIES, QUERY_ROOM / ms_padded(ms_axis_at(v, -1).size));
+
+  /* The segments owe nothing to the number of threads, and so neither does the result. */
+  ms_range keys = attention_keys_for(call, (ms_range){0, queries});
+  int64_t most = ms_least(room / (ms_count(q, 2) * queries), (keys.end - keys.begin) / LEAST_SEGMENT);
+  int64_t segments = 1;
+  while (2 * segments <= ms_least(most, MOST_SEGMENTS)) segments *= 2;
+  if (queries <= FEW_QUERIES && segments >= 4) {
+    attention_by_segment(t, call, keys, segments);
+    return;
+  }
+
   /* The heads that share a key head are parted only if they are many, or threads would be idle. */
   int64_t parts = ms_ceil_div(sharing, MOST_HEADS);
   while (parts < sharing && key_heads * parts < t->count) parts++;
-  int64_t room = ms_least(QUERIES, QUERY_ROOM / ms_padded(ms_axis_at(v, -1).size));
   int64_t groups = key_heads * parts, blocks = ms_ceil_div(queries, room / ms_ceil_div(sharing, parts));
   while (ms_is_uneven(t, groups * blocks) && queries > blocks * 4 * TILE_ROWS) blocks++;
 

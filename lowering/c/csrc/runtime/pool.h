@@ -14,6 +14,11 @@ typedef struct {
 
 enum { MS_ALIGN = 64, MS_SCRATCH = 768 << 10 };
 
+/* Thread 0's, for what a kernel's threads hand to each other across a barrier. */
+MS_INLINE void *ms_shared_scratch(const ms_thread *t) {
+  return (char *)t->scratch - (size_t)t->id * MS_SCRATCH;
+}
+
 typedef void ms_job(ms_thread *t, const void *argument);
 
 /* threads = 0 takes the CPUs that the process may use. Returns NULL when out of memory. */
