@@ -2,7 +2,8 @@
 
 The blocks of a page run in order, in a folder that looks like a clone. The language says how:
 
-    sh       runs, except the lines that set up, test or measure the project itself
+    sh       runs, except the lines that set up, test or measure the project itself,
+             and a block that starts with `pip install`, which needs the network
     console  runs each `$ command`, whose output must match; `...` stands for anything
     python   runs, in one namespace for the page
     mlir     verifies, and passes its own RUN line if it has one
@@ -41,6 +42,8 @@ def shell(script):
 def run_sh(text, _):
     for target in re.findall(r"^make (\S+)", text, re.MULTILINE):
         assert f"\n{target}:" in (ROOT / "Makefile").read_text()
+    if text.startswith("pip install"):
+        return
     if needs := re.match(r"# Needs: (.*)", text):
         need(*needs[1].split())
     shell(OF_THE_PROJECT.sub("", text))

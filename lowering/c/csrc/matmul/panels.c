@@ -51,8 +51,8 @@ MS_API void ms_load_panels(ms_tile *tile, float *buffer, const ms_panels *b, int
   }
 }
 
-/* Memory is read fastest as several streams, so whole panels go side by side. Each stream is fetched
- * ahead, and at its end goes on in the panel that will take its place. */
+/* Memory is read fastest as several streams, so whole panels go side by side. Each stream is
+ * fetched ahead, and at its end goes on in the panel that will take its place. */
 MS_INLINE void panels_stream(int count, ms_type type, float *to, const float *a,
                              const ms_panels *b, int64_t column) {
   const char *from = ms_panel_at(b, 0, column);
@@ -65,7 +65,8 @@ MS_INLINE void panels_stream(int count, ms_type type, float *to, const float *a,
     vec x = vec_set(a[k]);
     int64_t ahead = k + lead + (k + lead < depth ? 0 : (count - 1) * depth);
     MS_UNROLL for (int p = 0; p < count; p++) {
-      __builtin_prefetch((const void *)((uintptr_t)from + (p * depth + ahead) * row), 0, 2);
+      uintptr_t line = (uintptr_t)from + (uintptr_t)((p * depth + ahead) * row);
+      __builtin_prefetch((const void *)line, 0, 2);
       MS_UNROLL for (int j = 0; j < PANEL_VECS; j++) {
         vec weights = panels_load(type, from, (p * depth + k) * PANEL + j * VEC);
         sums[p][j] = vec_accumulate(sums[p][j], weights, x, 0);

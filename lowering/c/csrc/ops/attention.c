@@ -139,7 +139,8 @@ static void attention_tiled(attention_scratch *s, const attention_head *h, int64
       /* A cap only shrinks a product. */
       float bound = reach * ms_norm_bound(a[row], h->depth) * fabsf(h->attrs->scale);
       float peak = key ? h->peak[query] : -INFINITY;
-      keys = isfinite(bound) ? ms_weighing_keys(keys, &terms[row], n, bound, peak) : (ms_range){0, n};
+      keys = isfinite(bound) ? ms_weighing_keys(keys, &terms[row], n, bound, peak)
+                             : (ms_range){0, n};
     }
     keys = (ms_range){keys.begin / PANEL * PANEL, ms_least(keys.end, n)};
     if (keys.begin >= keys.end) continue;
@@ -164,14 +165,14 @@ static void attention_tiled(attention_scratch *s, const attention_head *h, int64
 
 /* Rows to fetch into the cache, a little at a time. */
 typedef struct {
-  uintptr_t row;
-  int64_t stride, bytes, left;
+  uintptr_t row, stride, bytes;
+  int64_t left;
 } attention_rows;
 
 MS_INLINE void attention_fetch(attention_rows *x, int64_t count) {
   for (count = ms_least(count, x->left), x->left -= count; count > 0; count--, x->row += x->stride)
-    for (int64_t i = 0; i < x->bytes; i += CACHE_LINE)
-      __builtin_prefetch((const void *)(x->row + i), 0, 2);
+    for (uintptr_t line = x->row; line < x->row + x->bytes; line += CACHE_LINE)
+      __builtin_prefetch((const void *)line, 0, 2);
 }
 
 /* For very few queries, packing would cost more than it saves. It fetches the keys and then the
@@ -196,7 +197,8 @@ static void attention_direct(attention_scratch *s, const attention_head *h, int6
     }
     MS_UNROLL for (int i = 0; i < SIDE_KEYS; i++) scores[j + i] = vec_total(dots[i]);
   }
-  attention_weigh(h, scores, attention_terms(s, h, 0, query, key, n), query, (ms_range){0, n}, !key);
+  ms_terms terms = attention_terms(s, h, 0, query, key, n);
+  attention_weigh(h, scores, terms, query, (ms_range){0, n}, key == 0);
   for (int64_t d = 0, left = width; left > 0; d += WIDE, left -= WIDE) {
     wide sum = key ? wide_load_upto(sums + d, ms_padded(width) - d, 0) : wide_set(0);
     const float *v = h->v + key * h->v_row + d;
@@ -219,13 +221,14 @@ static void attention_weightless(float *y, const attention_head *h, int64_t keys
   }
 }
 
-/* The keys that a block of queries has to meet: all, unless only the band hides any, and for good. */
+/* The keys that a block of queries has to meet: all, unless only the causal band hides any. */
 static ms_range attention_keys_for(const ms_call *call, ms_range block) {
   const ms_tensor *x = call->operands;
   const ms_attention_attrs *attrs = &call->step->attrs.attention;
   int64_t keys = ms_axis_at(x[1], -2).size, own = keys - ms_axis_at(x[0], -2).size;
   int has_terms = x[3].layout || x[4].layout || x[5].layout;
-  if (!attrs->causal || has_terms || own < 0 || !(attrs->fill <= -1e30f)) return (ms_range){0, keys};
+  if (!attrs->causal || has_terms || own < 0 || !(attrs->fill <= -1e30f))
+    return (ms_range){0, keys};
   int64_t begin = attrs->window ? own + block.begin + 1 - attrs->window : 0;
   return (ms_range){begin > 0 ? begin : 0, own + block.end};
 }
@@ -272,7 +275,8 @@ static void attention_finish(const ms_call *call, const attention_head *h, int64
   }
 }
 
-static void attention_task(attention_scratch *s, const ms_call *call, ms_range heads, ms_range block) {
+static void attention_task(attention_scratch *s, const ms_call *call, ms_range heads,
+                           ms_range block) {
   attention_head group[MOST_HEADS];
   attention_rows nothing[2] = {{0}};
   ms_range keys = attention_keys_for(call, block);
@@ -291,11 +295,13 @@ static void attention_task(attention_scratch *s, const ms_call *call, ms_range h
       else
         for (int64_t row = 0; row < rows; row++) attention_direct(s, h, row, key, n, nothing);
   }
-  for (int64_t i = 0; i < count; i++) attention_finish(call, &group[i], heads.begin + i, block, total);
+  for (int64_t i = 0; i < count; i++)
+    attention_finish(call, &group[i], heads.begin + i, block, total);
 }
 
 /* Adds to a query's sums those that it has `apart` slots further on, and so on. */
-static void attention_merge(const attention_head *h, int64_t query, int64_t segments, int64_t apart) {
+static void attention_merge(const attention_head *h, int64_t query, int64_t segments,
+                            int64_t apart) {
   float peak = -INFINITY, total = 0, *sums = attention_sums(h, query);
   for (int64_t i = 0; i < segments; i++) peak = fmaxf(peak, h->peak[query + i * apart]);
   for (int64_t i = 0, at = query; i < segments; i++, at += apart) {
@@ -310,7 +316,8 @@ static void attention_merge(const attention_head *h, int64_t query, int64_t segm
 }
 
 /* A thread takes all the heads through its segments, whose rows then lie together in a cache. */
-static void attention_by_segment(ms_thread *t, const ms_call *call, ms_range keys, int64_t segments) {
+static void attention_by_segment(ms_thread *t, const ms_call *call, ms_range keys,
+                                 int64_t segments) {
   attention_scratch *shared = ms_shared_scratch(t);
   int64_t heads = ms_count(call->operands[0], 2), rows = ms_axis_at(call->operands[0], -2).size;
   int64_t total = keys.end - keys.begin, sharing = heads / ms_count(call->operands[1], 2);
@@ -347,9 +354,8 @@ MS_API void ms_attention(ms_thread *t, const ms_call *call) {
 
   /* The segments owe nothing to the number of threads, and so neither does the result. */
   ms_range keys = attention_keys_for(call, (ms_range){0, queries});
-  int64_t most = ms_least(room / (ms_count(q, 2) * queries), (keys.end - keys.begin) / LEAST_SEGMENT);
-  int64_t segments = 1;
-  while (2 * segments <= ms_least(most, MOST_SEGMENTS)) segments *= 2;
+  int64_t most = ms_least(room / (ms_count(q, 2) * queries), MOST_SEGMENTS), segments = 1;
+  while (2 * segments <= ms_least(most, (keys.end - keys.begin) / LEAST_SEGMENT)) segments *= 2;
   if (queries <= FEW_QUERIES && segments >= 4) {
     attention_by_segment(t, call, keys, segments);
     return;
@@ -358,7 +364,8 @@ MS_API void ms_attention(ms_thread *t, const ms_call *call) {
   /* The heads that share a key head are parted only if they are many, or threads would be idle. */
   int64_t parts = ms_ceil_div(sharing, MOST_HEADS);
   while (parts < sharing && key_heads * parts < t->count) parts++;
-  int64_t groups = key_heads * parts, blocks = ms_ceil_div(queries, room / ms_ceil_div(sharing, parts));
+  int64_t groups = key_heads * parts;
+  int64_t blocks = ms_ceil_div(queries, room / ms_ceil_div(sharing, parts));
   while (ms_is_uneven(t, groups * blocks) && queries > blocks * 4 * TILE_ROWS) blocks++;
 
   /* Later queries go first, as they may see more keys. */

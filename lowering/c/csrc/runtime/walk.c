@@ -27,8 +27,8 @@ static int walk_is_empty(const ms_frame *frame, ms_operand x) {
   return 0;
 }
 
-/* Kernels take nothing empty. Says whether symbolic sizes have left a step anything to do, and fails
- * the run if it would have to make something of nothing. */
+/* Kernels take nothing empty. Says whether symbolic sizes have left a step anything to do, and
+ * fails the run if it would have to make something of nothing. */
 static int walk_has_work(ms_thread *t, const ms_frame *frame, const ms_step *step) {
   int extent = step->opcode == MS_SCATTER ? 0 : step->count - 1;
   for (int i = 0; i < step->count; i++) {
