@@ -5,6 +5,7 @@ import time
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cache, partial
+from itertools import islice
 
 from benchmarks.contenders import OURS, REFERENCE
 from benchmarks.generation.cases import GGUF, NEW_TOKENS, ONNX, Task
@@ -15,6 +16,9 @@ from benchmarks.work import step_weight_bytes
 
 PEER_TOKENS = 8
 """So many of a peer's tokens must be right. llama.cpp caches in f16, and may stray later."""
+
+_WARM_TOKENS = 8
+"""Untimed, they wake the threads of a process that was stopped, and spread them over the cores."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +61,7 @@ _weight_bytes = cache(step_weight_bytes)
 
 
 def _token_times(stream: Stream) -> tuple[float, float]:
+    list(islice(stream(), _WARM_TOKENS))
     start = time.perf_counter()
     ticks = [time.perf_counter() for _ in stream()]
     return ticks[0] - start, (ticks[NEW_TOKENS] - ticks[0]) / NEW_TOKENS
