@@ -90,9 +90,9 @@ def generation_tables(runs: Sequence[Generation], limits: Limits) -> list[str]:
     def share(run: Generation) -> str:
         return f"{limits.seconds(0, run.weight_bytes) / run.later.median(OURS):.0%}"
 
-    def resident(run: Generation) -> list[object]:
+    def peaks(run: Generation) -> list[object]:
         memory = run.later.memory
-        cells = (_mb(memory[name]["resident"]) if name in memory else "" for name in ENGINES)
+        cells = (_mb(memory[name]["peak"]) if name in memory else "" for name in ENGINES)
         return [run.later.case, run.prompt, *cells]
 
     return [
@@ -104,7 +104,7 @@ def generation_tables(runs: Sequence[Generation], limits: Limits) -> list[str]:
             ["Tokens a second", "Prompt", *ENGINES, "Speed", "Share of limit"],
             ([*row(run, run.later, lambda x: f"{1 / x:.1f}"), share(run)] for run in runs),
         ),
-        _table(["Resident memory", "Prompt", *ENGINES], map(resident, runs)),
+        _table(["Peak memory", "Prompt", *ENGINES], map(peaks, runs)),
     ]
 
 
