@@ -2,10 +2,11 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 BENCH_ENV := build/bench/venv
+ENGINES := build/engines
 OPTIMUM_ENV := build/bench/optimum
 
 .PHONY: test lint bytecode types lit pytest onnx-tests-c fuzz-graphs fuzz-files sanitize faults
-.PHONY: format docs demo bench clean
+.PHONY: engines format docs demo bench clean
 
 # pyright takes one core, so lit runs beside it.
 test: lint bytecode
@@ -45,6 +46,10 @@ sanitize: $(READY)
 faults: $(READY)
 	$(BIN)/python -m tests.planted_faults $(ARGS)
 
+# Runs exported models on ONNX Runtime, MindSpore Lite and IREE.
+engines: $(ENGINES)/venv/.ready $(ENGINES)/lite_runner
+	$(ENGINES)/venv/bin/python -m tests.engines $(ARGS)
+
 format: $(READY)
 	$(BIN)/ruff check --fix .
 	$(BIN)/ruff format .
@@ -78,3 +83,17 @@ $(OPTIMUM_ENV)/.ready:
 	$(PYTHON) -m venv $(OPTIMUM_ENV)
 	$(OPTIMUM_ENV)/bin/pip install --quiet 'optimum-onnx[onnxruntime]==0.1.0' torch==2.13.0 onnxscript
 	touch $@
+
+$(ENGINES)/venv/.ready: pyproject.toml
+	$(PYTHON) -m venv $(ENGINES)/venv
+	$(ENGINES)/venv/bin/pip install --quiet --editable '.[dev,engines]'
+	touch $@
+
+# Lite's last wheel is for Python 3.7. Only its libraries and headers are used.
+LITE := $(abspath $(ENGINES))/lite/mindspore_lite
+$(ENGINES)/lite_runner: tests/engines/lite_runner.cc | $(ENGINES)/venv/.ready
+	$(ENGINES)/venv/bin/pip install --quiet --upgrade --no-deps --python-version 3.7 \
+	  --platform manylinux1_x86_64 --target $(ENGINES)/lite mindspore-lite==2.0.0
+	$(CXX) -std=c++17 -O1 -D_GLIBCXX_USE_CXX11_ABI=0 -I$(LITE) -I$(LITE)/include $< -o $@ \
+	  -L$(LITE)/lib -lmindspore_converter -l:libmindspore_core.so \
+	  -Wl,--disable-new-dtags,-rpath,$(LITE)/lib

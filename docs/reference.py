@@ -20,8 +20,9 @@ from ms_opt.importers.onnx import model as onnx
 PUBLIC_MODULES = [
     f"ms_opt.{name}"
     for name in (
-        *("runtime", "importers", "importers.nnrt"),
+        *("runtime", "importers", "importers.nnrt", "exporters.onnx", "exporters.lite"),
         *("lowering", "lowering.c", "lowering.numpy", "lowering.kernels"),
+        *("lowering.generation", "lowering.linalg"),
         *("dialects", "dialects.diagnostics", "dialects.ms", "dialects.nnrt", "dialects.kernel"),
         *("transforms", "transforms.rewrite", "transforms.specialize"),
     )

@@ -12,6 +12,7 @@ __all__ = ["get_all_passes"]
 
 _PASSES = {
     "convert-ms-to-kernel": "kernels.ConvertMsToKernelPass",
+    "convert-ms-to-linalg": "linalg.ConvertMsToLinalgPass",
     "derive-kv-cache": "generation.DeriveKvCachePass",
     "kernel-legalize": "kernels.LegalizePass",
     "kernel-pack-weights": "kernels.PackWeightsPass",

@@ -22,11 +22,11 @@ from ..importers.common.graph import axes_of, input_sizes
 from ..importers.readers import declared_inputs
 from ..importers.text.reading import parse
 from ..lowering.generation import lower_to_step, part_of
-from ..lowering.sizes import settle_sizes
 from ..support.errors import ChangedFileError
 from ..support.places import place
 from ..transforms.convert_nnrt_to_ms import ConvertNnrtToMsPass
 from ..transforms.inline import adopt_upstream_ops
+from ..transforms.legalize.sizes import settle_sizes
 from ..transforms.specialize import bind_optional_inputs, specialize
 from .inputs import Input, InputShapes, Output, Signature, static_shapes
 from .loading import (

@@ -11,7 +11,7 @@ MAY_IMPORT = {
     "support": set(),
     "dialects": {"support"},
     "importers": {"support", "dialects"},
-    "exporters": {"support", "dialects", "importers"},
+    "exporters": {"support", "dialects", "importers", "transforms"},
     "transforms": {"support", "dialects"},
     "lowering": {"support", "dialects", "exporters", "transforms"},
     "runtime": {"support", "dialects", "importers", "exporters", "transforms", "lowering"},

@@ -33,6 +33,7 @@ from .check.checker import PassChecker
 from .cli import add_input_shape_argument, exit_status, version_text
 from .dot import DotTarget
 from .expected_errors import Expected, expected_errors, surprises
+from .exporting import add_export_arguments, data_path, exporter_for
 from .ir_dumps import IrDumps
 from .passes import STANDARD, requested_passes, spec_problem
 from .stats import count_ops, report
@@ -64,9 +65,10 @@ class MsOptMain(xDSLOptMain):
         super().register_all_arguments(arg_parser)
         arg_parser.prog = "ms-opt"
         arg_parser.usage = (
-            "ms-opt [--pass NAME]... [-O] [--explain] [--check-each] [INPUT] [-o OUT.mlir] ..."
+            "ms-opt [--pass NAME]... [-O] [--explain] [--check-each] [INPUT] [-o OUT] ..."
         )
         add_input_shape_argument(arg_parser)
+        add_export_arguments(arg_parser)
         group = arg_parser.add_argument_group(
             "passes", "They run in the order given.", conflict_handler="resolve"
         )
@@ -159,7 +161,8 @@ class MsOptMain(xDSLOptMain):
 
     def _process(self) -> None:
         output = self._output_path
-        if output is not None:
+        self._export = exporter_for(output, self.args)
+        if output is not None and self._export is None:
             check_text_name(output)
         finished: list[ModuleOp] = []
         chunks, problems = list(self._chunks()), list[str]()
@@ -284,11 +287,14 @@ class MsOptMain(xDSLOptMain):
         source, outputs = self._input_path, [path]
         is_kept = source and source.is_file() and os.path.realpath(source) != os.path.realpath(path)
         if is_kept and self._saves_weights:
-            outputs.append(weights_path(path))
+            outputs.append(data_path(path) if self._export else weights_path(path))
         spare_weights(self.get_input_name(), [file.path for file in files], *outputs)
 
     def _write(self, modules: Sequence[ModuleOp], path: Path) -> None:
-        if self._saves_weights:
+        if self._export is not None:
+            with place(self.get_input_name()):
+                self._export(modules[0], path)
+        elif self._saves_weights:
             save_modules(modules, path, self._render)
         else:
             with output_file(path) as target:

@@ -54,7 +54,8 @@ def save_modules(
             fingerprint = write_safetensors(weights_path(text), table.weights)
             files.append(ms.WeightsFile(Path(target.name), fingerprint))
         for copy, has_weights in zip(copies, have_weights, strict=True):
-            copy.attributes[VERSION_ATTRIBUTE] = IntegerAttr(VERSION, i64)
+            if not _is_linalg(copy):
+                copy.attributes[VERSION_ATTRIBUTE] = IntegerAttr(VERSION, i64)
             ms.set_weights_files(copy, files if has_weights else ())
         text.write_text(render(copies), encoding="utf-8")
     for module, copy in zip(modules, copies, strict=True):
@@ -66,6 +67,12 @@ def weights_path(text: Path) -> Path:
     """Only `.mlir` is dropped, so that `a.mlir` and `a.txt` do not share a file."""
     text = Path(os.path.realpath(text))
     return text.with_name(text.name.removesuffix(".mlir") + ".safetensors")
+
+
+def _is_linalg(module: ModuleOp) -> bool:
+    """Such a module is for other tools, and its format is not ours."""
+    dialects = {op.dialect_name() for op in module.walk()}
+    return "linalg" in dialects and dialects.isdisjoint(("ms", "nnrt", "kernel"))
 
 
 def _constants(module: ModuleOp) -> list[ms.ConstantOp]:

@@ -1,12 +1,13 @@
-"""The slots of the tables in a `.ms` file, in the notation of `_records.slots`."""
+"""The slots of the tables in a `.ms` file, in the notation of `records.slots`."""
 
-MODEL = """~name version:str ~framework inputs:[u32] outputs:[u32] ~pool_size nodes:[table]
+MODEL = """~name:str version:str ~framework inputs:[u32] outputs:[u32] ~pool_size nodes:[table]
     tensors:[table] subgraphs:[table] obfuscated:bool protection"""
-SUBGRAPH = "~name ~inputs ~outputs nodes:[u32] ~tensors"
+SUBGRAPH = "~name:str ~inputs:[u32] ~outputs:[u32] nodes:[u32] ~tensors:[u32]"
 NODE = "name:str ~kind primitive:table inputs:[u32] outputs:[u32] quantisation:i32 ~device"
 PRIMITIVE = "tag:u8 attrs:table"
-TENSOR = """~kind type:i32 dims:[i32] format:i32 ~references ~offset data:[u8] quantisation:[table]
-    clusters:[f32] name:str huffman:bool compression:i32 external:[table]"""
+TENSOR = """~kind:i32 type:i32 dims:[i32] format:i32 ~references ~offset data:[u8]
+    quantisation:[table] clusters:[f32] name:str huffman:bool compression:i32
+    external:[table]"""
 QUANTISATION = """scale:f64=1 zero_point:i32 ~min ~max ~narrow_range bits:i32=8 inited:bool
     variance_correction:f32=1 mean_correction:f32 ~target_type ~rounding ~multiplier"""
 EXTERNAL = "~checksum location:str offset length=-1"
@@ -45,7 +46,7 @@ _NAMES = """
 NAMES = dict(enumerate(_NAMES.split(), start=1))
 """Every primitive, by its tag."""
 
-_POOL = """kernel:[i64] strides:[i64] pads:[i64] pad_mode:i8 round_mode:i8 ~format global:bool
+_POOL = """kernel:[i64] strides:[i64] pads:[i64] pad_mode:i8 round_mode:i8 ~format:i32 global:bool
     activation:i8"""
 
 # Images are NHWC whatever `format` says, and weights tell the sizes that some slots repeat.
@@ -66,8 +67,8 @@ LAYOUTS = {
     "BroadcastTo": "shape:[i64]",
     "Clip": "max:f32 min:f32",
     "ConstantOfShape": "dtype value:[f32]",
-    "Conv2DFusion": """~format ~kernel strides:[i64] dilations:[i64] pad_mode:i8 pads:[i64] ~mode
-        group ~in_channels ~out_channels activation:i8""",
+    "Conv2DFusion": """~format:i32 ~kernel:[i64] strides:[i64] dilations:[i64] pad_mode:i8
+        pads:[i64] ~mode group ~in_channels ~out_channels activation:i8""",
     "Conv2dTransposeFusion": """~format ~kernel strides:[i64] dilations:[i64] pad_mode:i8 ~pad
         pads:[i64] ~mode group ~in_channels ~out_channels activation:i8 output_paddings:[i64]""",
     "Crop": "axis offsets:[i64]",
@@ -91,7 +92,7 @@ LAYOUTS = {
     "LRN": "radius bias:f32 alpha:f32 beta:f32 region:str",
     "LSTM": """bidirectional:bool ~has_bias ~input_size ~hidden_size layers ~directions ~dropout
         zoneout_cell:f32 zoneout_hidden:f32 projection_size""",
-    "LayerNormFusion": "begin_norm_axis epsilon:f32=1e-5 ~affine begin_params_axis",
+    "LayerNormFusion": "begin_norm_axis epsilon:f32=1e-5 ~affine:bool begin_params_axis",
     "LeakyRelu": "alpha:f32",
     "MatMulFusion": "transpose_a:bool transpose_b:bool activation:i8",
     "MaxPoolFusion": _POOL,

@@ -148,16 +148,8 @@ def rotary_embedding(node: Node) -> SSAValue:
             rows = b(ms.GatherOp(rows, positions))
         fits = may_equal(ms.shape_of(rows), (ms.DYNAMIC, ms.DYNAMIC, half))
         require(fits, f"operand {index} must give [batch, length, {half}], not {rows.type}")
-        return builders.unsqueeze(b, rows, [1])
+        rows = builders.unsqueeze(b, rows, [1, 4] if interleaved else [1])
+        twice = b(ms.ConcatOp([rows, rows], -1))
+        return regrouped(b, twice, ([0], [1], [2], [3, 4])) if interleaved else twice
 
-    cos, sin = table(1), table(2)
-    bounds = ((0, turned, 2), (1, turned, 2)) if interleaved else ((0, half, 1), (half, turned, 1))
-    first, second = (b(ms.SliceOp(x, 3, *each)) for each in bounds)
-    real = b(ms.SubOp(b(ms.MulOp(first, cos)), b(ms.MulOp(second, sin))))
-    imaginary = b(ms.AddOp(b(ms.MulOp(first, sin)), b(ms.MulOp(second, cos))))
-    y = b(ms.ConcatOp([real, imaginary], 3))
-    if interleaved:
-        y = b(ms.GatherOp(y, b.constant(builders.counting(turned).reshape(2, half).T.ravel()), 3))
-    if turned < depth:
-        y = b(ms.ConcatOp([y, b(ms.SliceOp(x, 3, turned, depth))], 3))
-    return _like_first_operand(node, y)
+    return _like_first_operand(node, b(ms.RotaryOp(x, table(1), table(2), interleaved)))

@@ -14,10 +14,10 @@ from ...dialects.ms.sizes.calls import CallSizes
 from ...dialects.ms.sizes.dims import name_of
 from ...support.chunks import CHUNK
 from ...support.outputs import spare_weights, staged_folder
+from ...transforms.legalize.sizes import settle_sizes
 from ..generation import part_of
 from ..generation.context import START
 from ..generation.derive import TOTAL
-from ..sizes import settle_sizes
 from .interface import Ranges
 from .standalone import check_prefix, fill_template, write_program
 

@@ -17,8 +17,8 @@ from ...dialects.diagnostics import MsOptError
 from ...dialects.ms.constants.weights import weights_paths
 from ...support.outputs import spare_weights, staged_folder
 from ...support.weight_formats import weight_format
+from ...transforms.legalize.state import lift_state
 from ..kernels import lower
-from ..state import lift_state
 from .interface import Ranges, interface_fields
 from .library import standalone_library
 from .program import print_program

@@ -25,10 +25,10 @@ from ...dialects.ms.ops.movement import Span
 from ...dialects.ms.sizes.dims import name_of, symbols_in
 from ...transforms.attention_fusion import AttentionFusionPass
 from ...transforms.decompose import Decompose
+from ...transforms.legalize.sizes import settle_sizes
 from ...transforms.positions import Positions
 from ...transforms.rewrite.driver import apply_patterns
 from ...transforms.simplify import simplify
-from ..sizes import settle_sizes
 from .axes import source_axes
 from .causality import is_causal
 from .context import split_context

@@ -16,8 +16,8 @@ from ...dialects import kernel, ms
 from ...dialects.ms.core.function import declared_axes, set_input_axes, sole_return
 from ...dialects.ms.core.regions import is_condition
 from ...transforms.fold_constants import FoldZerosLike
+from ...transforms.legalize.state import lift_state
 from ...transforms.rewrite.driver import apply_patterns
-from ..state import lift_state
 from .buffers import Buffer, Lowering
 from .control_flow import lower_if, lower_while
 from .epilogue import WithEpilogue

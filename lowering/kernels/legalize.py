@@ -16,7 +16,7 @@ from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ...dialects import kernel, ms
-from ...dialects.diagnostics import MsOptError, describe
+from ...dialects.diagnostics import MsOptError
 from ...dialects.ms.builders import FIX_SHAPES
 from ...dialects.ms.core.builder import builder_at, replace
 from ...dialects.ms.core.types import F32, F64, FLOATS, I64, NARROW_FLOATS
@@ -24,8 +24,9 @@ from ...dialects.ms.sizes.calls import CallSizes
 from ...dialects.ms.sizes.dims import divides, is_at_most, product_of
 from ...dialects.ms.views.view import View
 from ...transforms.decompose import Decompose
+from ...transforms.legalize.empty import FoldEmpty
+from ...transforms.legalize.sizes import settle_sizes
 from ...transforms.rewrite.driver import apply_patterns
-from ..sizes import settle_sizes
 from .absorb import AbsorbProjections
 from .derived import narrowed
 from .images import LegalizeImageOp, has_image_kernel
@@ -47,30 +48,6 @@ def _has_kernel(op: Operation) -> bool:
         and all(is_at_most(ms.dims_of(x)[-1], kernel.MAX_HEAD_SIZE) for x in (op.q, op.v))
         and divides(ms.dims_of(op.k)[1], ms.dims_of(op.q)[1])
     )
-
-
-class FoldEmpty(RewritePattern):
-    """An empty result, or one of nothing but empty operands, is a constant."""
-
-    @op_type_rewrite_pattern
-    def match_and_rewrite(self, op: ms.PrimitiveOp, rewriter: PatternRewriter, /) -> None:
-        if op.symbolic_attributes() or not op.operands:
-            return
-        if not ms.size_of(op.result):
-            arrays = map(_zeros, op.results)
-        elif isinstance(op, ms.ScatterOp) and not ms.size_of(op.updates):
-            return replace(op, op.input, rewriter)
-        elif not any(map(ms.size_of, op.operands)):
-            arrays = op.evaluate(*map(_zeros, op.operands))
-        elif isinstance(op, ms.IndexingOp) and not ms.size_of(op.input):
-            raise MsOptError(f"{describe(op)}: every index is out of range for an empty axis")
-        else:
-            return
-        rewriter.replace(op, (), list(map(builder_at(op, rewriter).constant, arrays)))
-
-
-def _zeros(like: SSAValue) -> ms.Array:
-    return np.zeros(ms.shape_of(like), ms.dtype_of(like))
 
 
 class FoldMatrix(RewritePattern):

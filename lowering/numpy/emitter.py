@@ -24,9 +24,9 @@ from ...support.arrays import InputTable, check_inputs
 from ...support.sources import capture
 from ...transforms.decompose import Decompose
 from ...transforms.inline import adopt_upstream_ops
+from ...transforms.legalize.sizes import is_symbolic, settle_sizes
+from ...transforms.legalize.state import lift_state
 from ...transforms.rewrite.driver import apply_patterns
-from ..sizes import is_symbolic, settle_sizes
-from ..state import lift_state
 from . import support
 from .library import Library
 from .sizes import SizeChecks, expression, variable

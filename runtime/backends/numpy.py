@@ -9,8 +9,8 @@ from ...dialects.diagnostics import MsOptError
 from ...dialects.ms import Array, weights_files
 from ...exporters.text.safetensors import Weight
 from ...lowering.numpy.emitter import emit_in_place
-from ...lowering.state import lift_state
 from ...support.errors import GuardError, InputSizeError
+from ...transforms.legalize.state import lift_state
 from ..loading import inputs_of
 from ..state import Executable, Runner
 

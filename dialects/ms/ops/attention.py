@@ -345,7 +345,7 @@ def attention_weights(op: AttentionOp, b: GraphBuilder, scores: SSAValue) -> SSA
     if op.keep is not None:
         scores = b(SelectOp(op.keep, scores, b.scalar(op.fill, scores)))
     if op.causal:
-        scores = b(SelectOp(_band(op, b), scores, b.scalar(op.fill, scores)))
+        scores = b(SelectOp(causal_band(op, b), scores, b.scalar(op.fill, scores)))
     if (mask := op.additive_mask(b)) is not None:
         scores = b(AddOp(scores, mask))
     weights = b(SoftmaxOp(scores, 3))
@@ -354,7 +354,7 @@ def attention_weights(op: AttentionOp, b: GraphBuilder, scores: SSAValue) -> SSA
     return weights
 
 
-def _band(op: AttentionOp, b: GraphBuilder) -> SSAValue:
+def causal_band(op: AttentionOp, b: GraphBuilder) -> SSAValue:
     """[S, T]: which keys a causal attention keeps."""
     _, _, length, source = op.sizes()
     own, keys = b(AddOp(b.iota(length, before=1), b.dim(source - length))), b.iota(source)

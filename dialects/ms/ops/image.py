@@ -27,7 +27,7 @@ from ..core.types import (
     tensor,
     unnamed,
 )
-from ..sizes.dims import Dim, Dims, Symbolic, ceil_div, maximum, minimum
+from ..sizes.dims import Dim, Dims, Symbolic, as_numbers, ceil_div, maximum, minimum
 from ..sizes.guards import may_hold
 from .binary import AddOp, DivOp, GreaterEqualOp, LessOp, LogicalAndOp, MulOp
 from .indexing import GatherOp
@@ -187,6 +187,17 @@ class WindowOp(ImageOp):
     def has_symbolic_padding(self) -> bool:
         return any(isinstance(window.low, Symbolic) for window in self.windows())
 
+    def plain_pads(self) -> Shape | None:
+        """The `pads` that give the same windows if none may overhang, where they are numbers."""
+        ends = (
+            (w.low, maximum(w.high, w.overhang) if self.may_overhang(w) else w.high)
+            for w in self.windows()
+        )
+        return as_numbers(amount for pair in ends for amount in pair)
+
+    def may_overhang(self, window: Window) -> bool:
+        return self.rounds_up(window.low + window.size + window.high - window.span)
+
     def padded(self, b: GraphBuilder) -> SSAValue:
         """An nhwc image with its padding."""
         x = self.operands[0]
@@ -314,6 +325,11 @@ class PoolOp(WindowOp):
     def rounds_up(self, room: Dim) -> bool:
         return self.ceil or not may_hold(0, "<=", room, assumed=True)
 
+    def has_plain_windows(self) -> bool:
+        """Whether it is the same with `plain_pads`, and each of those is less than the kernel."""
+        pads = self.plain_pads()
+        return pads is not None and all(np.less(pads, np.repeat(self.kernel, 2)))
+
     def infer(self) -> Attribute:
         _require_pair("kernel", self.kernel)
         (batch, _, _, channels), (down, across) = self.nhwc_shape(self.input), self.windows()
@@ -342,6 +358,10 @@ class AvgPool2dOp(PoolOp):
 
     name = "ms.avg_pool2d"
     count_pads = attribute(FLAG, False)
+
+    def has_plain_windows(self) -> bool:
+        given = tuple(amount for w in self.windows() for amount in (w.low, w.high))
+        return super().has_plain_windows() and (not self.count_pads or self.plain_pads() == given)
 
     def divisors(self, b: GraphBuilder) -> SSAValue:
         """[result height, result width]: how many cells each window counts."""

@@ -7,11 +7,11 @@ stand for. There is no `<`, because it may have no answer: ask `is_at_most`.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial, reduce
 from math import gcd, prod
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias, TypeVar
 
 
 class Atom(NamedTuple):
@@ -132,6 +132,30 @@ def substitute(dim: Dim, bindings: Mapping[str, Dim]) -> Dim:
     if not isinstance(dim, Symbolic) or not bindings:
         return dim
     return sum(factor * product_of(map(value, monomial)) for monomial, factor in dim.terms)
+
+
+Arithmetic = Literal["add", "mul", "floordiv", "min"]
+Value = TypeVar("Value")
+
+
+def computed(
+    dim: Dim,
+    symbol: Callable[[str], Value],
+    number: Callable[[int], Value],
+    apply: Callable[[Arithmetic, Value, Value], Value],
+) -> Value:
+    """`dim` in the arithmetic of another system."""
+
+    def of_atom(atom: Atom) -> Value:
+        if atom.function is None:
+            return symbol(atom.text)
+        return apply(atom.function, *(computed(x, symbol, number, apply) for x in atom.operands))
+
+    def of_term(monomial: Monomial, factor: int) -> Value:
+        factors = [*map(of_atom, monomial), *([] if monomial and factor == 1 else [number(factor)])]
+        return reduce(partial(apply, "mul"), factors)
+
+    return reduce(partial(apply, "add"), [of_term(*x) for x in terms_of(dim)] or [number(0)])
 
 
 def typical(dim: Dim) -> int:

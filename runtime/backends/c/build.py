@@ -13,8 +13,8 @@ from ....lowering.c.library import program_header
 from ....lowering.c.program import print_program
 from ....lowering.c.sizes import SizeTable
 from ....lowering.kernels import lower
-from ....lowering.state import lift_state
 from ....support.weight_formats import WeightFormat
+from ....transforms.legalize.state import lift_state
 from ...toolchain import Compiler
 from .packs import place_weights
 from .record import Record, Sizing

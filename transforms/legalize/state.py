@@ -5,13 +5,13 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 from xdsl.rewriter import Rewriter
 
-from ..dialects import ms
-from ..dialects.diagnostics import MsOptError, describe
-from ..dialects.ms.core.function import sole_return
-from ..transforms.decompose import Decompose
-from ..transforms.inline import adopt_upstream_ops
-from ..transforms.rewrite.driver import apply_patterns
-from ..transforms.specialize import bind_optional_inputs
+from ...dialects import ms
+from ...dialects.diagnostics import MsOptError, describe
+from ...dialects.ms.core.function import sole_return
+from ..decompose import Decompose
+from ..inline import adopt_upstream_ops
+from ..rewrite.driver import apply_patterns
+from ..specialize import bind_optional_inputs
 
 _StateOp = (
     ms.ParameterOp | ms.InitialStateOp | ms.LoadOp | ms.AssignOp | ms.UpdateStateOp | ms.DependOp

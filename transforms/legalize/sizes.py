@@ -3,11 +3,11 @@
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 
-from ..dialects import ms
-from ..dialects.ms.sizes.calls import CallSizes
-from ..dialects.ms.sizes.dims import symbols_in
-from ..transforms.infer_sizes import infer_sizes
-from ..transforms.rewrite.driver import apply_patterns
+from ...dialects import ms
+from ...dialects.ms.sizes.calls import CallSizes
+from ...dialects.ms.sizes.dims import symbols_in
+from ..infer_sizes import infer_sizes
+from ..rewrite.driver import apply_patterns
 
 
 def is_symbolic(function: FuncOp) -> bool:

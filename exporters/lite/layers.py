@@ -1,0 +1,91 @@
+"""Products, norms, reductions, convolutions and pools."""
+
+from typing import Any
+
+import numpy as np
+
+from ...dialects import ms
+from ...dialects.ms.core.types import F32
+from .graph import CONVERTERS, NHWC, NUMBERS, Graph, Tensor
+
+register = CONVERTERS.register
+
+_REDUCTIONS: dict[type[ms.ReduceOp], int] = {
+    ms.ReduceMeanOp: 0,
+    ms.ReduceMaxOp: 1,
+    ms.ReduceMinOp: 2,
+    ms.ReduceProdOp: 3,
+    ms.ReduceSumOp: 4,
+}
+
+
+@register(
+    ms.MatMulOp, ms.LinearOp, dtypes={F32}, when=lambda _, op: ms.has_elements(op.operands[0])
+)
+def product(g: Graph, op: ms.MatMulOp | ms.LinearOp) -> Tensor:
+    x, matrix, *bias = op.operands
+    return g("MatMulFusion", x, g.weight(matrix), *bias)
+
+
+@register(ms.LayerNormOp, dtypes={F32})
+def layer_norm(g: Graph, op: ms.LayerNormOp) -> Tensor:
+    width, axis = ms.shape_of(op.input)[-1], ms.rank_of(op.input) - 1
+    gamma, beta = op.gamma or np.ones(width, F32), op.beta or np.zeros(width, F32)
+    axes: dict[str, Any] = {"begin_norm_axis": axis, "begin_params_axis": axis}
+    return g("LayerNormFusion", op.input, gamma, beta, epsilon=op.epsilon, affine=True, **axes)
+
+
+@register(ms.SoftmaxOp, dtypes={F32})
+def softmax(g: Graph, op: ms.SoftmaxOp) -> Tensor:
+    return g("Softmax", op.input, axes=[op.axis])
+
+
+@register(*_REDUCTIONS, dtypes=NUMBERS, when=lambda _, op: bool(op.axes))
+def reduce(g: Graph, op: ms.ReduceOp) -> Tensor:
+    return g(
+        "ReduceFusion",
+        op.input,
+        sorted(op.axes),
+        keep_dims=op.keep_dims,
+        mode=_REDUCTIONS[type(op)],
+    )
+
+
+@register(ms.CumSumOp, dtypes=NUMBERS)
+def cumsum(g: Graph, op: ms.CumSumOp) -> Tensor:
+    return g("CumSum", op.input, [op.axis], exclusive=op.exclusive, reverse=op.reverse)
+
+
+def _window(op: ms.WindowOp) -> dict[str, Any]:
+    pads = op.plain_pads()
+    return {"format": NHWC, "kernel": op.window_shape(), "strides": op.strides, "pads": pads}
+
+
+def _has_conv(_: Graph, op: ms.Conv2dOp) -> bool:
+    are_constant = all(isinstance(x.owner, ms.ConstantOp) for x in op.operands[1:])
+    return op.format == "nhwc" and op.activation == "none" and are_constant
+
+
+@register(ms.Conv2dOp, dtypes={F32}, when=_has_conv)
+def conv(g: Graph, op: ms.Conv2dOp) -> Tensor:
+    channels = {"in_channels": ms.shape_of(op.input)[3], "out_channels": ms.shape_of(op.result)[3]}
+    inputs = op.input, g.weight(op.weight), *op.operands[2:]
+    return g(
+        "Conv2DFusion", *inputs, dilations=op.dilations, group=op.groups, **channels, **_window(op)
+    )
+
+
+def _has_pool(_: Graph, op: ms.PoolOp) -> bool:
+    counts_pads = isinstance(op, ms.AvgPool2dOp) and op.count_pads and any(op.plain_pads() or ())
+    return (
+        op.format == "nhwc"
+        and op.has_plain_windows()
+        and max(op.dilations) == 1
+        and not counts_pads
+    )
+
+
+@register(ms.MaxPool2dOp, ms.AvgPool2dOp, dtypes={F32}, when=_has_pool)
+def pool(g: Graph, op: ms.PoolOp) -> Tensor:
+    primitive = "MaxPoolFusion" if isinstance(op, ms.MaxPool2dOp) else "AvgPoolFusion"
+    return g(primitive, op.input, **_window(op))

@@ -1,0 +1,1 @@
+"""Exported models on the engines that they are for: `make engines`."""
