@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from ...dialects import ms
-from ...dialects.ms.core.types import BOOL, BOOLS, F16, F32
+from ...dialects.ms.core.types import BOOLS, F32
 from ...importers.common.type_ids import TYPE_IDS
 from .graph import CONVERTERS, I32, INTEGERS, NUMBERS, Graph, Tensor
 
@@ -81,12 +81,7 @@ def select(g: Graph, op: ms.SelectOp) -> Tensor:
     return g("Select", *op.operands)
 
 
-def _has_cast(_: Graph, op: ms.CastOp) -> bool:
-    source = ms.dtype_of(op.input)
-    return {source, op.to} == {F16, F32} or (source in NUMBERS | {BOOL} and op.to in NUMBERS)
-
-
-@register(ms.CastOp, when=_has_cast)
+@register(ms.CastOp, dtypes=NUMBERS | BOOLS, when=lambda _, op: op.to in NUMBERS)
 def cast(g: Graph, op: ms.CastOp) -> Tensor:
     if {ms.dtype_of(op.input), op.to} <= INTEGERS:
         return g.tensor_of(op.input)

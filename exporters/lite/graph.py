@@ -12,6 +12,7 @@ from xdsl.ir import Operation, SSAValue
 from ...dialects import ms
 from ...dialects.diagnostics import MsOptError, describe
 from ...dialects.ms.core.types import F16, F32, I64
+from ...dialects.ms.ops.layout import TO_NCHW, TO_NHWC
 from ...importers.common.type_ids import TYPE_IDS
 from ...importers.lite import schema
 from ...transforms.legalize.converters import Converters
@@ -26,7 +27,7 @@ NUMBERS = INTEGERS | {F32}
 NHWC = 1
 
 _TAGS = {name: tag for tag, name in schema.NAMES.items()}
-_CONSTANT, _COMPUTED = 1, 2
+_CONSTANT, _COMPUTED = 0, 2
 """The kinds of tensor."""
 
 
@@ -37,6 +38,8 @@ class Tensor:
     shape: ms.Shape
     dtype: ms.DType
     array: Callable[[], ms.Array] | None = None
+    may_be_nchw: bool = False
+    """Lite guesses a tensor's format from the transposes that lead to it."""
 
     def table(self) -> Table:
         values: dict[str, Any] = {"name": self.name, "dims": self.shape, "format": NHWC}
@@ -99,6 +102,8 @@ class Graph:
     ) -> list[Tensor]:
         operands = list(map(self.tensor_of, inputs))
         outputs = [self.new_tensor(self._unique(stem_of(self._op)), x) for x in results]
+        for output in outputs:
+            output.may_be_nchw = any(x.may_be_nchw for x in operands)
         self.nodes.append(Node(primitive, outputs[0].name, operands, outputs, attrs))
         return outputs
 
@@ -152,6 +157,24 @@ class Graph:
             self._constants[key] = self.new_tensor(self._unique(stem), like)
             self._constants[key].array = array
         return self._constants[key]
+
+    def reshaped(self, x: Input, like: SSAValue | Tensor) -> Tensor:
+        """Lite would wait for ever for the elements of an empty shape."""
+        result = like if isinstance(like, Tensor) else typed(ms.shape_of(like), ms.dtype_of(like))
+        if result.shape:
+            return self("Reshape", x, result.shape, like=like)
+        return self("Squeeze", self.reshaped(x, typed([1], result.dtype)), like=like, axes=[0])
+
+    def transposed(self, x: Input, perm: ms.Shape) -> Tensor:
+        x = self.tensor_of(x)
+        y = self("Transpose", x, perm, like=typed([x.shape[axis] for axis in perm], x.dtype))
+        y.may_be_nchw = perm in (TO_NCHW, (0, 2, 1)) or (x.may_be_nchw and perm != TO_NHWC)
+        return y
+
+    def image(self, x: SSAValue) -> Tensor:
+        """Convolutions and pools refuse what Lite takes for NCHW."""
+        y = self.tensor_of(x)
+        return self.transposed(self.transposed(y, TO_NCHW), TO_NHWC) if y.may_be_nchw else y
 
     def sole_producer(self, x: SSAValue) -> Node | None:
         """The node that computes a value for just one user, if it is the last one so far."""

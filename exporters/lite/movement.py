@@ -11,12 +11,12 @@ register = CONVERTERS.register
 
 @register(ms.ReshapeOp, dtypes=NUMBERS | {BOOL})
 def reshape(g: Graph, op: ms.ReshapeOp) -> Tensor:
-    return g("Reshape", op.input, ms.shape_of(op.result))
+    return g.reshaped(op.input, op.result)
 
 
 @register(ms.TransposeOp, dtypes=NUMBERS)
 def transpose(g: Graph, op: ms.TransposeOp) -> Tensor:
-    return g("Transpose", op.input, op.perm)
+    return g.transposed(op.input, op.perm)
 
 
 @register(ms.BroadcastOp, dtypes=NUMBERS | {BOOL})

@@ -5,7 +5,7 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 
 from ...dialects import ms
 from ...dialects.ms.core.builder import builder_at, replace
-from ...dialects.ms.core.types import BOOL, F16, F32, I64
+from ...dialects.ms.core.types import BOOL, I64
 from .graph import I32
 
 
@@ -22,16 +22,31 @@ class BroadcastForSelect(RewritePattern):
             replace(op, b(op.rebuilt(whole)), rewriter)
 
 
-class CastInSteps(RewritePattern):
-    """Lite has no cast to a boolean, and casts f16 only to and from f32."""
+class PadBeforeConvolution(RewritePattern):
+    """Lite reads beyond the image where a window sees only padding, or is dilated."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: ms.Conv2dOp, rewriter: PatternRewriter, /) -> None:
+        pads = op.plain_pads() or ()
+        is_blind = any(np.greater_equal(pads, np.repeat(op.window_shape(), 2))) if pads else False
+        if op.format == "nhwc" and any(pads) and (is_blind or max(op.dilations) > 1):
+            b = builder_at(op, rewriter)
+            x = b(ms.PadOp(op.input, (0, *pads[::2], 0), (0, *pads[1::2], 0)))
+            replace(
+                op,
+                b(op.rebuilt([x, *op.operands[1:]], pads=(0,) * 4, padding="explicit")),
+                rewriter,
+            )
+
+
+class CompareWithZero(RewritePattern):
+    """Lite has no cast to a boolean."""
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: ms.CastOp, rewriter: PatternRewriter, /) -> None:
-        b, types = builder_at(op, rewriter), {ms.dtype_of(op.input), op.to}
         if op.to == BOOL:
+            b = builder_at(op, rewriter)
             replace(op, b(ms.NotEqualOp(op.input, b.scalar(0, op.input))), rewriter)
-        elif F16 in types and F32 not in types:
-            replace(op, b.cast(b.cast(op.input, F32), op.to), rewriter)
 
 
 class CastToNarrowInteger(RewritePattern):

@@ -13,7 +13,7 @@ from ...dialects.diagnostics import MsOptError, verify_module
 from ...dialects.ms.builders import FIX_SHAPES
 from ...dialects.ms.constants.weights import weights_paths
 from ...dialects.ms.core.function import sole_return
-from ...dialects.ms.core.types import BOOL, F16, F32, show
+from ...dialects.ms.core.types import BF16, BOOL, F16, F32, show
 from ...importers.lite import schema
 from ...support.outputs import spare_weights, staged_file
 from ...transforms.legalize import Target, legalize, make_pure
@@ -22,13 +22,21 @@ from ...transforms.legalize.sizes import settle_sizes
 from ...transforms.rewrite.driver import apply_patterns
 from . import elementwise, layers, movement
 from .graph import CONVERTERS, I32, NUMBERS, Graph, Tensor, indices
-from .patterns import BroadcastForSelect, CastInSteps, CastToNarrowInteger, GatherFlat
+from .patterns import (
+    BroadcastForSelect,
+    CastToNarrowInteger,
+    CompareWithZero,
+    GatherFlat,
+    PadBeforeConvolution,
+)
 from .records import Table, serialised
 
 _TABLES = elementwise, layers, movement
 """Importing these fills `CONVERTERS`."""
 
 _NAME = "MindSpore Lite"
+_TYPES = NUMBERS | {BOOL}
+"""On a CPU, Lite takes an f16 tensor for one of f32."""
 _WEIGHT_TYPES = {"f32": F32, "f16": F16}
 _LARGEST_FILE = 2**31 - 2**26
 """The limit of FlatBuffers, less room for the nodes."""
@@ -52,18 +60,26 @@ def save_lite(module: ModuleOp, path: str | os.PathLike[str], *, weights: str = 
             raise MsOptError(
                 f'a .ms file needs static sizes, but "{name}" is {show(dims)}; {FIX_SHAPES}'
             )
+        if ms.dtype_of(x) not in _TYPES or not ms.has_elements(x):
+            raise MsOptError(f'{_NAME} has no tensor like "{name}", which is {x.type}')
     settle_sizes(module)
     g = Graph(function, _WEIGHT_TYPES[weights])
 
     def has(op: Operation) -> bool:
         if isinstance(op, ms.ConstantOp):
-            return op.data.dtype in NUMBERS | {BOOL, F16}
+            return op.data.dtype in _TYPES and ms.has_elements(op.result)
         is_static = all(ms.is_tensor(x) and ms.is_static(x) for x in (*op.operands, *op.results))
         return is_static and CONVERTERS.find(g, op) is not None
 
     apply_patterns(module, [CastToNarrowInteger()])
-    patterns = [SplitActivation(), BroadcastForSelect(), CastInSteps(), GatherFlat()]
-    legalize(module, Target(_NAME, has, {F16: F32, BOOL: I32}, patterns))
+    patterns = [
+        SplitActivation(),
+        PadBeforeConvolution(),
+        BroadcastForSelect(),
+        CompareWithZero(),
+        GatherFlat(),
+    ]
+    legalize(module, Target(_NAME, has, {BF16: F32, F16: F32, BOOL: I32}, patterns))
     root = _model(g, function)
     size = sum(prod(x.shape) * x.dtype.itemsize for x in g.tensors if x.array)
     if size > _LARGEST_FILE:
@@ -83,8 +99,10 @@ def _model(g: Graph, function: FuncOp) -> Table:
     for name, x in zip(ms.output_names(function), map(g.tensor_of, end.operands), strict=True):
         # Lite needs each output to be a node's own.
         is_own = not x.array and x not in inputs and x not in outputs
-        outputs.append(x if is_own else g("Reshape", x, x.shape, like=x))
+        outputs.append(x if is_own else g.reshaped(x, x))
         outputs[-1].name = name
+    if not any(x in inputs for node in g.nodes for x in node.inputs):
+        raise MsOptError(f"{_NAME} cannot run a model whose outputs owe nothing to an input")
     ends = {"inputs": indices(inputs), "outputs": indices(outputs)}
     parts = {"nodes": range(len(g.nodes)), "tensors": indices(g.tensors)}
     return Table(

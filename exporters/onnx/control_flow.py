@@ -9,7 +9,7 @@ from xdsl.ir import Block, SSAValue
 
 from ...dialects import ms
 from ...dialects.ms.core.regions import is_condition, terminator
-from ...dialects.ms.core.types import BOOL, I64
+from ...dialects.ms.core.types import BF16, BOOL, I64
 from .graph import CONVERTERS, Graph, value_info
 
 register = CONVERTERS.register
@@ -37,7 +37,11 @@ def _described(names: Sequence[str], values: Sequence[SSAValue]) -> list[onnx.Va
     ]
 
 
-@register(scf.IfOp)
+def _can_pass(g: Graph, op: scf.IfOp | scf.WhileOp) -> bool:
+    return g.opset >= 16 or BF16 not in map(ms.dtype_of, filter(ms.is_tensor, op.results))
+
+
+@register(scf.IfOp, when=_can_pass)
 def if_(g: Graph, op: scf.IfOp) -> Sequence[str]:
     def branch(block: Block) -> onnx.GraphProto:
         with g.subgraph() as nodes:
@@ -50,7 +54,7 @@ def if_(g: Graph, op: scf.IfOp) -> Sequence[str]:
     )
 
 
-@register(scf.WhileOp)
+@register(scf.WhileOp, when=_can_pass)
 def while_(g: Graph, op: scf.WhileOp) -> Sequence[str]:
     """A Loop tests after its body, so the test is written twice: before the loop, and in it."""
     test, body = op.before_region.block, op.after_region.block

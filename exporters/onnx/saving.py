@@ -7,7 +7,6 @@ from pathlib import Path
 import onnx
 from onnx import helper
 from xdsl.context import Context
-from xdsl.dialects import scf
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
@@ -68,8 +67,7 @@ def _model(module: ModuleOp, opset: int) -> onnx.ModelProto:
     g = Graph(function, opset)
 
     def has(op: Operation) -> bool:
-        is_implicit = isinstance(op, ms.ConstantOp | scf.YieldOp | scf.ConditionOp)
-        return is_implicit or CONVERTERS.find(g, op) is not None
+        return isinstance(op, ms.ConstantOp) or CONVERTERS.find(g, op) is not None
 
     patterns = [SplitActivation(), *[attention.MergeMasks()] * (opset >= attention.OPSET)]
     legalize(module, Target(f"ONNX's opset {opset}", has, _WIDER, patterns))

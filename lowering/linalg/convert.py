@@ -20,7 +20,6 @@ from xdsl.transforms.common_subexpression_elimination import cse
 
 from ...dialects import ms
 from ...dialects.ms.core.builder import replace
-from ...dialects.ms.core.regions import is_condition
 from ...dialects.ms.core.types import BF16, BOOL, F16, F32
 from ...transforms.legalize import Target, legalize, make_pure
 from ...transforms.legalize.activations import SplitActivation
@@ -28,13 +27,13 @@ from ...transforms.legalize.sizes import settle_sizes
 from . import products
 from .builder import CONVERTERS, LinalgBuilder, Symbols, scalar_type
 
-_UPSTREAM = scf.IfOp | scf.WhileOp | scf.YieldOp | scf.ConditionOp | tensor.CastOp
+_UPSTREAM = scf.IfOp | scf.WhileOp | tensor.CastOp
 
 
 def _has(op: Operation) -> bool:
     if not all(ms.is_sized(x) for x in (*op.operands, *op.results) if ms.is_tensor(x)):
         return False
-    return isinstance(op, _UPSTREAM) or is_condition(op) or CONVERTERS.find(None, op) is not None
+    return isinstance(op, _UPSTREAM) or CONVERTERS.find(None, op) is not None
 
 
 _TARGET = Target(

@@ -6,15 +6,23 @@ from typing import cast
 
 import numpy as np
 from xdsl.dialects import arith, math
-from xdsl.dialects.builtin import AnyDenseElement, BytesAttr, DenseIntOrFPElementsAttr, TensorType
+from xdsl.dialects.builtin import (
+    AnyDenseElement,
+    BytesAttr,
+    DenseIntOrFPElementsAttr,
+    TensorType,
+    f32,
+    i16,
+)
 from xdsl.ir import Operation, SSAValue
 
 from ...dialects import ms
-from ...dialects.ms.core.types import ALL_DTYPES, BOOL, F32, FLOATS, NARROW_FLOATS
+from ...dialects.ms.core.types import ALL_DTYPES, BF16, BOOL, F32, FLOATS, NARROW_FLOATS
 from .builder import CONVERTERS, LinalgBuilder, broadcast_loops, scalar_type
 
 register = CONVERTERS.register
 
+_U16, _U32 = np.dtype(np.uint16), np.dtype(np.uint32)
 _Scalar = Callable[..., Operation]
 
 
@@ -114,6 +122,10 @@ def converted(b: LinalgBuilder, x: SSAValue, source: ms.DType, target: ms.DType)
 
     if source in NARROW_FLOATS and target != F32:
         return converted(b, converted(b, x, source, F32), F32, target)
+    if source == BF16:
+        # By its bits, as a compiler may take an `extf` after a `truncf` for no change.
+        bits = converted(b, b(arith.BitcastOp(x, i16)), _U16, _U32)
+        return b(arith.BitcastOp(b(arith.ShLIOp(bits, b.number(16, _U32))), f32))
     if target == BOOL:
         return applied(b, ms.NotEqualOp, source, x, b.number(0, source))
     if source in FLOATS and target in FLOATS:

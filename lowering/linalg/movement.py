@@ -30,6 +30,10 @@ def _groups(dims: ms.Dims, cuts: Sequence[ms.Dim]) -> list[list[int]]:
     return groups if cuts else []
 
 
+def _first(_: LinalgBuilder, element: SSAValue, *__: SSAValue) -> SSAValue:
+    return element
+
+
 def reshaped(b: LinalgBuilder, x: SSAValue, shape: ms.Dims) -> SSAValue:
     """Merges no more axes than it must, and then splits them."""
     source, dtype = ms.dims_of(x), ms.dtype_of(x)
@@ -48,8 +52,10 @@ def reshaped(b: LinalgBuilder, x: SSAValue, shape: ms.Dims) -> SSAValue:
                 operands=[x], result_types=[middle], properties=properties
             )
         )
+    result = ms.tensor(shape, dtype)
+    if shape and not splitting:  # xDSL does not verify the expansion of a scalar.
+        return b.generic([(x, ())], b.empty(result), _first)
     if len(splitting) < len(shape):
-        result = ms.tensor(shape, dtype)
         x = b(tensor.ExpandShapeOp(x, b.dynamic(shape), listed(splitting), unnamed(shape), result))
     return x
 
@@ -67,10 +73,7 @@ def transpose(b: LinalgBuilder, op: ms.TransposeOp) -> SSAValue:
 
 @register(ms.BroadcastOp)
 def broadcast(b: LinalgBuilder, op: ms.BroadcastOp) -> SSAValue:
-    def body(_: LinalgBuilder, x: SSAValue) -> SSAValue:
-        return x
-
-    return mapped(b, op, body)
+    return mapped(b, op, _first)
 
 
 @register(ms.SliceOp)

@@ -4,6 +4,7 @@ Only a refusal to export is an `MsOptError`.
 """
 
 import ctypes
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -23,10 +24,12 @@ from tests.support.graphs import context
 from tests.support.paths import ROOT
 
 
-def output_of(*command):
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, errors="replace")
+def output_of(*command, seconds=300):
+    options = {"capture_output": True, "text": True, "errors": "replace", "timeout": seconds}
+    done = subprocess.run(list(map(str, command)), **options)
     if done.returncode:
-        raise RuntimeError(f"{command[0]} ended with {done.returncode}: {done.stderr[:1500]}")
+        log = re.sub(r"\[WARNING\].*\n|\[ERROR\] \S+ \S+", "", done.stderr)
+        raise RuntimeError(f"{Path(command[0]).name} ended with {done.returncode}: {log[:1500]}")
     return done.stdout
 
 
@@ -41,7 +44,11 @@ def on_onnxruntime(module, folder, opset=DEFAULT_OPSET):
     onnx.checker.check_model(path, full_check=True)
     options = ort.SessionOptions()
     options.log_severity_level, options.intra_op_num_threads = 4, 1
-    session = ort.InferenceSession(path, options)
+    crashing = ["MatmulTransposeFusion"]  # It does on some casts between a transpose and a product.
+    try:
+        session = ort.InferenceSession(path, options, disabled_optimizers=crashing)
+    except ort.capi.onnxruntime_pybind11_state.NotImplemented as error:
+        raise NotImplementedError(str(error).partition("NOT_IMPLEMENTED : ")[2]) from None
 
     def given(x):
         if x.dtype != BF16:
@@ -68,7 +75,8 @@ def run_lite_file(path, arrays, folder, runs=1):
     """Gives the outputs, and the least time of a run."""
     for index, x in enumerate(arrays):
         x.astype(np.int32 if x.dtype == np.int64 else x.dtype).tofile(folder / f"input{index}")
-    seconds, *lines = output_of(ROOT / "build/engines/lite_runner", path, folder, runs).splitlines()
+    command = ROOT / "build/engines/lite_runner", path, folder, runs
+    seconds, *lines = output_of(*command, seconds=10 + runs).splitlines()  # It can hang on a fault.
     outputs = []
     for index, (type_id, *shape) in enumerate(map(int, line.split()) for line in lines):
         outputs.append(

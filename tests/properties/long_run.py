@@ -1,5 +1,6 @@
 """Checks random graphs: passes in random orders on NumPy, and C against NumPy.
 With --symbolic, one build of each against its static builds.
+With --engine, its export against NumPy and C.
 
 A failure is shrunk and printed as IR. The same counts and seed give the same graphs, with any
 number of processes.
@@ -21,9 +22,16 @@ from typing import NamedTuple
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 gc.set_threshold(100_000)  # IR is full of cycles, and the default has it searched all the time.
 
+from tests.engines.engines import ENGINES  # noqa: E402
 from tests.properties.checks import Tally  # noqa: E402
 from tests.properties.families import FAMILIES, SYMBOLIC_FAMILIES  # noqa: E402
-from tests.properties.search import EXAMPLES, search_c, search_one_build, search_passes  # noqa: E402
+from tests.properties.search import (  # noqa: E402
+    EXAMPLES,
+    search_c,
+    search_exports,
+    search_one_build,
+    search_passes,
+)
 
 SEARCHES = {"numpy": 5, "c": 3}
 """For one job, which on C is one build."""
@@ -35,12 +43,15 @@ class Job(NamedTuple):
     backend: str
     family: str
     seeds: list[int]
+    engine: str | None
 
 
 def work(job):
     """A tally, or the text of a failure."""
     family = (FAMILIES | SYMBOLIC_FAMILIES)[job.family]
     try:
+        if job.engine:
+            return search_exports(family.cases, ENGINES[job.engine], job.backend, job.seeds)
         if job.family in SYMBOLIC_FAMILIES:
             return search_one_build(family.cases, job.backend, job.seeds)
         if job.backend == "c":
@@ -50,20 +61,20 @@ def work(job):
         return f"{job} failed:\n{traceback.format_exc()}"
 
 
-def jobs_for(backend, missing, seeds):
+def jobs_for(backend, missing, seeds, engine):
     """About enough to find the missing graphs, as each search starts with the same simplest one."""
     for family, graphs in missing.items():
         searches = islice(seeds, ceil(graphs / (EXAMPLES - 1)))
         while each := list(islice(searches, SEARCHES[backend])):
-            yield Job(backend, family, each)
+            yield Job(backend, family, each, engine)
 
 
-def check(families, backend, wanted, seed, pool):
+def check(families, backend, wanted, options, pool):
     """Searches until each family has its share of different graphs. Counts the failures."""
     shares = {name: getattr(family, f"{backend}_share") for name, family in families.items()}
     quotas = Counter({name: ceil(wanted * share / 100) for name, share in shares.items()})
-    total, done, failures, seeds = Tally(), Counter(), 0, count(seed << 32)
-    while jobs := list(jobs_for(backend, quotas - done, seeds)):
+    total, done, failures, seeds = Tally(), Counter(), 0, count(options.seed << 32)
+    while jobs := list(jobs_for(backend, quotas - done, seeds, options.engine)):
         for job, outcome in zip(jobs, pool.map(work, jobs), strict=True):
             if isinstance(outcome, str):
                 print(outcome, flush=True)
@@ -89,6 +100,7 @@ def main():
     parser.add_argument("--numpy", type=int, default=10_000, help="how many graphs on NumPy")
     parser.add_argument("--c", type=int, default=500, help="how many graphs on C")
     parser.add_argument("--symbolic", action="store_true", help="draw graphs with dynamic axes")
+    parser.add_argument("--engine", choices=ENGINES, help="needs the environment of make engines")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--processes", type=int, default=1)
     options = parser.parse_args()
@@ -98,8 +110,8 @@ def main():
     with tempfile.TemporaryDirectory() as cache:
         os.environ["XDG_CACHE_HOME"] = cache
         with ProcessPoolExecutor(options.processes, get_context("spawn")) as pool:
-            failures = check(families, "numpy", options.numpy, options.seed, pool)
-            failures += check(families, "c", options.c, options.seed, pool)
+            failures = check(families, "numpy", options.numpy, options, pool)
+            failures += check(families, "c", options.c, options, pool)
     sys.exit(failures > 0)
 
 

@@ -4,6 +4,7 @@ from hypothesis import HealthCheck, Phase, given, seed, settings
 from hypothesis import strategies as st
 
 from .checks import Tally, check_passes
+from .exports import check_export
 from .in_c import check_in_c
 from .one_build import check_one_build
 
@@ -42,6 +43,13 @@ def search_one_build(cases, backend, seeds):
     tally, examples = Tally(), st.tuples(cases, st.booleans())
     for number in seeds:
         _search(lambda example: check_one_build(*example, backend, tally), examples, number)
+    return tally
+
+
+def search_exports(cases, engine, backend, seeds):
+    tally, examples = Tally(), st.tuples(cases, st.booleans())
+    for number in seeds:
+        _search(lambda example: check_export(*example, engine, backend, tally), examples, number)
     return tally
 
 

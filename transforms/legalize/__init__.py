@@ -5,13 +5,16 @@ from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Block, Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
+from xdsl.traits import IsTerminator
+from xdsl.transforms.common_subexpression_elimination import cse
 
 from ...dialects import ms
 from ...dialects.diagnostics import MsOptError, describe
 from ...dialects.ms.core.builder import builder_at
 from ...dialects.ms.core.function import sole_return
+from ...dialects.ms.core.regions import is_condition
 from ...dialects.ms.core.types import BOOLS, element_type
 from ..convert_nnrt_to_ms import ConvertNnrtToMsPass
 from ..decompose import Decompose
@@ -49,13 +52,27 @@ def legalize(module: ModuleOp, target: Target) -> None:
     spell_out_edge_cases(function := ms.entry_function(module))
     patterns = [DropGuard(), FoldZerosLike(), FoldEmpty(), FoldConstants(), RemoveIdentity()]
     apply_patterns(module, [*patterns, *target.patterns, Expand(target), Decompose(target.has)])
-    lacking: dict[str, str] = {}
-    for op in function.body.walk():
-        if not target.has(op) and op is not sole_return(function):
-            kind = "" if (dtype := data_type(op)) is None else f" on {element_type(dtype)}"
-            lacking.setdefault(op.name + kind, describe(op).replace(op.name, op.name + kind, 1))
+    cse(function.body)
+    ops = (
+        op for op in function.body.walk() if not (op.has_trait(IsTerminator) or is_condition(op))
+    )
+    left, lacking = [op for op in ops if not target.has(op)], dict[str, str]()
+    # What follows from a size that is not known is not at fault itself.
+    for op in [op for op in left if all(map(_is_known, op.operands))] or left:
+        lacking.setdefault(kind := _kind_of(op), describe(op).replace(op.name, kind, 1))
     if lacking:
         raise MsOptError(f"{target.name} lacks these ops: {', '.join(sorted(lacking.values()))}")
+
+
+def _is_known(x: SSAValue) -> bool:
+    return not ms.is_tensor(x) or ms.is_sized(x) or isinstance(x.owner, Block)
+
+
+def _kind_of(op: Operation) -> str:
+    if not isinstance(op, ms.TensorOp) or (dtype := data_type(op)) is None:
+        return op.name
+    result = f" to {element_type(op.to)}" if isinstance(op, ms.CastOp) else ""
+    return f"{op.name} of {element_type(dtype)}{result}"
 
 
 class DropGuard(RewritePattern):
