@@ -39,11 +39,11 @@ MS_INLINE float *attention_sums(const attention_head *h, int64_t query) {
   return h->sums + query * ms_padded(h->width);
 }
 
-static attention_plane attention_plane_of(ms_tensor x, int64_t head, int64_t query) {
+static attention_plane attention_plane_of(ms_tensor x, int64_t head, int64_t query, int64_t key) {
   if (!x.layout) return (attention_plane){NULL, 0, 0};
-  int64_t row = ms_axis_at(x, -2).stride;
-  const char *data = (const char *)ms_slice(x, 2, head) + query * row * x.layout->item;
-  return (attention_plane){data, row, ms_axis_at(x, -1).stride};
+  int64_t row = ms_axis_at(x, -2).stride, column = ms_axis_at(x, -1).stride;
+  int64_t offset = (query * row + key * column) * x.layout->item;
+  return (attention_plane){(const char *)ms_slice(x, 2, head) + offset, row, column};
 }
 
 /* Part of a row, readable in whole vectors: in place if it can be, or else in `buffer`. */
@@ -249,9 +249,9 @@ static attention_head attention_head_of(const ms_call *call, int64_t head, int64
       .v_row = values.stride,
       .depth = ms_axis_at(q, -1).size,
       .width = ms_axis_at(v, -1).size,
-      .pos = attention_plane_of(pos, head, query),
-      .keep = attention_plane_of(keep, head, query),
-      .mask = attention_plane_of(mask, head, query),
+      .pos = attention_plane_of(pos, head, query, key),
+      .keep = attention_plane_of(keep, head, query, key),
+      .mask = attention_plane_of(mask, head, query, key),
       .attrs = &call->step->attrs.attention,
       .own = keys.size - queries.size + query - key,
       .sums = s->sums + slot * ms_padded(ms_axis_at(v, -1).size),
@@ -318,7 +318,7 @@ static void attention_merge(const attention_head *h, int64_t query, int64_t segm
 /* A thread takes all the heads through its segments, whose rows then lie together in a cache. */
 static void attention_by_segment(ms_thread *t, const ms_call *call, ms_range keys,
                                  int64_t segments) {
-  attention_scratch *shared = ms_shared_scratch(t);
+  attention_scratch *shared = t->shared;
   int64_t heads = ms_count(call->operands[0], 2), rows = ms_axis_at(call->operands[0], -2).size;
   int64_t total = keys.end - keys.begin, sharing = heads / ms_count(call->operands[1], 2);
   ms_range mine = ms_share(t, segments);

@@ -221,8 +221,10 @@ MS_API void *ms_pool_arena(ms_pool *pool, size_t bytes) {
   pool->mapped_bytes = mapped;
   pool->arena_bytes = bytes;
   pool->arena = start + scratch;
-  for (int i = 0; i < pool->wanted; i++)
+  for (int i = 0; i < pool->wanted; i++) {
     pool->members[i].thread.scratch = start + (size_t)i * MS_SCRATCH;
+    pool->members[i].thread.shared = start;
+  }
   pool->mapping = mapping;
   return pool->arena;
 }

@@ -10,14 +10,10 @@ typedef struct {
   ms_pool *pool;
   int id, count;
   void *scratch; /* MS_SCRATCH bytes of this thread's own, aligned to MS_ALIGN */
+  void *shared;  /* thread 0's scratch, for what threads hand to each other across a barrier */
 } ms_thread;
 
 enum { MS_ALIGN = 64, MS_SCRATCH = 768 << 10 };
-
-/* Thread 0's, for what a kernel's threads hand to each other across a barrier. */
-MS_INLINE void *ms_shared_scratch(const ms_thread *t) {
-  return (char *)t->scratch - (size_t)t->id * MS_SCRATCH;
-}
 
 typedef void ms_job(ms_thread *t, const void *argument);
 
