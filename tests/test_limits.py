@@ -97,8 +97,10 @@ def test_tables_and_parts(tmp_path):
         x = net.input(np.broadcast_to(np.float32(0), shape))
         return load_module(save(net.returning(net.op(op, x, *operands, **attrs)), tmp_path))
 
-    with pytest.raises(MsOptError, match=f"Triu .* 0 to {limits.MAX_EVALUATED_ELEMENTS} positions"):
-        load("Triu", (1, limits.MAX_EVALUATED_ELEMENTS + 1), 0)
+    net = Mindir()
+    eye = net.op("Eye", 1, limits.MAX_EVALUATED_ELEMENTS + 1)
+    with pytest.raises(MsOptError, match=f"Eye .* 0 to {limits.MAX_EVALUATED_ELEMENTS} positions"):
+        load_module(save(net.returning(eye), tmp_path))
     assert len(builders.counting(limits.MAX_EVALUATED_ELEMENTS)) == limits.MAX_EVALUATED_ELEMENTS
     with pytest.raises(MsOptError, match=f"Unstack .* limit of {limits.MAX_PARTS}"):
         load("Unstack", (limits.MAX_PARTS + 1,), axis=0)

@@ -8,7 +8,7 @@ from xdsl.ir import SSAValue
 from ...dialects import ms
 from ...dialects.ms import builders
 from ...dialects.ms.core.base import require
-from ...dialects.ms.core.types import F32, INTEGERS, may_equal
+from ...dialects.ms.core.types import F32, FLOATS, INTEGERS, may_equal
 from ..common.converters import binary, identity, unary, variadic
 from ..common.node import Converter, Converters, Node
 from ..common.type_ids import dtype_with_id
@@ -18,6 +18,12 @@ from .indexing import coordinates
 
 def arithmetic(op: type[ms.BinaryOp]) -> Converter:
     return lambda node: activated(node, node.b(op(node.tensor(0), node.tensor(1))))
+
+
+def not_equal(node: Node) -> SSAValue:
+    """Lite has no IsNaN, and spells it x != x."""
+    x, y = node.tensor(0), node.tensor(1)
+    return node.b(ms.IsNanOp(x) if x is y and ms.dtype_of(x) in FLOATS else ms.NotEqualOp(x, y))
 
 
 CONVERTERS = Converters(
@@ -48,7 +54,7 @@ CONVERTERS = Converters(
     Mod=binary(ms.ModOp),
     MulFusion=arithmetic(ms.MulOp),
     Neg=unary(ms.NegOp),
-    NotEqual=binary(ms.NotEqualOp),
+    NotEqual=not_equal,
     RealDiv=binary(ms.DivOp),
     Reciprocal=unary(ms.ReciprocalOp),
     Round=unary(ms.RoundOp),

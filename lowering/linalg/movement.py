@@ -37,6 +37,11 @@ def _first(_: LinalgBuilder, element: SSAValue, *__: SSAValue) -> SSAValue:
 def reshaped(b: LinalgBuilder, x: SSAValue, shape: ms.Dims) -> SSAValue:
     """Merges no more axes than it must, and then splits them."""
     source, dtype = ms.dims_of(x), ms.dtype_of(x)
+    result = ms.tensor(shape, dtype)
+    if product_of(source) != product_of(shape):  # Only a guard has said that they are equal.
+        sizes = b(tensor.FromElementsOp(*map(b.index, shape or (1,))))
+        y = b(tensor.ReshapeOp(x, sizes, ms.tensor(shape or (1,), dtype)))
+        return reshaped(b, y, shape)
     shared = set(_totals(shape)) - {1}
     cuts = [total for total in dict.fromkeys(_totals(source)) if total in shared]
     merging, splitting = _groups(source, cuts), _groups(shape, cuts)
@@ -52,7 +57,6 @@ def reshaped(b: LinalgBuilder, x: SSAValue, shape: ms.Dims) -> SSAValue:
                 operands=[x], result_types=[middle], properties=properties
             )
         )
-    result = ms.tensor(shape, dtype)
     if shape and not splitting:  # xDSL does not verify the expansion of a scalar.
         return b.generic([(x, ())], b.empty(result), _first)
     if len(splitting) < len(shape):

@@ -23,7 +23,8 @@ from tests.support.model_files import (
 )
 from tests.support.paths import MODELS
 
-FILES = sorted(path for path in MODELS.glob("*/*/model.*") if path.suffix in EXTENSIONS)
+RECORDED = sorted(path.parent for path in MODELS.glob("*/*/expected.npz"))
+FILES = [path for case in RECORDED for path in case.glob("model.*") if path.suffix in EXTENSIONS]
 
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: path.parent.name)

@@ -74,7 +74,7 @@ def assert_recorded_outputs(path, case):
         ("ms-opt a.mlir -t riscv-asm", "a.mlir: cannot print as riscv-asm"),
         ("ms-opt a.mlir -p mlir-opt{executable=nope}", "the pass mlir-opt failed: nope is not"),
         ("ms-run a.mlir --inputs good.npz -o a.mlir", "cannot write a.mlir: .*NAME.npz"),
-        ("ms-opt a.mlir -o b.onnx", "cannot write b.onnx: the output is text"),
+        ("ms-opt a.mlir -o b.mindir", "cannot write b.mindir: the output is text"),
         ("ms-opt a.mlir --input-shape c=2", 'a.mlir: .*"c"'),
         ("ms-opt a.mlir --input-shape a=2x2", 'a.mlir: .*"a"'),
         ("ms-opt a.mlir --input-shape a=2,2", "expected NAME=1x3x224x224, got 'a=2,2'"),

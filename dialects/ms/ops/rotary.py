@@ -8,7 +8,7 @@ from xdsl.irdl import irdl_op_definition, operand_def
 from ..core.attributes import FLAG, attribute
 from ..core.base import common_dtype, require, require_shape
 from ..core.builder import CompositeOp, GraphBuilder
-from ..core.types import FLOATS, broadcasts_to, dims_of, is_sized, shape_of, show, tensor
+from ..core.types import FLOATS, broadcasts_to, dims_of, shape_of, show, tensor
 from ..sizes.dims import Dim
 from .binary import AddOp, MulOp
 from .movement import ConcatOp, SliceOp
@@ -37,7 +37,6 @@ class RotaryOp(CompositeOp):
 
     def infer(self) -> Attribute:
         check_tables(self.cos, self.sin, dims_of(self.input))
-        require(is_sized(self.input), f"the shape {show(dims_of(self.input))} must be known")
         return tensor(dims_of(self.input), common_dtype(FLOATS, *self.operands))
 
     def needs_numbers(self) -> Iterable[Dim]:
@@ -48,10 +47,11 @@ class RotaryOp(CompositeOp):
         turning, axis = shape_of(self.cos)[-1], len(leading)
         x = self.input if turning == width else b(SliceOp(self.input, axis, 0, turning))
         half = turning // 2
-        pairs = b.reshape(x, (*leading, half, 2) if self.interleaved else (*leading, 2, half))
-        across = axis + self.interleaved
-        first, second = (b(SliceOp(pairs, across, i, i + 1)) for i in (0, 1))
-        turned = b.reshape(b(ConcatOp([b(NegOp(second)), first], across)), dims_of(x))
+        pairs = b.reshape(x, (*leading, half, 2)) if self.interleaved else x
+        step = shape_of(pairs)[-1] // 2
+        first, second = (b(SliceOp(pairs, -1, start, start + step)) for start in (0, step))
+        turned = b(ConcatOp([b(NegOp(second)), first], -1))
+        turned = b.reshape(turned, dims_of(x)) if self.interleaved else turned
         y = b(AddOp(b(MulOp(x, self.cos)), b(MulOp(turned, self.sin))))
         if turning == width:
             return [y]
