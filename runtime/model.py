@@ -59,7 +59,7 @@ def compile_model(
 
     `backend` is "c" or "numpy", and `threads` is for the C. `optimize` applies the passes of `-O`.
     One build serves all sizes of the dynamic axes. `input_shapes` and `dims` fix some, by name.
-    With `weights="bf16"` the C stores its matrices rounded to half the size, and computes in f32.
+    `weights` "f16" and "bf16" halve the C's matrices, and "int8" and "int4" quantise the model.
     `passes` run before the standard ones. `keep` names tensors or nodes to add to the outputs.
     """
     input_shapes, dims = checked_shapes(input_shapes), checked_dims(dims)
@@ -77,7 +77,7 @@ def compile_model(
 
 
 def check_weights(backend: str, weights: str) -> WeightFormat:
-    if (found := weight_format(weights)) != "f32" and backend != "c":
+    if (found := weight_format(weights)) in ("f16", "bf16") and backend != "c":
         raise support.MsOptError(f"{weights} weights need the C back end, not {backend}")
     return found
 
@@ -93,7 +93,7 @@ def new_backend(name: str, threads: object, weights: str = "f32") -> Backend:
     if name == "numpy":
         from .backends.numpy import NumpyBackend
 
-        return NumpyBackend()
+        return NumpyBackend(stored)
     from .backends.c.backend import CBackend
 
     return CBackend(None if threads is None else int(threads), stored)

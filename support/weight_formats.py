@@ -1,14 +1,19 @@
-"""How generated C may store the matrices of its products."""
+"""How a compiled model may store the matrices of its products."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 from .. import support
 
-WeightFormat = Literal["f32", "bf16"]
-WEIGHT_FORMATS: tuple[WeightFormat, ...] = ("f32", "bf16")
+FloatFormat = Literal["f32", "f16", "bf16"]
+WeightFormat = Literal[FloatFormat, "int8", "int4"]
+WEIGHT_FORMATS: tuple[WeightFormat, ...] = get_args(WeightFormat)
+
+INTEGER_BITS: dict[str, Literal[4, 8]] = {"int8": 8, "int4": 4}
+"""The formats that `quantize-weights` gives."""
 
 
 def weight_format(name: str) -> WeightFormat:
     if name not in WEIGHT_FORMATS:
-        raise support.MsOptError(f"the weights must be {' or '.join(WEIGHT_FORMATS)}, not {name!r}")
+        choices = f"{', '.join(WEIGHT_FORMATS[:-1])} or {WEIGHT_FORMATS[-1]}"
+        raise support.MsOptError(f"the weights must be {choices}, not {name!r}")
     return name

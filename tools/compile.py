@@ -23,6 +23,7 @@ from ..runtime.random_inputs import random_inputs
 from ..runtime.source import general_module, open_source, step_module
 from ..support.places import place
 from ..support.progress import stage
+from ..transforms.quantize_weights import quantize_weights
 from .array_files import read_inputs
 from .check.tolerance import narrowing_report
 from .cli import exit_status
@@ -54,7 +55,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if args.prefix is not None and args.backend != "c":
         parser.error("--prefix names C functions, so it needs --backend c")
     if args.inputs is not None and args.weights == "f32":
-        parser.error("--inputs serves only to measure the error of --weights bf16")
+        parser.error("--inputs serves only to measure the error of narrower --weights")
     if not args.generator and not Path(args.model).is_dir():
         return exit_status(parser.prog, lambda: _compile(args))
     if args.backend != "c" or args.requests or args.inputs or not args.optimize:
@@ -103,22 +104,23 @@ def _compile(args: argparse.Namespace) -> None:
         apply_passes(module, [*passes, *(transforms.standard_pipeline() if args.optimize else ())])
         with stage("writing the code"):
             if args.backend == "numpy":
-                write_numpy(module, args.output)
+                quantize_weights(narrow := module.clone(), args.weights)
+                write_numpy(narrow, args.output)
             else:
                 write_c(module, args.output, prefix, weights=args.weights, dims=args.ranges)
     if args.weights != "f32":
         with stage("measuring the error"):
-            report = _error(module, args.weights, arrays)
+            report = _error(module, args.backend, args.weights, arrays)
         print(report, file=sys.stderr)
 
 
-def _error(module: ModuleOp, weights: str, arrays: Sequence[Array] | None) -> str:
+def _error(module: ModuleOp, backend: str, weights: str, arrays: Sequence[Array] | None) -> str:
     """Writing the code needs no C compiler, so a failure to build or run it is only reported."""
     try:
         static_shapes(inputs_of(module) if arrays is None else ())
         arrays = random_inputs(module) if arrays is None else arrays
-        narrow = compile_model(module, optimize=False, weights=weights)(*arrays)
-        wide = compile_model(module, optimize=False)(*arrays)
+        narrow = compile_model(module, backend, optimize=False, weights=weights)(*arrays)
+        wide = compile_model(module, backend, optimize=False)(*arrays)
     except MsOptError as error:
         return f"ms-compile: warning: the error of {weights} weights was not measured: {error}"
     return narrowing_report(narrow, wide)

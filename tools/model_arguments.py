@@ -41,7 +41,7 @@ def model_parser(
         "--weights",
         choices=WEIGHT_FORMATS,
         default="f32",
-        help="how the C stores matrices; bf16 halves them, and its error is reported; default: f32",
+        help="how matrices are stored; the error of a narrower format is reported; default: f32",
     )
     parser.add_argument(
         "--inputs",

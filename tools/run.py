@@ -79,7 +79,7 @@ def _run(args: argparse.Namespace) -> None:
             from .check.tolerance import narrowing_report
 
             with stage("running with f32 weights"):
-                wide = compiled(new_backend("c", args.threads))
+                wide = compiled(new_backend(args.backend, args.threads))
                 report = narrowing_report(outputs, _bound(wide, call)())
             print(report, file=sys.stderr)
         reports = [_benchmark(args, model, backend, call)] if args.benchmark else []

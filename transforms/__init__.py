@@ -29,6 +29,7 @@ _PASSES = {
     "ms-infer-sizes": "infer_sizes.InferSizesPass",
     "ms-simplify": "simplify.SimplifyPass",
     "norm-fusion": "norm_fusion.NormFusionPass",
+    "quantize-weights": "quantize_weights.QuantizeWeightsPass",
 }
 
 _STANDARD_PIPELINE = (

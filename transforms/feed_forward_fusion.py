@@ -14,7 +14,7 @@ from .activation_fusion import ActivationFusionPass
 from .attention_fusion import AttentionFusionPass
 from .infer_sizes import InferSizesPass
 from .rewrite.driver import MsPass, apply_patterns
-from .rewrite.fusion import Fusion, FusionPass, need, need_sized, need_static
+from .rewrite.fusion import Fusion, FusionPass, need, need_same_rounding, need_sized, need_static
 from .rewrite.matcher import Match, Op, Pattern, Reshaped, before_reshapes, match
 from .rewrite.weight_folding import FoldOutputScale
 from .simplify import simplify
@@ -56,6 +56,7 @@ class FuseFeedForward(Fusion[ms.LinearOp, Match]):
         need_sized(first.result)
         need_static(first.weight)
         need(first.parent is op.parent, first, "is in another block")
+        need_same_rounding(op, first)
         for name in ("activation", "gate", "m columns" if found.get("m columns") else "m"):
             if (value := found.get(name)) is not None:
                 need(value.has_one_use(), value, "has another user")
@@ -64,6 +65,7 @@ class FuseFeedForward(Fusion[ms.LinearOp, Match]):
             need(gate.lhs.type == gate.rhs.type, gate, "broadcasts an operand")
             same_input = before_reshapes(up.input) is before_reshapes(first.input)
             need(same_input, up, "has another input than the projection that it multiplies")
+            need_same_rounding(op, up)
         return found
 
     def rewrite(self, op: ms.LinearOp, found: Match, rewriter: PatternRewriter) -> None:
@@ -82,6 +84,7 @@ class FuseFeedForward(Fusion[ms.LinearOp, Match]):
             b_up=b_up,
             activation_type=activation,
             approximate=approximate,
+            quantize_input=op.quantize_input,
         )
         replace(op, b.reshape(b(fused), ms.dims_of(op.result)), rewriter)
 

@@ -16,6 +16,7 @@ from ..dialects.ms.canonicalization import MergeViews, unchanged_operand
 from ..dialects.ms.core.builder import builder_at, replace
 from .fold_constants import FoldConstants, FoldZerosLike
 from .inline import InlineCall, erase_uncalled
+from .quantized_products import AbsorbDynamicQuantization, CancelRequantization, ScaleIntegerProduct
 from .rewrite.driver import MsPass, applied_patterns, until_stable
 from .rewrite.fusion import channel_vector
 from .rewrite.matcher import before_reshapes, keeps_last_axes
@@ -72,7 +73,7 @@ class SinkReshapeBelowLinear(RewritePattern):
         x = before_reshapes(op.input)
         if x is not op.input and ms.rank_of(x) >= 2 and ms.is_sized(op.result):
             b = builder_at(op, rewriter)
-            y = b(ms.LinearOp(x, op.weight, op.bias))
+            y = b(ms.LinearOp(x, op.weight, op.bias, op.quantize_input))
             replace(op, b.reshape(y, ms.dims_of(op.result)), rewriter)
 
 
@@ -90,7 +91,8 @@ class AbsorbBias(RewritePattern):
             bias = channel_vector(other, op.rhs if other is op.lhs else op.lhs)
             if bias is not None:
                 b = ms.GraphBuilder(rewriter, linear.location)
-                y = b(ms.LinearOp(linear.input, linear.weight, b.reshape(bias, [ms.size_of(bias)])))
+                bias = b.reshape(bias, [ms.size_of(bias)])
+                y = b(ms.LinearOp(linear.input, linear.weight, bias, linear.quantize_input))
                 replace(op, b.reshape(y, ms.dims_of(op.result)), rewriter)
                 return
 
@@ -108,6 +110,9 @@ def simplify(module: ModuleOp) -> None:
         MatMulToLinear(),
         SinkReshapeBelowLinear(),
         AbsorbBias(),
+        CancelRequantization(),
+        ScaleIntegerProduct(),
+        AbsorbDynamicQuantization(),
     ]
 
     def sweep() -> set[str]:

@@ -9,6 +9,7 @@ from .base import KernelOp
 from .buffers import (
     ALIGNMENT,
     PANEL,
+    WORD,
     AllocOp,
     ConstantOp,
     SizeOp,
@@ -48,18 +49,29 @@ from .loops import (
     YieldOp,
 )
 from .ordered import DETECTION_FIELDS, AssertOp, CumSumOp, DetectOp, LstmOp, ScatterOp
+from .quantized import (
+    BYTES,
+    MAX_INTEGER_DEPTH,
+    QuantizedConv2dOp,
+    QuantizedGatherOp,
+    QuantizedMatMulOp,
+    QuantizedOp,
+)
 from .search import TopKOp
 from .sizes import BindSymbolOp, IotaOp
 
 __all__ = [
     "ALIGNMENT",
+    "BYTES",
     "DETECTION_FIELDS",
     "MAX_DEPTHWISE_TAPS",
     "MAX_HEAD_SIZE",
+    "MAX_INTEGER_DEPTH",
     "MAX_LOOP_INPUTS",
     "MAX_LOOP_OUTPUTS",
     "OUTPUT",
     "PANEL",
+    "WORD",
     "Activation",
     "AllocOp",
     "AssertOp",
@@ -87,6 +99,10 @@ __all__ = [
     "MaxPool2dOp",
     "NormOp",
     "PackOp",
+    "QuantizedConv2dOp",
+    "QuantizedGatherOp",
+    "QuantizedMatMulOp",
+    "QuantizedOp",
     "ReduceOp",
     "RotaryOp",
     "ScatterOp",
@@ -127,6 +143,9 @@ Kernel = Dialect(
         MaxPool2dOp,
         NormOp,
         PackOp,
+        QuantizedConv2dOp,
+        QuantizedGatherOp,
+        QuantizedMatMulOp,
         ReduceOp,
         RotaryOp,
         ScatterOp,

@@ -24,7 +24,7 @@ from .. import ms
 from ..ms.constants.op import DataAttr
 from ..ms.core.base import require
 from ..ms.core.syntax import parse_defined_value
-from ..ms.core.types import BF16, F16, F32, I64, show, unnamed
+from ..ms.core.types import BF16, F16, F32, I64, U8, show, unnamed
 from ..ms.sizes.dims import ceil_div
 from ..ms.sizes.syntax import DimsAttr, parse_dim
 from .layout import Layout, layout_of
@@ -37,6 +37,9 @@ PANEL = 16
 
 PANEL_TYPES = (F32, F16, BF16)
 """What a packed matrix may hold. Kernels widen it to f32 as they read it."""
+
+WORD: ms.DType = np.dtype(np.uint32)
+"""Holds several neighbours along the depth of a quantised matrix, as a dot product takes them."""
 
 
 def packed_shape(shape: ms.Dims) -> ms.Dims:
@@ -91,8 +94,8 @@ class ConstantOp(IRDLOperation):
 
     @staticmethod
     def _type(data: ms.TensorData, packed: bool) -> MemRefType:
-        can_pack = data.dtype in PANEL_TYPES
-        require(can_pack or not packed, f"only f32, f16 and bf16 can be packed, not {data.type}")
+        can_pack = data.dtype in (*PANEL_TYPES, WORD, U8, np.dtype(np.int32))
+        require(can_pack or not packed, f"no kernel reads {data.type} in panels")
         return Layout.dense(packed_shape(data.shape) if packed else data.shape, data.dtype).type
 
     @property

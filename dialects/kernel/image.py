@@ -39,11 +39,14 @@ class WindowOp(KernelOp):
     top = attribute(INT, 0)
     left = attribute(INT, 0)
 
-    def check_images(self, same_channels: bool = True) -> tuple[ms.Dims, ms.Dims]:
-        """The shapes of the first operand and of the last, which is `out`."""
+    def check_window(self) -> None:
         for name, field in WindowOp.declared_attributes().items():
             value = field.read(self)
             require(value >= field.default, f"{name} must be at least {field.default}, not {value}")
+
+    def check_images(self, same_channels: bool = True) -> tuple[ms.Dims, ms.Dims]:
+        """The shapes of the first operand and of the last, which is `out`."""
+        self.check_window()
         image, result = self.operands[0], self.operands[-1]
         x, y = ranked("the input", image, 4).shape[-4:], ranked("out", result, 4).shape[-4:]
         _require_images("the input", image, x)

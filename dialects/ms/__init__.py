@@ -88,6 +88,15 @@ from .ops.linear import Activation, FeedForwardOp, LinearOp, MatMulOp
 from .ops.movement import BroadcastOp, ConcatOp, ReshapeOp, SliceOp, TransposeOp, ViewOp
 from .ops.norm import LayerNormOp, NormOp, RmsNormOp
 from .ops.optional import OptionalInputOp
+from .ops.quantization import (
+    DequantizeOp,
+    DynamicQuantizeOp,
+    FitScaleOp,
+    InputQuantization,
+    PackBitsOp,
+    QuantizeOp,
+    UnpackBitsOp,
+)
 from .ops.recurrent import LstmOp
 from .ops.reduce import (
     CumSumOp,
@@ -216,6 +225,7 @@ __all__ = [
     "DataAttr",
     "DecoderLayerOp",
     "DependOp",
+    "DequantizeOp",
     "Derived",
     "DetectionPostProcessOp",
     "Dim",
@@ -225,6 +235,7 @@ __all__ = [
     "DivOp",
     "DynamicBroadcastOp",
     "DynamicOp",
+    "DynamicQuantizeOp",
     "DynamicReshapeOp",
     "DynamicSliceOp",
     "ElementwiseOp",
@@ -235,6 +246,7 @@ __all__ = [
     "ExpOp",
     "Expm1Op",
     "FeedForwardOp",
+    "FitScaleOp",
     "FloorDivOp",
     "FloorModOp",
     "FloorOp",
@@ -257,6 +269,7 @@ __all__ = [
     "InferredOp",
     "InitialStateOp",
     "Inline",
+    "InputQuantization",
     "IotaOp",
     "IsNanOp",
     "LayerNormOp",
@@ -286,11 +299,13 @@ __all__ = [
     "NormOp",
     "NotEqualOp",
     "OptionalInputOp",
+    "PackBitsOp",
     "PadOp",
     "ParameterOp",
     "PoolOp",
     "PowOp",
     "PrimitiveOp",
+    "QuantizeOp",
     "QuickGeluOp",
     "RangeOp",
     "ReciprocalOp",
@@ -339,6 +354,7 @@ __all__ = [
     "TopKOp",
     "TransposeOp",
     "UnaryOp",
+    "UnpackBitsOp",
     "UpdateStateOp",
     "ViewOp",
     "WeightsAttr",

@@ -62,10 +62,7 @@ class Quantization:
         """The nearest integers. Ties round away from zero, and the result saturates."""
         scale, zero, axis = self._operands(b, x, channels)
         q = builders.quantize(b, b.cast(x, F32), scale, zero, self.dtype, axis)
-        if self.bits == np.iinfo(self.dtype).bits:
-            return q
-        low = -(2 ** (self.bits - 1)) if self.dtype.kind == "i" else 0
-        return builders.clip(b, q, b.scalar(low, q), b.scalar(low + 2**self.bits - 1, q))
+        return builders.limited(b, q, self.bits)
 
     def _operands(
         self, b: ms.GraphBuilder, x: SSAValue, channels: int
@@ -77,10 +74,9 @@ class Quantization:
             count == 1 or (-len(shape) <= axis < len(shape) and shape[axis] in (count, ms.DYNAMIC)),
             f"{count} scales do not fit axis {axis} of {show(shape)}",
         )
-        exact = F32 if self.dtype.itemsize < 4 else self.dtype
         scales, zeros = (
             b.constant(np.array(values[0] if count == 1 else values, dtype))
-            for values, dtype in ((self.scales, F32), (self.zero_points, exact))
+            for values, dtype in ((self.scales, F32), (self.zero_points, self.dtype))
         )
         return scales, zeros, axis
 

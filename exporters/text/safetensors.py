@@ -37,10 +37,13 @@ class WeightTable:
     _keys: dict[Weight, str] = field(default_factory=dict[Weight, str])
     _repeats: dict[str, int] = field(default_factory=dict[str, int])
 
-    def add(self, op: ms.ConstantOp) -> str:
-        weight = Weight(op.data, ms.weights_files(op))
+    def add(self, op: ms.ConstantOp, part: ms.TensorData | None = None) -> str:
+        """Its data, or a part that this is derived from."""
+        weight = Weight(part or op.data, ms.weights_files(op))
         if weight not in self._keys:
-            key = name = _stored_name(op.data) or source_name(op) or op.result.name_hint or "weight"
+            key = name = (
+                _stored_name(weight.data) or source_name(op) or op.result.name_hint or "weight"
+            )
             while key in self.weights or key == _METADATA:
                 self._repeats[name] = self._repeats.get(name, 0) + 1
                 key = f"{name}.{self._repeats[name]}"

@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 from math import prod
 from pathlib import Path
 
@@ -10,6 +12,8 @@ from xdsl.dialects.builtin import IntegerAttr, ModuleOp, i64
 from ...dialects import ms
 from ...dialects.diagnostics import MsOptError, verify_module
 from ...dialects.ms.constants.data import INLINE_LIMIT
+from ...dialects.ms.constants.derived import derived, narrowed
+from ...dialects.ms.constants.quantized import bits_of, packed_integers, sole_value
 from ...dialects.ms.constants.weights import weights_paths
 from ...importers import EXTENSIONS
 from ...importers.text.reading import VERSION, VERSION_ATTRIBUTE, module_text
@@ -80,16 +84,55 @@ def _constants(module: ModuleOp) -> list[ms.ConstantOp]:
 
 
 def _externalise(module: ModuleOp, table: WeightTable) -> bool:
-    """Makes each constant inline or an entry of `table`. Returns whether any is an entry."""
-    constants = _constants(module)
-    for op in constants:
-        data = op.data
+    """Makes each constant inline or of entries of `table`. Returns whether any has an entry."""
+    entries: list[str] = []
+
+    def stored(op: ms.ConstantOp, data: ms.TensorData) -> ms.TensorData:
         if prod(data.shape) <= INLINE_LIMIT:
-            op.value = ms.DataAttr(ms.Inline.of(op.array()))
-        elif not isinstance(data, ms.Inline) or data.element is None:
-            op.value = ms.DataAttr(ms.Stored(data.shape, data.dtype, table.add(op)))
+            return ms.Inline.of(data.array(ms.weights_files(op)))
+        if isinstance(data, ms.Inline) and data.element is not None:
+            return data
+        entries.append(table.add(op, data))
+        return ms.Stored(data.shape, data.dtype, entries[-1])
+
+    for op in _constants(module):
+        op.value = ms.DataAttr(_kept_small(op.data, partial(stored, op)))
     _forget_files(module)
-    return any(isinstance(op.data, ms.Stored) for op in constants)
+    return bool(entries)
+
+
+def _kept_small(
+    data: ms.TensorData, store: Callable[[ms.TensorData], ms.TensorData]
+) -> ms.TensorData:
+    """What is derived from quantised weights stays so, and their integers and scales are stored."""
+    if (
+        not isinstance(data, ms.Derived)
+        or prod(data.shape) <= INLINE_LIMIT
+        or not _dequantizes(data)
+    ):
+        return store(data)
+    if data.op_type is not ms.DequantizeOp:
+        return replace(data, operands=tuple(_kept_small(x, store) for x in data.operands))
+
+    def compact(x: ms.TensorData) -> ms.TensorData:
+        if prod(x.shape) <= INLINE_LIMIT or sole_value(x) is not None:
+            return store(x)
+        if x.dtype.itemsize == 1 and bits_of(x) <= 4:
+            return packed_integers(x, store)
+        narrow = narrowed(x)
+        return (
+            store(x) if narrow is None else derived(partial(ms.CastOp, to=x.dtype), store(narrow))
+        )
+
+    return replace(data, operands=tuple(map(compact, data.operands)))
+
+
+def _dequantizes(data: ms.TensorData) -> bool:
+    if not isinstance(data, ms.Derived):
+        return False
+    if data.op_type is ms.DequantizeOp:
+        return data.operands[0].dtype.itemsize <= 2
+    return any(map(_dequantizes, data.operands))
 
 
 def _forget_files(module: ModuleOp) -> None:

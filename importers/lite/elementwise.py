@@ -130,20 +130,33 @@ def quantised_cast(node: Node) -> SSAValue:
     b, x = node.b, node.tensor(0)
     dtype, axis = dtype_with_id(node.integer("dtype")), node.integer("axis")
 
-    def parameters(side: str) -> tuple[SSAValue, SSAValue]:
+    def parameters(side: str, kind: ms.DType) -> tuple[SSAValue, SSAValue]:
         steps = node.elements(f"{side}_scale", None, "f", "numbers")
         fits = steps.size > 0 and bool(((steps > 0) & (steps <= np.finfo(F32).max)).all())
         require(fits, f"the {side} must have a positive scale")
-        zero_points = np.array(node.integers(f"{side}_zero_point"), F32)
-        return b.constant(steps.astype(F32)), b.constant(zero_points)
+        zero_points = np.array(node.integers(f"{side}_zero_point"))
+        fits = bool((zero_points == zero_points.astype(kind)).all())
+        require(fits, f"the zero point of the {side} must be {kind}")
+        return b.constant(steps.astype(F32)), b.constant(zero_points.astype(kind))
 
     # A float tensor's parameters only record the range in which it was calibrated.
     node.ignore("input_scale", "input_zero_point", "result_scale", "result_zero_point")
     if ms.dtype_of(x) in INTEGERS:
-        x = builders.dequantize(b, x, *parameters("input"), axis)
+        x = builders.dequantize(b, x, *parameters("input", ms.dtype_of(x)), axis)
     if dtype in INTEGERS:
-        return builders.quantize(b, x, *parameters("result"), dtype, axis)
+        return builders.quantize(b, x, *parameters("result", dtype), dtype, axis)
     return b.cast(x, dtype)
+
+
+@CONVERTERS.register("DynamicQuant")
+def dynamic_quantisation(node: Node) -> SSAValue:
+    """Gives the reals that the integers stand for, as no tensor records their scale."""
+    b, x = node.b, node.tensor(0)
+    if not node.flag("symmetric"):
+        return b(ms.DequantizeOp(*b.results(ms.DynamicQuantizeOp(x))))
+    peak = b(ms.ReduceMaxOp(b(ms.AbsOp(x)), range(ms.rank_of(x))))
+    scale, zero = b(ms.DivOp(peak, b.scalar(127, x))), b.splat(0, (), np.dtype(np.int8))
+    return b(ms.DequantizeOp(b(ms.QuantizeOp(x, scale, zero, ties_away=True)), scale, zero))
 
 
 @CONVERTERS.register("Select")

@@ -4,12 +4,14 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
+from ...dialects.ms import builders
 from ...dialects.ms.core.base import require
-from ...dialects.ms.core.types import F16
+from ...dialects.ms.core.types import F16, FLOATS
 from ...support.places import place
 from ..common.files import ModelFiles
 from ..common.graph import Graph, Input, Value
@@ -27,11 +29,6 @@ CONVERTERS = {
     **reductions.CONVERTERS,
     **resampling.CONVERTERS,
 }
-
-_QUANTISED_ARITHMETIC = (
-    "arithmetic on quantised tensors is not supported; convert the model with quantised weights "
-    "only, or without quantisation"
-)
 
 
 def read_model(
@@ -81,6 +78,9 @@ class _Walk:
         results = result if isinstance(result, tuple) else (result,)
         require(len(step.outputs) <= len(results), f"result {len(results)} is not supported")
         for tensor, value in zip(step.outputs, results, strict=False):
+            is_static = step.op != "DynamicQuant" and _is_quantised_activation(tensor)
+            if is_static and isinstance(value, SSAValue) and ms.dtype_of(value) in FLOATS:
+                value = builders.quantize(node.b, value, *_grid(node.b, tensor), tensor.dtype)
             # Of a path such as /block.0/q/MatMul, the layer says the most.
             self._graph.define(tensor.key, value, step.name.split("/")[-2:][0] or step.op.lower())
             self._graph.name(tensor.name, value)
@@ -91,11 +91,9 @@ class _Walk:
         return value
 
     def _real_operands(self, step: Step, node: Node, stored: list[SSAValue]) -> list[SSAValue]:
-        """The operands, with the weights that are stored in 8 or 16 bits as views in f32."""
+        """The operands, with those that are quantised or stored in f16 as f32."""
         pairs = list(zip(step.inputs, stored, strict=True))
         computed = [(tensor, x) for tensor, x in pairs if tensor.index in self._computed]
-        for tensor in (*(tensor for tensor, _ in computed), *step.outputs):
-            require(not (tensor.has_8_bits and tensor.is_quantised()), _QUANTISED_ARITHMETIC)
         computes_in_f16 = any(ms.dtype_of(x) == F16 for _, x in computed)
 
         operands: list[SSAValue] = []
@@ -106,6 +104,8 @@ class _Walk:
                     x = node.b.cast(x, F16) if computes_in_f16 else x
                 elif tensor.dtype == F16 and not computes_in_f16:
                     x = self._widen(tensor, x, None)
+            elif ms.dtype_of(x).itemsize == 1 and _is_quantised_activation(tensor):
+                x = builders.dequantize(node.b, x, *_grid(node.b, tensor))
             operands.append(x)
         return operands
 
@@ -131,6 +131,21 @@ class _Walk:
         if step.op == "Conv2dTransposeFusion" and not is_older_than(1, 8):
             return 0 if ms.shape_of(node.tensor(index))[-1:] == (1,) else -1
         return 0
+
+
+def _is_quantised_activation(tensor: Tensor) -> bool:
+    return tensor.has_8_bits and tensor.is_quantised()
+
+
+def _grid(b: ms.GraphBuilder, tensor: Tensor) -> tuple[SSAValue, SSAValue]:
+    """The scale and the zero point of an activation."""
+    scales, limits = tensor.scales(), np.iinfo(tensor.dtype)
+    zero_point = tensor.channels[0].integer("zero_point")
+    require(
+        len(scales) == 1 and scales[0] > 0 and limits.min <= zero_point <= limits.max,
+        f'"{tensor.name}" must have one positive scale, and a zero point of its type',
+    )
+    return b.constant(scales.reshape(())), b.splat(zero_point, (), tensor.dtype)
 
 
 def _is_quantised_weight(step: Step, tensor: Tensor) -> bool:

@@ -79,6 +79,7 @@ LAYOUTS = {
         max_detections detections_per_class classes_per_detection classes regular_nms:bool
         quantised:bool""",
     "Dropout": "~keep_probability",
+    "DynamicQuant": "symmetric:bool dtype=32 per_channel:bool ~axis ~transpose:bool",
     "Eltwise": "mode:i8",
     "Elu": "alpha:f32",
     "ExpFusion": "base:f32=-1 scale:f32=1 shift:f32",

@@ -44,7 +44,7 @@ from . import (
 from .control_flow import Subgraph
 from .functions import Functions, body_for, called, local_functions, needed_nodes
 from .order import Schedule, graph_schedule, schedule
-from .values import attribute_value, declared_type, named_axes, tensor_data
+from .values import NARROW_INTEGERS, attribute_value, declared_type, named_axes, tensor_data
 
 OWN_CONVERTERS = {
     **activations.CONVERTERS,
@@ -125,7 +125,7 @@ class _Walker:
         outputs: list[SSAValue] = []
         for info in source.output:
             with place(f'output "{info.name}"'):
-                outputs.append(self._checked(info.name, info.type))
+                outputs.append(self._checked(info.name, info.type, is_output=True))
         return tuple(outputs)
 
     def _convert_all(self, needed: Schedule, types: Iterable[onnx.ValueInfoProto] = ()) -> None:
@@ -154,12 +154,13 @@ class _Walker:
                 # Of a path such as /block.0/q/MatMul_output_0, the layer says the most.
                 graph.define(key, results[index], key.split("/")[-2:][0] or source.op_type.lower())
 
-    def _checked(self, key: str, recorded: onnx.TypeProto) -> SSAValue:
+    def _checked(self, key: str, recorded: onnx.TypeProto, is_output: bool = False) -> SSAValue:
         """Tools that edit a model often leave stale shapes, which runtimes pass over."""
         value = self.graph.value(key)
         if not isinstance(value, SSAValue):
             raise MsOptError(f'"{key}" is an input that is left out')
-        if (declared := declared_type(recorded)) is not None:
+        is_narrow = recorded.tensor_type.elem_type in NARROW_INTEGERS and not is_output
+        if not is_narrow and (declared := declared_type(recorded)) is not None:
             replace(declared, shape=None).check(value)
             if not declared.fits(value):
                 self.stale[key] = (

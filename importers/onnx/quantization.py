@@ -1,168 +1,297 @@
-"""ONNX's quantised ops. Ties round to even, before the zero point is added."""
+"""ONNX's quantised ops, and ONNX Runtime's.
 
-from collections.abc import Callable, Sequence
-from functools import partial, reduce
-from math import prod
+An op on quantised tensors becomes its float form, between `ms.dequantize` and `ms.quantize`.
+"""
+
+from collections.abc import Callable
 
 import numpy as np
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
 from ...dialects.ms import builders
+from ...dialects.ms.constants.quantized import bits_of
 from ...dialects.ms.core.base import require
-from ...dialects.ms.core.types import F32, F64, INTEGERS
-from ..common.node import Converters, Node
-from .images import convolution
-from .values import dtype_or
+from ...dialects.ms.core.types import F32, F64, INTEGERS, U8
+from ...dialects.ms.ops.quantization import has_blocks
+from ..common.node import Converter, Converters, Node
+from . import activations, elementwise, images, layers, movement, reductions
+from .values import NARROW_INTEGERS, dtype_or
 
 CONVERTERS = Converters()
 
-_U8: ms.DType = np.dtype(np.uint8)
 _I32: ms.DType = np.dtype(np.int32)
 
-_EXACT_TERMS = 256
-"""So many products of bytes sum to less than 2²⁴, so the fast f32 kernels add them exactly."""
+_Elementwise = Callable[[SSAValue, SSAValue, SSAValue], SSAValue]
 
 
-def _spread(node: Node, value: SSAValue) -> SSAValue:
-    """A scale or zero point, which serves all of operand 0, a position on an axis or a block."""
-    b, x, axis = node.b, node.tensor(0), node.integer("axis", 1)
-    if (block := node.integer("block_size", 0)) == 0:
-        return builders.aligned(b, value, x, axis)
-    size = builders.size_along(x, axis)
+def _applied(
+    node: Node,
+    op: _Elementwise,
+    x: SSAValue,
+    scale: SSAValue,
+    zero: SSAValue,
+    axis: int,
+    block: int,
+) -> SSAValue:
+    """The scale and the zero point serve all of x, a position on `axis`, or a block along it."""
+    b = node.b
+    if block == 0:
+        return op(x, *(builders.aligned(b, value, x, axis) for value in (scale, zero)))
+    size, axis = builders.size_along(x, axis), axis % ms.rank_of(x)
+    count = -(-size // max(block, 1))
     require(
-        block > 0
-        and ms.rank_of(value) == ms.rank_of(x)
-        and builders.size_along(value, axis) == -(-size // block),
-        f"{value.type} does not fit blocks of {block} in {x.type}",
+        block > 0 and ms.rank_of(scale) == ms.rank_of(x) and ms.shape_of(scale)[axis] == count,
+        f"{scale.type} does not fit blocks of {block} in {x.type}",
     )
-    return b(ms.GatherOp(value, b.constant(builders.counting(size) // block), axis))
+
+    def resized(value: SSAValue, *sizes: int, merged: int = 1) -> SSAValue:
+        dims = ms.dims_of(value)
+        return b.reshape(value, (*dims[:axis], *sizes, *dims[axis + merged :]))
+
+    block = min(block, size)
+    if missing := count * block - size:  # Anything will do to fill the last block.
+        x = b(ms.ConcatOp([x, b(ms.SliceOp(x, axis, 0, missing))], axis))
+    tables = (
+        value if ms.rank_of(value) == 0 else resized(value, count, 1) for value in (scale, zero)
+    )
+    y = resized(op(resized(x, count, block), *tables), count * block, merged=2)
+    return b(ms.SliceOp(y, axis, 0, size)) if missing else y
 
 
-def _rounded(b: ms.GraphBuilder, steps: SSAValue, zero: SSAValue) -> SSAValue:
-    require(ms.dtype_of(zero) in INTEGERS, f"cannot quantise to {ms.dtype_of(zero)}")
-    steps = b(ms.RoundOp(builders.widened(b, steps)))
-    return b.cast(b(ms.AddOp(steps, b.cast(zero, ms.dtype_of(steps)))), ms.dtype_of(zero))
+def _placement(node: Node) -> tuple[int, int]:
+    return node.integer("axis", 1), node.integer("block_size", 0)
 
 
-def _centred(b: ms.GraphBuilder, x: SSAValue, zero: SSAValue | None, to: ms.DType) -> SSAValue:
-    require(ms.dtype_of(x) in INTEGERS, f"{x.type} is not quantised")
-    return b.cast(x, to) if zero is None else builders.centred(b, x, zero, to)
+def _real(
+    node: Node, q: SSAValue, scale: SSAValue, zero: SSAValue | None, axis: int = 1, block: int = 0
+) -> SSAValue:
+    require(ms.dtype_of(q) in INTEGERS, f"{q.type} is not quantised")
+    b, zero = node.b, zero or node.b.scalar(0, q)
+    require(ms.dtype_of(zero) == ms.dtype_of(q), f"{q.type} needs a zero point of its type")
+    scale = builders.widened(b, scale)
+    return _applied(node, lambda x, s, z: b(ms.DequantizeOp(x, s, z)), q, scale, zero, axis, block)
 
 
-@CONVERTERS.register("QuantizeLinear")
+def _operand(node: Node, index: int, axis: int = 1) -> SSAValue:
+    """The reals of the operand that its scale and its zero point follow."""
+    return _real(
+        node, node.tensor(index), node.tensor(index + 1), node.optional_tensor(index + 2), axis
+    )
+
+
+def _requantized(node: Node, y: SSAValue, at: int, like: SSAValue) -> SSAValue:
+    """By the scale and the zero point at that operand. The zero point defaults to `like`'s 0."""
+    b, zero = node.b, node.optional_tensor(at + 1) or node.b.scalar(0, like)
+    scale, zero = (builders.aligned(b, x, y, 1) for x in (b.cast(node.tensor(at), F32), zero))
+    return b(ms.QuantizeOp(b.cast(y, F32), scale, zero))
+
+
+@CONVERTERS.register("QuantizeLinear", "com.microsoft.QuantizeLinear")
 def quantize(node: Node) -> SSAValue:
     node.ignore("saturate")  # It bears on 8-bit floats, which are refused as types.
-    b, scale, zero = node.b, _spread(node, node.tensor(1)), node.optional_tensor(2)
-    dtype = dtype_or(node.integer("output_dtype", 0), _U8 if zero is None else ms.dtype_of(zero))
-    zero = b.splat(0, (), dtype) if zero is None else _spread(node, zero)
+    b, scale, zero = node.b, node.tensor(1), node.optional_tensor(2)
+    if (code := node.integer("output_dtype", 0)) in NARROW_INTEGERS:
+        dtype, bits = NARROW_INTEGERS[code]
+    else:
+        dtype = dtype_or(code, U8 if zero is None else ms.dtype_of(zero))
+        data = zero.owner.data if zero and isinstance(zero.owner, ms.ConstantOp) else None
+        bits = bits_of(data) if isinstance(data, ms.Derived) else 8 * dtype.itemsize
+    require(dtype in INTEGERS, f"cannot quantise to {dtype}")
+    zero = zero or b.splat(0, (), dtype)
     require(ms.dtype_of(zero) == dtype, f"the zero point must be of type {dtype}")
     precision = dtype_or(node.integer("precision", 0), ms.dtype_of(scale))
     precision = F64 if precision in INTEGERS else precision
-    steps = b(ms.DivOp(b.cast(node.tensor(0), precision), b.cast(scale, precision)))
-    return _rounded(b, steps, zero)
+
+    def rounded(x: SSAValue, scale: SSAValue, zero: SSAValue) -> SSAValue:
+        if precision not in (F32, F64):  # The quotient is rounded to that precision first.
+            x, scale = b.cast(b(ms.DivOp(x, scale)), F32), b.splat(1, (), F32)
+        return b(ms.QuantizeOp(x, scale, zero))
+
+    x, scale = b.cast(node.tensor(0), precision), b.cast(scale, precision)
+    q = _applied(node, rounded, x, scale, zero, *_placement(node))
+    return builders.limited(b, q, bits)
 
 
-@CONVERTERS.register("DequantizeLinear")
+@CONVERTERS.register("DequantizeLinear", "com.microsoft.DequantizeLinear")
 def dequantize(node: Node) -> SSAValue:
-    b, scale, zero = node.b, _spread(node, node.tensor(1)), node.optional_tensor(2)
-    x = _centred(b, node.tensor(0), None if zero is None else _spread(node, zero), F32)
-    y = b(ms.MulOp(x, b.cast(scale, F32)))
-    return b.cast(y, dtype_or(node.integer("output_dtype", 0), ms.dtype_of(scale)))
+    scale = node.tensor(1)
+    y = _real(node, node.tensor(0), scale, node.optional_tensor(2), *_placement(node))
+    return node.b.cast(y, dtype_or(node.integer("output_dtype", 0), ms.dtype_of(scale)))
 
 
 @CONVERTERS.register("DynamicQuantizeLinear")
 def dynamic_quantize(node: Node) -> tuple[SSAValue, ...]:
-    b, x = node.b, node.tensor(0)
-    zero, axes = b.scalar(0, x), range(ms.rank_of(x))
-    low = b(ms.MinimumOp(b(ms.ReduceMinOp(x, axes)), zero))
-    span = b(ms.SubOp(b(ms.MaximumOp(b(ms.ReduceMaxOp(x, axes)), zero)), low))
-    step = b(ms.DivOp(span, b.scalar(255, x)))
-    scale = b(ms.SelectOp(b(ms.EqualOp(span, zero)), b.scalar(1, x), step))
-    zero_point = b.cast(b(ms.RoundOp(b(ms.NegOp(b(ms.DivOp(low, scale)))))), _U8)
-    return _rounded(b, b(ms.DivOp(x, scale)), zero_point), scale, zero_point
+    return tuple(node.b.results(ms.DynamicQuantizeOp(node.tensor(0))))
 
 
-def _per_row(node: Node, index: int) -> SSAValue:
-    """A vector that goes with the left matrix has one value for each of its rows."""
-    value = node.tensor(index)
-    is_vector = ms.rank_of(value) == 1 and ms.size_of(value) != 1
-    return builders.unsqueeze(node.b, value, [1]) if is_vector else value
-
-
-def _factor(node: Node, index: int, zero: SSAValue | None) -> SSAValue:
-    x = node.tensor(index)
-    require(ms.dtype_of(x).itemsize == 1, f"operand {index} must have 8 bits, but is {x.type}")
-    require(
-        zero is None or ms.dtype_of(zero) == ms.dtype_of(x),
-        f"{x.type} needs a zero point of its type",
-    )
-    return _centred(node.b, x, zero, F32)
-
-
-def _in_parts(
-    b: ms.GraphBuilder,
-    multiply: Callable[[SSAValue, SSAValue], SSAValue],
-    factors: Sequence[tuple[SSAValue, int]],
-    step: int,
+def _factor(
+    node: Node, q: SSAValue, scale: SSAValue, zero: SSAValue | None, left: bool
 ) -> SSAValue:
-    """The product as i32. Each factor is cut every `step` along the axis that is summed."""
-    depth, other = (builders.size_along(x, axis) for x, axis in factors)
-    require(depth == other, f"cannot multiply {depth} features by {other}")
-    if depth <= step:
-        return b.cast(multiply(*(x for x, _ in factors)), _I32)
-    parts = (
-        multiply(*(b(ms.SliceOp(x, axis, start, start + step)) for x, axis in factors))
-        for start in builders.parts(depth, step)
-    )
-    return reduce(lambda x, y: b(ms.AddOp(x, y)), (b.cast(part, _I32) for part in parts))
+    """Vectors have an entry for each row of a left factor, and each column of a right one."""
+    require(ms.dtype_of(q).itemsize == 1, f"a factor must have 8 bits, but is {q.type}")
+    b, zero = node.b, zero or node.b.scalar(0, q)
+    require(ms.dtype_of(zero) == ms.dtype_of(q), f"{q.type} needs a zero point of its type")
 
+    def placed(x: SSAValue) -> SSAValue:
+        if ms.size_of(x) == 1:
+            return b.reshape(x, ())
+        return builders.unsqueeze(b, x, [1]) if left and ms.rank_of(x) == 1 else x
 
-def _integer_product(node: Node, right: int, left_zero: int, right_zero: int) -> SSAValue:
-    x = _factor(node, 0, None if node.operand(left_zero) is None else _per_row(node, left_zero))
-    y = _factor(node, right, node.optional_tensor(right_zero))
-    factors = (x, -1), (y, max(ms.rank_of(y) - 2, 0))
-    return _in_parts(node.b, partial(builders.matmul, node.b), factors, _EXACT_TERMS)
+    return b(ms.DequantizeOp(q, placed(builders.widened(b, scale)), placed(zero)))
 
 
 @CONVERTERS.register("MatMulInteger")
 def matmul_integer(node: Node) -> SSAValue:
-    return _integer_product(node, 1, 2, 3)
-
-
-def _requantized(node: Node, total: SSAValue, left: SSAValue, right: SSAValue) -> SSAValue:
-    b = node.b
-    factor = b(ms.DivOp(b(ms.MulOp(left, right)), node.tensor(6)))
-    return _rounded(b, b(ms.MulOp(b.cast(total, F64), b.cast(factor, F64))), node.tensor(7))
-
-
-@CONVERTERS.register("QLinearMatMul")
-def quantized_matmul(node: Node) -> SSAValue:
-    return _requantized(node, _integer_product(node, 3, 2, 5), _per_row(node, 1), node.tensor(4))
-
-
-def _integer_convolution(node: Node, right: int, left_zero: int, right_zero: int) -> SSAValue:
-    def factor(index: int, zero_index: int) -> SSAValue:
-        zero = node.optional_tensor(zero_index)
-        return _factor(node, index, zero and builders.aligned(b, zero, node.tensor(index), 0))
-
-    b = node.b
-    x, weight = factor(0, left_zero), factor(right, right_zero)
-    step = _EXACT_TERMS // max(prod(builders.static(ms.shape_of(weight)[2:])), 1)
-    if step and node.integer("group", 1) == 1:
-        return _in_parts(b, partial(convolution, node), ((x, 1), (weight, 1)), step)
-    exact = F32 if builders.size_along(weight, 1) <= step else F64
-    return b.cast(convolution(node, b.cast(x, exact), b.cast(weight, exact)), _I32)
+    """f64 sums the integers exactly. `ms-simplify` joins the scales that follow to the factors."""
+    one = node.b.splat(1, (), F64)
+    left, right = (
+        _factor(node, node.tensor(i), one, node.optional_tensor(2 + i), not i) for i in (0, 1)
+    )
+    return node.b.cast(builders.matmul(node.b, left, right), _I32)
 
 
 @CONVERTERS.register("ConvInteger")
 def conv_integer(node: Node) -> SSAValue:
-    return _integer_convolution(node, 1, 2, 3)
+    one = node.b.splat(1, (), F64)
+    x, weight = (_real(node, node.tensor(i), one, node.optional_tensor(2 + i), 0) for i in (0, 1))
+    return node.b.cast(images.convolution(node, x, weight), _I32)
+
+
+@CONVERTERS.register("QLinearMatMul")
+def quantized_matmul(node: Node) -> SSAValue:
+    left, right = (
+        _factor(node, node.tensor(i), node.tensor(i + 1), node.tensor(i + 2), not i) for i in (0, 3)
+    )
+    return _requantized(node, builders.matmul(node.b, left, right), 6, node.tensor(0))
+
+
+def _bias(node: Node, index: int) -> SSAValue | None:
+    """An integer bias has the scale of the products that it is added to."""
+    if (bias := node.optional_tensor(index)) is None:
+        return None
+    b = node.b
+    scale = b(ms.MulOp(*(b.cast(node.tensor(at), F32) for at in (1, 4))))
+    return _real(node, bias, scale, None, -1)
 
 
 @CONVERTERS.register("QLinearConv")
 def quantized_conv(node: Node) -> SSAValue:
-    b, total = node.b, _integer_convolution(node, 3, 2, 5)
-    if (bias := node.optional_tensor(8)) is not None:
-        total = b(ms.AddOp(total, builders.aligned(b, bias, total, 1)))
-    return _requantized(node, total, node.tensor(1), builders.aligned(b, node.tensor(4), total, 1))
+    y = images.convolution(node, _operand(node, 0), _operand(node, 3, 0), _bias(node, 8))
+    return _requantized(node, y, 6, node.tensor(0))
+
+
+def _as_floats(node: Node, convert: Converter, *operands: SSAValue | None) -> SSAValue:
+    """What a standard op's converter makes of these operands and this node's attributes."""
+    node.ignore(*node.attributes)
+    attributes = {name: x for name, x in node.attributes.items() if name not in _OWN_ATTRIBUTES}
+    inner = Node(node.graph, node.name, operands, attributes, node.integer("opset", node.version))
+    return node.as_tensor(inner.convert(convert), "the result")
+
+
+_OWN_ATTRIBUTES = ("channels_last", "opset")
+
+
+def _quantized_form(convert: Converter, count: int = 1) -> Converter:
+    """For an op that takes `count` operands with their scales, and then its result's."""
+
+    def converted(node: Node) -> SSAValue:
+        b, operands = node.b, [_operand(node, 3 * index) for index in range(count)]
+        last = ms.rank_of(operands[0]) - 1
+        if is_last := node.flag("channels_last"):
+            operands = [b.transpose(operands[0], (0, last, *range(1, last)))]
+        y = _as_floats(node, convert, *operands)
+        y = b.transpose(y, (0, *range(2, last + 1), 1)) if is_last else y
+        return _requantized(node, y, 3 * count, node.tensor(0))
+
+    return converted
+
+
+_STANDARD = {
+    **activations.CONVERTERS,
+    **elementwise.CONVERTERS,
+    **images.CONVERTERS,
+    **layers.CONVERTERS,
+    **movement.CONVERTERS,
+    **reductions.CONVERTERS,
+}
+CONVERTERS.update(
+    (f"com.microsoft.QLinear{name}", _quantized_form(_STANDARD[name], count))
+    for count, names in (
+        (1, "AveragePool GlobalAveragePool LeakyRelu Sigmoid Softmax"),
+        (2, "Add Mul"),
+    )
+    for name in names.split()
+)
+
+
+@CONVERTERS.register("com.microsoft.QLinearConcat")
+def quantized_concat(node: Node) -> SSAValue:
+    parts = (_operand(node, index) for index in range(2, len(node.operands), 3))
+    return _requantized(node, _as_floats(node, _STANDARD["Concat"], *parts), 0, node.tensor(2))
+
+
+@CONVERTERS.register("com.microsoft.QLinearWhere")
+def quantized_where(node: Node) -> SSAValue:
+    y = node.b(ms.SelectOp(node.tensor(0), _operand(node, 1), _operand(node, 4)))
+    return _requantized(node, y, 7, node.tensor(1))
+
+
+@CONVERTERS.register("com.microsoft.QGemm")
+def quantized_gemm(node: Node) -> SSAValue:
+    """Unlike Gemm's, its bias is scaled by alpha too. Without a scale for the result it is f32."""
+    b, weight = node.b, _operand(node, 3, 0 if node.flag("transB") else 1)
+    bias = _bias(node, 6)
+    bias = bias and builders.scaled(b, bias, node.number("alpha", 1.0))
+    y = _as_floats(node, _STANDARD["Gemm"], _operand(node, 0), weight, bias)
+    return y if node.operand(7) is None else _requantized(node, y, 7, node.tensor(0))
+
+
+def _scaled_product(node: Node, x: SSAValue, at: tuple[int, int, int]) -> SSAValue:
+    """x · weight + bias, with the weight's scale, its zero point and the bias at these operands."""
+    weight = _factor(node, node.tensor(1), node.tensor(at[0]), node.optional_tensor(at[1]), False)
+    y, bias = builders.matmul(node.b, x, weight), node.optional_tensor(at[2])
+    return y if bias is None else node.b(ms.AddOp(y, bias))
+
+
+@CONVERTERS.register("com.microsoft.DynamicQuantizeMatMul")
+def dynamic_quantize_matmul(node: Node) -> SSAValue:
+    x = node.b(ms.DequantizeOp(*node.b.results(ms.DynamicQuantizeOp(node.tensor(0)))))
+    return _scaled_product(node, x, (2, 3, 4))
+
+
+@CONVERTERS.register("com.microsoft.MatMulIntegerToFloat")
+def matmul_integer_to_float(node: Node) -> SSAValue:
+    x = _factor(node, node.tensor(0), node.tensor(2), node.optional_tensor(4), True)
+    return _scaled_product(node, x, (3, 5, 6))
+
+
+@CONVERTERS.register("com.microsoft.MatMulNBits")
+def matmul_n_bits(node: Node) -> SSAValue:
+    """The weight has a row of blocks for each column. At accuracy level 4 the input has 8 bits."""
+    b, x, bits, block = node.b, node.tensor(0), node.integer("bits", 4), node.integer("block_size")
+    depth, columns = node.integer("K"), node.integer("N")
+    require(bits in (2, 4, 8), f"bits must be 2, 4 or 8, not {bits}")
+    require(min(depth, columns, block) > 0, "K, N and block_size must be positive")
+    count = -(-depth // block)
+
+    def unpacked(packed: SSAValue, each: int) -> SSAValue:
+        rows = b(ms.UnpackBitsOp(b.reshape(packed, (columns, -1)), bits, count * each, U8))
+        return b.reshape(rows, (columns, count, each))
+
+    scale = b.reshape(builders.widened(b, node.tensor(2)), (columns, count, 1))
+    zero, q = node.optional_tensor(3), unpacked(node.tensor(1), block)
+    if zero is None or ms.dtype_of(zero) == U8:
+        zero = b.scalar(2 ** (bits - 1), q) if zero is None else unpacked(zero, 1)
+        weight = b(ms.DequantizeOp(q, scale, zero))
+    else:
+        shift = b(ms.MulOp(b.reshape(b.cast(zero, F32), (columns, count, 1)), b(ms.NegOp(scale))))
+        weight = b(ms.AddOp(b(ms.DequantizeOp(q, scale, b.scalar(0, q))), shift))
+    weight = b(ms.SliceOp(b.reshape(weight, (columns, -1)), 1, 0, depth))
+    weight, rows = b.transpose(weight, (1, 0)), builders.widened(b, x)
+    if node.integer("accuracy_level", 0) == 4 and ms.rank_of(x) > 1 and has_blocks(x):
+        y = b(ms.LinearOp(rows, weight, None, "per_block"))
+    else:
+        y = builders.matmul(b, rows, weight)
+    y, bias = b.cast(y, ms.dtype_of(x)), node.optional_tensor(5)
+    return y if bias is None else b(ms.AddOp(y, bias))

@@ -1,15 +1,18 @@
 """ONNX's types, tensors and attributes."""
 
+from functools import partial
 from math import prod
 
+import numpy as np
 import onnx
 from onnx import AttributeProto, TensorProto
 
 from ...dialects import ms
 from ...dialects.diagnostics import MsOptError
 from ...dialects.ms.builders import check_constant_shape
+from ...dialects.ms.constants.derived import derived, reshaped_data
 from ...dialects.ms.core.base import require
-from ...dialects.ms.core.types import ALL_DTYPES
+from ...dialects.ms.core.types import ALL_DTYPES, U8
 from ..common.files import ModelFiles, Span
 from ..common.graph import Declared, Opaque, Value
 from ..common.protobuf import embedded_span
@@ -17,6 +20,14 @@ from ..common.shapes import declared_shape, named_size
 
 _DTYPES = {int(onnx.helper.np_dtype_to_tensor_dtype(dtype)): dtype for dtype in ALL_DTYPES}
 _TYPE_NAMES = {int(code): name for name, code in TensorProto.DataType.items()}
+
+NARROW_INTEGERS: dict[int, tuple[ms.DType, int]] = {
+    TensorProto.INT4: (np.dtype(np.int8), 4),
+    TensorProto.UINT4: (U8, 4),
+    TensorProto.INT2: (np.dtype(np.int8), 2),
+    TensorProto.UINT2: (U8, 2),
+}
+"""The type that holds each inside a model, and its bits. No input or output may have them."""
 
 
 def dtype_from(code: int) -> ms.DType:
@@ -50,6 +61,8 @@ def named_axes(proto: onnx.TypeProto) -> ms.Dims:
 
 
 def tensor_data(files: ModelFiles, tensor: TensorProto, name: str = "") -> ms.TensorData:
+    if tensor.data_type in NARROW_INTEGERS:
+        return _unpacked(files, tensor, name)
     shape, dtype = tuple(tensor.dims), dtype_from(tensor.data_type)
     require(not tensor.HasField("segment"), "a tensor in segments is not supported")
     if tensor.data_location == TensorProto.EXTERNAL:
@@ -63,6 +76,15 @@ def tensor_data(files: ModelFiles, tensor: TensorProto, name: str = "") -> ms.Te
         tensor.ClearField("raw_data")
         return ms.Inline.of(onnx.numpy_helper.to_array(tensor))
     return files.constant(name or tensor.name, shape, dtype, span)
+
+
+def _unpacked(files: ModelFiles, tensor: TensorProto, name: str) -> ms.TensorData:
+    check_constant_shape(shape := tuple(tensor.dims))
+    (dtype, bits), packed = NARROW_INTEGERS[tensor.data_type], TensorProto()
+    packed.CopyFrom(tensor)
+    packed.data_type, packed.dims[:] = TensorProto.UINT8, [-(-prod(shape) * bits // 8)]
+    unpack = partial(ms.UnpackBitsOp, bits=bits, count=prod(shape), to=dtype)
+    return reshaped_data(derived(unpack, tensor_data(files, packed, name)), shape)
 
 
 def _external_span(files: ModelFiles, tensor: TensorProto) -> Span:

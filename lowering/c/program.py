@@ -250,7 +250,7 @@ _Attribute = bool | float | str | tuple[float, ...]
 
 
 def _is_zero(value: _Attribute) -> bool:
-    return value in ("none", "") or (isinstance(value, int) and not value)
+    return value in ("none", "", ()) or (isinstance(value, int) and not value)
 
 
 def _attribute(value: _Attribute) -> str:

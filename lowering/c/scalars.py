@@ -162,6 +162,13 @@ def expression(op: ms.ElementwiseOp, operands: list[str]) -> str:
     dtype = ms.dtype_of(op.operands[-1])
     if isinstance(op, ms.CastOp):
         return _cast(operands[0], dtype, op.to)
+    if isinstance(op, ms.QuantizeOp):
+        (x, scale, zero), limits = operands, np.iinfo(dtype)
+        return f"ms_quantize({x} / {scale}, {zero}, {limits.min}, {limits.max}, {op.ties_away:d})"
+    if isinstance(op, ms.DequantizeOp):
+        (q, scale, zero), real = operands, computed_type(ms.dtype_of(op.result))
+        exact = "(int64_t)((uint64_t){} - {})" if dtype.itemsize > 2 else "({} - {})"
+        return f"({real}){exact.format(q, zero)} * {scale}"
     template = op.C_EXPRESSION or EXPRESSIONS.get(_name(op))
     if isinstance(template, Mapping):
         kind = "f" if dtype in FLOATS else dtype.kind

@@ -8,6 +8,7 @@ from xdsl.ir import SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ...dialects import ms
+from ...dialects.ms.constants.quantized import is_quantized
 from ...dialects.ms.core.builder import builder_at, replace
 from ...dialects.ms.core.types import F32
 from ...dialects.ms.ops.attention import attention_weights, project_heads
@@ -40,6 +41,8 @@ class AbsorbProjections(RewritePattern):
             return
         if ms.dtype_of(op.q) != F32 or not all(map(ms.size_of, op.operands)) or not _pays(op):
             return
+        if op.quantize_input != "none" or is_quantized(op.w_kv):
+            return  # Integers are packed for one direction only.
         b = builder_at(op, rewriter)
         batch, heads, length, source = op.sizes()
         width, size, inner = ms.dims_of(op.k)[-1], op.head_size, heads * op.head_size

@@ -8,9 +8,9 @@ from xdsl.dialects.builtin import UNKNOWN_LOC, LocationAttr
 from xdsl.ir import Block, Operation, SSAValue
 
 from ...dialects import kernel, ms
+from ...dialects.ms.constants.derived import rearranged_data
 from ...dialects.ms.core.types import unnamed
 from ...dialects.ms.views.view import View
-from .derived import rearranged_data
 
 OpT = TypeVar("OpT", bound=Operation)
 

@@ -25,7 +25,7 @@ from .in_place import elide_copies
 from .legalize import LegalizePass
 from .loops import group_loops
 from .refusal import refusal
-from .rules import PRODUCTS, RULES
+from .rules import RULES, product_from
 from .sums import ExpandAddN
 
 
@@ -88,9 +88,8 @@ def _is_guard(op: Operation) -> bool:
 def _lower_ops(block: Block, s: Lowering) -> None:
     """A group of ops is lowered where its last op stands, when all its operands are ready."""
     products: dict[Operation, WithEpilogue] = {}
-    for op in block.ops:
-        if type(op) in PRODUCTS:
-            product = PRODUCTS[type(op)](op, products)
+    for op in list(block.ops):
+        if (product := product_from(op, products)) is not None:
             products |= dict.fromkeys(product.ops, product)
     loops = group_loops(block, products)
     s.has_late_sizes = any(isinstance(op, ms.BindSymbolOp) or _is_guard(op) for op in block.ops)

@@ -35,8 +35,10 @@ def flops(op: kernel.KernelOp) -> int:
     match op:
         case kernel.MatMulOp():
             terms = _extent(op.a).shape[-1]
-        case kernel.Conv2dOp():
-            channels = _extent(op.input).shape[-1] // _extent(op.weight).shape[0]
+        case kernel.QuantizedMatMulOp():
+            terms = _extent(op.input).shape[-1]
+        case kernel.Conv2dOp() | kernel.QuantizedConv2dOp():
+            channels = _extent(op.input).shape[-1] // _extent(op.operands[1]).shape[0]
             terms = op.taps_h * op.taps_w * channels
         case kernel.WinogradConv2dOp():
             terms = 4 * _extent(op.input).shape[-1]  # 16 products for 4 pixels
@@ -60,6 +62,8 @@ def bytes_read(op: kernel.KernelOp) -> int:
     if isinstance(op, kernel.GatherColumnsOp):
         taken = _extent(op.out).size * _extent(op.matrix).item
         return taken + _distinct_bytes(_extent(op.indices))
+    if isinstance(op, kernel.QuantizedGatherOp):
+        return _extent(op.out).size * op.bits // 8 + _distinct_bytes(_extent(op.indices))
     outs = op.out if isinstance(op, kernel.LoopOp) else [getattr(op, "out", None)]
     views = {(kernel.root_of(x), x.type): x for x in op.operands if x not in outs}
     return sum(_distinct_bytes(_extent(x)) for x in views.values())

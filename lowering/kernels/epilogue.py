@@ -48,5 +48,5 @@ class WithEpilogue(ABC):
         user = self.result.get_user_of_unique_use()
         if not isinstance(user, ms.ElementwiseOp) or user in self._taken:
             return None
-        is_beside = user.parent is self.ops[0].parent
+        is_beside = user.parent is self.ops[-1].parent
         return user if is_beside and user.result.type == self.result.type else None

@@ -53,7 +53,7 @@ def _has_divisors(op: ms.AvgPool2dOp) -> bool:
     return is_uniform or as_numbers(window.size for window in op.windows()) is not None
 
 
-def _window(op: ms.WindowOp) -> dict[str, ms.Dim]:
+def window_fields(op: ms.WindowOp) -> dict[str, ms.Dim]:
     down, across = op.windows()
     return {
         "taps_h": down.taps,
@@ -71,6 +71,11 @@ def _dense(s: Lowering, tensor: SSAValue | None) -> SSAValue | None:
     return None if tensor is None else s.operand(s.dense(s[tensor]))
 
 
+def is_depthwise(op: ms.Conv2dOp) -> bool:
+    filters, height, width, depth = ms.shape_of(op.weight)
+    return op.groups == filters and depth == 1 and height * width <= kernel.MAX_DEPTHWISE_TAPS
+
+
 class Convolution(WithEpilogue):
     """last(activation(conv + bias) + residual)."""
 
@@ -84,7 +89,7 @@ class Convolution(WithEpilogue):
         conv, groups = self.conv, self.conv.groups
         s.location = conv.location
         filters, height, width, depth = ms.shape_of(conv.weight)
-        if groups == filters and depth == 1 and height * width <= kernel.MAX_DEPTHWISE_TAPS:
+        if is_depthwise(conv):
             op_type = kernel.DepthwiseConv2dOp
             weight = s.dense(s.rearranged(conv.weight, (filters, height, width), (1, 2, 0)))
         elif (transformed := winograd_weight(conv)) is not None:
@@ -102,14 +107,14 @@ class Convolution(WithEpilogue):
                 out=s.operand(s.allocate(self.result)),
                 activation=kernel_activation(conv.activation, conv.approximate),
                 last=self.last,
-                **_window(conv),
+                **window_fields(conv),
             )
         )
 
 
 def lower_max_pool(op: ms.MaxPool2dOp, s: Lowering) -> None:
     x = _dense(s, op.input)
-    s.emit(kernel.MaxPool2dOp(x, out=s.operand(s.allocate(op.result)), **_window(op)))
+    s.emit(kernel.MaxPool2dOp(x, out=s.operand(s.allocate(op.result)), **window_fields(op)))
 
 
 def lower_avg_pool(op: ms.AvgPool2dOp, s: Lowering) -> None:
@@ -124,4 +129,6 @@ def lower_avg_pool(op: ms.AvgPool2dOp, s: Lowering) -> None:
     assert counts is not None
     table = Buffer.whole(s.emit(kernel.ConstantOp(ms.Inline.of(counts))).result)
     divisors = s.operand(s.dense(table.broadcast(shape)))
-    s.emit(kernel.AvgPool2dOp(x, divisors, out=s.operand(s.allocate(op.result)), **_window(op)))
+    s.emit(
+        kernel.AvgPool2dOp(x, divisors, out=s.operand(s.allocate(op.result)), **window_fields(op))
+    )

@@ -18,6 +18,7 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 from ...dialects import kernel, ms
 from ...dialects.diagnostics import MsOptError
 from ...dialects.ms.builders import FIX_SHAPES
+from ...dialects.ms.constants.derived import narrowed
 from ...dialects.ms.core.builder import builder_at, replace
 from ...dialects.ms.core.types import F32, F64, FLOATS, I64, NARROW_FLOATS
 from ...dialects.ms.sizes.calls import CallSizes
@@ -28,9 +29,9 @@ from ...transforms.legalize.empty import FoldEmpty
 from ...transforms.legalize.sizes import settle_sizes
 from ...transforms.rewrite.driver import apply_patterns
 from .absorb import AbsorbProjections
-from .derived import narrowed
 from .images import LegalizeImageOp, has_image_kernel
 from .matmul import head_panels
+from .quantized import SplitMixedWeight, matrices_of
 from .refusal import refusal
 
 _U64: ms.DType = np.dtype(np.uint64)
@@ -54,9 +55,11 @@ class FoldMatrix(RewritePattern):
     """A slice, transpose or cast of a constant matrix is a constant, which can be packed early."""
 
     @op_type_rewrite_pattern
-    def match_and_rewrite(self, op: ms.MatMulOp, rewriter: PatternRewriter, /) -> None:
+    def match_and_rewrite(
+        self, op: ms.MatMulOp | ms.LinearOp, rewriter: PatternRewriter, /
+    ) -> None:
         chain: list[Operation] = []
-        source = op.rhs.owner
+        source = op.operands[1].owner
         while isinstance(source, ms.SliceOp | ms.TransposeOp | ms.ReshapeOp | ms.CastOp):
             chain.append(source)
             source = source.input.owner
@@ -98,6 +101,8 @@ class Legalize(RewritePattern):
                 wide = b.results(op.rebuilt([b.cast(x, F32) for x in op.operands]))
                 return rewriter.replace(op, (), [b.cast(y, dtype) for y in wide])
             case ms.MatMulOp() | ms.NormOp() | ms.SoftmaxOp() if dtype != F32:
+                (value,) = op.decompose(b)
+            case ms.QuantizeOp() if dtype.itemsize > 2 or ms.dtype_of(op.input) != F32:
                 (value,) = op.decompose(b)
             case ms.ReduceOp() if dtype.itemsize != 8:
                 value = b(op.rebuilt([b.cast(op.input, F64 if dtype in FLOATS else I64)]))
@@ -158,6 +163,8 @@ def _refuse_what_needs_numbers(function: FuncOp) -> None:
 def _keeps(op: Operation) -> bool:
     if isinstance(op, ms.RotaryOp):
         return ms.dtype_of(op.result) == F32 and ms.has_elements(op.result)
+    if isinstance(op, ms.LinearOp):
+        return ms.has_elements(op.result) and matrices_of(op) is not None
     return _has_kernel(op) or has_image_kernel(op)
 
 
@@ -190,8 +197,8 @@ class LegalizePass(ModulePass):
         is_symbolic = settle_sizes(op)
         _refuse_data_dependent_shapes(op)
         _refuse_varying_values(op)
-        patterns = [LegalizeImageOp(), AbsorbProjections(), Decompose(_keeps), FoldEmpty()]
-        patterns += [FoldMatrix(), GatherBeforeWidening(), Legalize()]
+        patterns = [LegalizeImageOp(), AbsorbProjections(), FoldMatrix(), SplitMixedWeight()]
+        patterns += [Decompose(_keeps), FoldEmpty(), GatherBeforeWidening(), Legalize()]
         apply_patterns(op, patterns)
         if is_symbolic:
             settle_sizes(op)  # The new ops may have conditions of their own.

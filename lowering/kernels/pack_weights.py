@@ -15,9 +15,9 @@ from xdsl.pattern_rewriter import (
 )
 
 from ...dialects import kernel, ms
-from ...dialects.ms.core.types import BF16
-from ...support.weight_formats import WeightFormat
-from .derived import derived, narrowed
+from ...dialects.ms.constants.derived import derived, narrowed
+from ...dialects.ms.core.types import BF16, F16
+from ...support.weight_formats import FloatFormat
 from .tied import share_tied_tables
 
 _PRODUCTS = kernel.MatMulOp | kernel.Conv2dOp | kernel.WinogradConv2dOp | kernel.LstmOp
@@ -34,7 +34,7 @@ def _reads_panels(use: Use) -> bool:
 class PackConstant(RewritePattern):
     """A temporary that holds a packed constant, and that only products read, becomes one."""
 
-    weights: WeightFormat
+    weights: FloatFormat
     made: dict[ms.TensorData, ms.TensorData] = field(
         default_factory=dict[ms.TensorData, ms.TensorData]
     )
@@ -65,7 +65,9 @@ class PackConstant(RewritePattern):
         """A model's own narrow weights stay as they are."""
         if (narrow := narrowed(data)) is not None:
             return narrow
-        return derived(partial(ms.CastOp, to=BF16), data) if self.weights == "bf16" else data
+        if self.weights == "f32":
+            return data
+        return derived(partial(ms.CastOp, to=BF16 if self.weights == "bf16" else F16), data)
 
 
 @dataclass(frozen=True)
@@ -74,8 +76,8 @@ class PackWeightsPass(ModulePass):
 
     name = "kernel-pack-weights"
 
-    weights: WeightFormat = "f32"
-    """With "bf16", the matrices are rounded to half their size."""
+    weights: FloatFormat = "f32"
+    """With "f16" or "bf16", the matrices are rounded to half their size."""
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         pattern = PackConstant(self.weights)

@@ -1,4 +1,4 @@
-"""How ops are lowered: most by a function each and a row in `RULES`, the rest by `PRODUCTS`."""
+"""How ops are lowered: most by a function each and a row in `RULES`, and products by a class."""
 
 from collections.abc import Callable, Container
 from typing import Any
@@ -14,6 +14,7 @@ from .epilogue import WithEpilogue
 from .images import Convolution, lower_avg_pool, lower_max_pool
 from .matmul import Product
 from .ordered import lower_assert, lower_cumsum, lower_detection, lower_lstm
+from .quantized import QuantizedProduct, embedding_of, matrices_of
 
 
 def _view(op: ms.ViewOp, s: Lowering) -> None:
@@ -143,6 +144,11 @@ def _single(tensor: SSAValue, s: Lowering, leading: ms.Dims = ()) -> Buffer:
 
 
 def _gather(op: ms.GatherOp, s: Lowering) -> None:
+    if (table := embedding_of(op)) is not None:
+        fields = table.fields(s, op.input) | {"indices": s.operand(_single(op.indices, s))}
+        out, columns = s.operand(s.allocate(op.result)), ms.shape_of(op.input)[0]
+        s.emit(kernel.QuantizedGatherOp(out=out, columns=columns, **fields))
+        return
     x = s.strided(s[op.input])
     _emit_gather(op, s, x, _single(op.indices, s, x.shape[: op.axis]), op.axis)
 
@@ -215,8 +221,13 @@ RULES: dict[type[Operation], Callable[[Any, Lowering], None]] = {
 }
 """By the class of an op, or of its family."""
 
-PRODUCTS: dict[type[Operation], Callable[[Any, Container[Operation]], WithEpilogue]] = {
-    ms.MatMulOp: Product,
-    ms.Conv2dOp: Convolution,
-}
-"""The ops that take over those after them, unless these are already taken."""
+
+def product_from(op: Operation, taken: Container[Operation]) -> WithEpilogue | None:
+    """For the ops that take over those after them, unless these are already taken."""
+    if not isinstance(op, ms.MatMulOp | ms.LinearOp | ms.Conv2dOp):
+        return None
+    if (weight := matrices_of(op)) is not None:
+        return QuantizedProduct(op, weight, taken)
+    if isinstance(op, ms.Conv2dOp):
+        return Convolution(op, taken)
+    return Product(op, taken) if isinstance(op, ms.MatMulOp) else None

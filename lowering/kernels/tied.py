@@ -2,15 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 
-import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from ...dialects import kernel, ms
-from ...dialects.diagnostics import MsOptError
-from .derived import narrowed
+from ...dialects.ms.constants.derived import is_transpose
 
 
 def share_tied_tables(module: ModuleOp, packed: Mapping[ms.TensorData, ms.TensorData]) -> None:
@@ -24,7 +21,7 @@ def share_tied_tables(module: ModuleOp, packed: Mapping[ms.TensorData, ms.Tensor
     for table in [op for op in module.walk() if isinstance(op, kernel.ConstantOp)]:
         if table.data.shape in by_shape and (gathers := _gathers_of_rows(table)):
             for matrix in by_shape[table.data.shape]:
-                if _is_transpose(matrix, table.data, ms.weights_files(table)):
+                if is_transpose(matrix, table.data, ms.weights_files(table)):
                     _read_in_panels(table, gathers, packed[matrix])
                     break
 
@@ -47,20 +44,6 @@ def _gathers_of_rows(table: kernel.ConstantOp) -> list[kernel.GatherOp] | None:
                 return None
             gathers.append(op)
     return gathers
-
-
-def _is_transpose(
-    matrix: ms.TensorData, table: ms.TensorData, files: Sequence[ms.WeightsFile]
-) -> bool:
-    """Some exporters store the two apart, and then only their elements tell."""
-    matrix, table = narrowed(matrix) or matrix, narrowed(table) or table
-    if matrix.dtype != table.dtype:
-        return False
-    with suppress(MsOptError):  # Weights that cannot be read are reported when they are needed.
-        a, b = (x.view(f"u{x.itemsize}") for x in (matrix.array(files).T, table.array(files)))
-        is_same_memory = a.__array_interface__ == b.__array_interface__
-        return is_same_memory or (np.array_equal(a[0], b[0]) and np.array_equal(a, b))
-    return False
 
 
 def _read_in_panels(

@@ -3,8 +3,8 @@
 import numpy as np
 
 from ...dialects import ms
+from ...dialects.ms.constants.derived import derived, rearranged_data, reshaped_data
 from ...dialects.ms.sizes.dims import typical
-from .derived import derived, rearranged_data, reshaped_data
 
 _G = np.array([[1, 0, 0], [0.5, 0.5, 0.5], [0.5, -0.5, 0.5], [0, 0, 1]], np.float32)
 

@@ -11,6 +11,7 @@ from ...exporters.text.safetensors import Weight
 from ...lowering.numpy.emitter import emit_in_place
 from ...support.errors import GuardError, InputSizeError
 from ...transforms.legalize.state import lift_state
+from ...transforms.quantize_weights import quantize_weights
 from ..loading import inputs_of
 from ..state import Executable, Runner
 
@@ -25,14 +26,15 @@ _ERRORS = {
 class NumpyBackend:
     """Serves one model, whose shapes share the evaluated weights."""
 
-    def __init__(self) -> None:
+    def __init__(self, weights: str = "f32") -> None:
+        self._format = weights
         self._arrays: dict[Weight, Array] = {}
 
     def __str__(self) -> str:
         return "backend numpy"
 
     def __reduce__(self) -> tuple[object, ...]:
-        return type(self), ()
+        return type(self), (self._format,)
 
     def finish_starting(self) -> None:
         pass
@@ -46,6 +48,7 @@ class NumpyBackend:
 
     def load(self, module: ModuleOp) -> Runner:
         """Consumes a module that assigns no parameters."""
+        quantize_weights(module, self._format)
         program = emit_in_place(module)
         for weight in program.weights.values():
             if weight not in self._arrays:

@@ -26,7 +26,11 @@ def _matrices(pattern: Pattern) -> Pattern:
 
 
 def _product(lhs: Pattern, rhs: Pattern) -> Pattern:
-    return Op(ms.MatMulOp, lhs, rhs) | Op(ms.LinearOp, lhs, rhs)
+    return Op(ms.MatMulOp, lhs, rhs) | Op(ms.LinearOp, lhs, rhs, check=_takes_floats)
+
+
+def _takes_floats(op: ms.LinearOp) -> str | None:
+    return None if op.quantize_input == "none" else "quantises its input"
 
 
 def _plus_any(scores: Pattern, terms: Sequence[str]) -> Pattern:

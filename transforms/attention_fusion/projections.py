@@ -19,7 +19,7 @@ from ...dialects.ms.sizes.dims import as_numbers, divides, is_at_most
 from ...dialects.ms.views.chains import rearrange, view_through
 from ...dialects.ms.views.view import Axis, Run, View, length, merged
 from ..rewrite.driver import sole_user
-from ..rewrite.fusion import Fusion, need, need_sized, need_static
+from ..rewrite.fusion import Fusion, need, need_same_rounding, need_sized, need_static
 from ..rewrite.matcher import Miss
 from .core import regroup
 from .heads import Heads, heads_of
@@ -161,7 +161,9 @@ class FuseProjections(Fusion[ms.AttentionOp, _Projections]):
             "has value heads of another size",
         )
         need(k.tokens.shape == v.tokens.shape, op, "takes keys and values of different widths")
-        return _Projections((q, k, v), *_trace_output(op, q.tokens.shape[0], q.heads))
+        found = _Projections((q, k, v), *_trace_output(op, q.tokens.shape[0], q.heads))
+        need_same_rounding(found.output, q.linear, k.linear, v.linear)
+        return found
 
     def rewrite(self, op: ms.AttentionOp, found: _Projections, rewriter: PatternRewriter) -> None:
         b = builder_at(found.output, rewriter)
@@ -170,6 +172,7 @@ class FuseProjections(Fusion[ms.AttentionOp, _Projections]):
         fields: dict[str, Any] = op.attribute_values()
         fields.update(head_num=q.heads, head_size=len(q.columns) // q.heads)
         fields.update(w_o=found.output.weight, b_o=found.output.bias)
+        fields.update(quantize_input=found.output.quantize_input)
         if q.source == k.source == v.source:
             fields.update(w_qkv=_pack(b, found.inputs, "weight"))
         else:

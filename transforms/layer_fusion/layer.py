@@ -15,7 +15,7 @@ from ...dialects import ms
 from ...dialects.diagnostics import named_location, source_name
 from ...dialects.ms.core.builder import builder_at, replace
 from ...dialects.ms.ops.layers import CROSS_ATTENTION, FEED_FORWARD, NORMS, SELF_ATTENTION, Wiring
-from ..rewrite.fusion import Fusion, need, need_sized, need_static
+from ..rewrite.fusion import Fusion, need, need_same_rounding, need_sized, need_static
 from ..rewrite.matcher import Miss, before_reshapes, keeps_last_axes, name_of
 
 OpT = TypeVar("OpT", bound=Operation)
@@ -148,6 +148,7 @@ def _match_layer(attention: ms.AttentionOp) -> Layer:
         raise Miss(feed_forward, "is a third attention, where a feed-forward should be")
     for each in attentions:
         need(not each.softcap, each, "caps its scores, which a layer op does not")
+    need_same_rounding(*attentions, feed_forward)
     layer = _place_norms(sublayers, attentions, feed_forward)
     need_static(*feed_forward.operands[1:])
     for norm in layer.norms:

@@ -111,6 +111,8 @@ def _elementwise(op: ms.ElementwiseOp, x: Term, *others: Term) -> Term | None:
 
 def expansion(op: ms.TensorOp, b: ms.GraphBuilder) -> Sequence[SSAValue] | None:
     match op:
+        case ms.QuantizeOp() | ms.DequantizeOp():
+            return op.decompose(b)
         case ms.ElementwiseOp():
             result = _elementwise(op, *(Term(b, x) for x in op.operands))
             return result and [result.value]

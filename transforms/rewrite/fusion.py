@@ -14,7 +14,7 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 from ...dialects import ms
 from ...dialects.diagnostics import describe
 from .driver import MsPass
-from .matcher import Miss
+from .matcher import Miss, name_of
 
 OpT = TypeVar("OpT", bound=Operation)
 FoundT = TypeVar("FoundT")
@@ -133,6 +133,14 @@ def need_foldable(scale: SSAValue, *, divides: bool = False) -> None:
 
 def need_same_type(result: SSAValue, x: SSAValue) -> None:
     need(result.type == x.type, result, "is larger than its input, because a constant broadcasts")
+
+
+def need_same_rounding(first: ms.InferredOp, *others: ms.InferredOp) -> None:
+    """A fused op has one `quantize_input` for all its products."""
+    kind = first.attribute_values()["quantize_input"]
+    for other in others:
+        is_same = other.attribute_values()["quantize_input"] == kind
+        need(is_same, other, f"quantises its input otherwise than {name_of(first)}")
 
 
 def channel_vector(value: SSAValue, like: SSAValue) -> SSAValue | None:

@@ -77,6 +77,7 @@ class FoldFlattenedTranspose(Fusion[ms.TransposeOp, tuple[ms.LinearOp, Axis]]):
             raise Miss(op, "is not flattened for a linear layer alone")
         need(linear.input is flatten.result, flatten, "is a parameter")
         need(_is_constant(linear.weight), linear.weight, "is not a constant")
+        need(linear.quantize_input != "per_block", linear, "quantises blocks of its input")
         if (view := view_through(op.input, [op, flatten])) is None:
             raise Miss(flatten, "cuts across the transposed axes")
         depth = view.shape[-1]
@@ -95,4 +96,8 @@ class FoldFlattenedTranspose(Fusion[ms.TransposeOp, tuple[ms.LinearOp, Axis]]):
         weight = b.transpose(weight, (*inverse(ranks), len(runs)))
         weight = b.reshape(weight, shape)
         x = b.reshape(op.input, ms.dims_of(linear.input))
-        replace(linear, builder_at(linear, rewriter)(ms.LinearOp(x, weight, linear.bias)), rewriter)
+        replace(
+            linear,
+            builder_at(linear, rewriter)(linear.rebuilt([x, weight, *linear.operands[2:]])),
+            rewriter,
+        )

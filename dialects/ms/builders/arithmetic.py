@@ -8,7 +8,7 @@ from xdsl.ir import SSAValue
 
 from ... import ms
 from ..core.base import require
-from ..core.types import BOOL, F32, F64, FLOATS, I64, INTEGERS, NARROW_FLOATS
+from ..core.types import BOOL, F32, F64, FLOATS, INTEGERS, NARROW_FLOATS
 from ..ops.linear import activate
 from .checks import check_constant_shape, distinct_axes, from_start, require_broadcasts_to, static
 from .shapes import aligned, squeeze
@@ -142,13 +142,16 @@ def quantize(
     """
     require(dtype in INTEGERS, f"cannot quantise to {dtype}")
     x = widened(b, x)
-    step, zero_point = (aligned(b, b.cast(v, ms.dtype_of(x)), x, axis) for v in (step, zero_point))
-    y = b(ms.AddOp(b(ms.DivOp(x, step)), zero_point))
-    # A tie moves half a step outwards. Doing so to every value would round 0.49999997 up.
-    nearest = b(ms.RoundOp(y))
-    is_tie = b(ms.EqualOp(b(ms.AbsOp(b(ms.SubOp(y, nearest)))), b.scalar(0.5, y)))
-    half = b(ms.SelectOp(b(ms.LessOp(y, b.scalar(0, y))), b.scalar(-0.5, y), b.scalar(0.5, y)))
-    return b.cast(b(ms.SelectOp(is_tie, b(ms.AddOp(y, half)), nearest)), dtype)
+    step, zero_point = b.cast(step, ms.dtype_of(x)), b.cast(zero_point, dtype)
+    return b(ms.QuantizeOp(x, aligned(b, step, x, axis), aligned(b, zero_point, x, axis), True))
+
+
+def limited(b: ms.GraphBuilder, q: SSAValue, bits: int) -> SSAValue:
+    """Integers, saturated to that many bits."""
+    if bits == 8 * (dtype := ms.dtype_of(q)).itemsize:
+        return q
+    low = -(2 ** (bits - 1)) if dtype.kind == "i" else 0
+    return clip(b, q, b.scalar(low, q), b.scalar(low + 2**bits - 1, q))
 
 
 def dequantize(
@@ -156,15 +159,9 @@ def dequantize(
 ) -> SSAValue:
     """(x - zero_point) · step, in the step's float type. The rest is as in `quantize`."""
     require(ms.dtype_of(x) in INTEGERS, f"cannot dequantise {x.type}")
-    factor = widened(b, step)
-    steps = centred(b, x, aligned(b, zero_point, x, axis), ms.dtype_of(factor))
-    return b.cast(scale(b, steps, factor, None, axis), ms.dtype_of(step))
-
-
-def centred(b: ms.GraphBuilder, x: SSAValue, zero_point: SSAValue, to: ms.DType) -> SSAValue:
-    """x - zero_point as a float. Integers that f32 cannot hold are subtracted first."""
-    exact = to if ms.dtype_of(x).itemsize < 4 else I64
-    return b.cast(b(ms.SubOp(b.cast(x, exact), b.cast(zero_point, exact))), to)
+    factor, zero_point = widened(b, step), b.cast(zero_point, ms.dtype_of(x))
+    y = b(ms.DequantizeOp(x, aligned(b, factor, x, axis), aligned(b, zero_point, x, axis)))
+    return b.cast(y, ms.dtype_of(step))
 
 
 def _as_float(b: ms.GraphBuilder, x: SSAValue) -> SSAValue:

@@ -103,9 +103,21 @@ class Derived(TensorData):
         """The number of ops to evaluate."""
         return 1 + sum(data.steps for data in self.operands if isinstance(data, Derived))
 
-    def array(self, files: Sequence[WeightsFile]) -> Array:
+    def op(self) -> PrimitiveOp:
+        """On values that stand for the operands."""
         arguments = Block(arg_types=[data.type for data in self.operands]).args
-        op = self.op_type.inferred(arguments, dict(self.properties))
+        return self.op_type.inferred(arguments, dict(self.properties))
+
+    def array(self, files: Sequence[WeightsFile]) -> Array:
+        if not self.op_type.IS_COSTLY:
+            return self._evaluate(files)
+        known: dict[object, Array] = vars(self).setdefault("_results", {})
+        if (key := tuple(file.pinned() for file in files)) not in known:
+            known[key] = self._evaluate(files)
+        return known[key]
+
+    def _evaluate(self, files: Sequence[WeightsFile]) -> Array:
+        op = self.op()
         try:
             return op.evaluate(*(data.array(files) for data in self.operands))[0]
         except IndexError as error:

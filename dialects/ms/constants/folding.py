@@ -12,6 +12,7 @@ from ..core.types import is_static, shape_of, size_of, tensor
 from ..ops.dynamic import DynamicOp
 from ..ops.elementwise import ElementwiseOp
 from ..ops.movement import ViewOp
+from ..ops.quantization import UnpackBitsOp
 from .data import INLINE_LIMIT, Derived, Inline, TensorData
 from .op import ConstantOp
 from .weights import WeightsFile, weights_files
@@ -30,7 +31,7 @@ def fold(op: Operation, *, within_budget: bool = True) -> TensorData | None:
     if any(value not in known for value in op.operands):
         return None
     data = _fold(op, known, weights_files(op))
-    if isinstance(data, Derived) and within_budget:
+    if isinstance(data, Derived) and within_budget and not isinstance(op, UnpackBitsOp):
         limit = MAX_FOLD_GROWTH + sum(_stored_size(known[value]) for value in op.operands)
         return data if data.steps <= MAX_FOLD_STEPS and size_of(op.result) <= limit else None
     return data

@@ -246,6 +246,8 @@ class PrimitiveOp(TensorOp):
 
     MOVES_DATA: ClassVar[bool] = False
     """Whether results are only copies of elements, so that narrow floats need no widening."""
+    IS_COSTLY: ClassVar[bool] = False
+    """Whether a deferred constant should remember its small result, which several may need."""
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()

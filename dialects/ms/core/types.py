@@ -34,6 +34,7 @@ F16: DType = np.dtype(np.float16)
 F32: DType = np.dtype(np.float32)
 F64: DType = np.dtype(np.float64)
 I64: DType = np.dtype(np.int64)
+U8: DType = np.dtype(np.uint8)
 
 _WIDTHS = (8, 16, 32, 64)
 _ELEMENT_TYPES: dict[DType, Attribute] = {

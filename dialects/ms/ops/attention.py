@@ -28,6 +28,7 @@ from .elementwise import SelectOp
 from .linear import LinearOp, MatMulOp
 from .movement import BroadcastOp, SliceOp
 from .norm import RmsNormOp
+from .quantization import BLOCK, InputQuantization, check_input_quantization
 from .reduce import SoftmaxOp
 from .rotary import RotaryOp, check_tables
 from .unary import IsNanOp, TanhOp
@@ -52,7 +53,7 @@ class AttentionOp(CompositeOp):
     [length, B, width] if `sequence_first`, or [B · length, width] with the sizes of the mask.
     They are projected by the column blocks of `w_qkv`, or of `w_q` and `w_kv` for cross-attention,
     and split into `head_num` heads. The merged heads are projected by `w_o`. With `return_kv`,
-    Kᵀ and V are results too.
+    Kᵀ and V are results too. `quantize_input` is that of each projection's `ms.linear`.
 
     `pos`, `keep` and an additive `mask` broadcast to [B, H, S, T]. A binary mask is [B, S, T],
     is 1 where a query attends, and adds -10000 · (1 - mask). With `nan_to_zero`, a probability
@@ -98,6 +99,7 @@ class AttentionOp(CompositeOp):
     window = attribute(INT, 0)
     interleaved = attribute(FLAG, False)
     qk_epsilon = attribute(FLOAT, 0.0)
+    quantize_input: InputQuantization = attribute(choice(InputQuantization), "none")
     ADDED_OPERANDS: ClassVar = 4
     irdl_options = (AttrSizedOperandSegments(as_property=True),)
 
@@ -171,6 +173,7 @@ class AttentionOp(CompositeOp):
     def _check_heads(self) -> None:
         for name in (*_PROJECTION_FIELDS, *_PROJECTION_ATTRIBUTES, *_HEAD_FIELDS):
             require(not getattr(self, name), f"{name} needs w_o")
+        require(self.quantize_input == "none", "quantize_input needs w_o")
         require_shape("q", self.q, (DYNAMIC,) * 4)
         batch, heads, _, depth = dims_of(self.q)
         require_shape("k", self.k, (batch, DYNAMIC, DYNAMIC, depth))
@@ -210,6 +213,12 @@ class AttentionOp(CompositeOp):
         require_shape("b_qkv", self.b_qkv, (inner + 2 * shared,))
         require_shape("w_o", self.w_o, (inner, DYNAMIC))
         require_shape("b_o", self.b_o, dims_of(self.w_o or self.q)[-1:])
+        for value in (self.q, self.k):
+            check_input_quantization(value, self.quantize_input)
+        require(
+            self.quantize_input != "per_block" or inner % BLOCK == 0,
+            f"per_block needs heads of a multiple of {BLOCK} features in all, not {inner}",
+        )
 
     def _check_head_fields(self) -> None:
         batch, heads, length, source = self.sizes()
@@ -328,7 +337,8 @@ class AttentionOp(CompositeOp):
                 others = (i for i in range(first, end) if inputs[i] is not inputs[first])
                 count = next(others, end) - first
                 bias = None if self.b_qkv is None else blocks(self.b_qkv, 0, first, count)
-                packed = b(LinearOp(inputs[first], blocks(weight, base, first, count), bias))
+                columns = blocks(weight, base, first, count)
+                packed = b(LinearOp(inputs[first], columns, bias, self.quantize_input))
                 results += (blocks(packed, first, first + i, 1) for i in range(count))
         return results
 
@@ -368,7 +378,7 @@ def project_heads(op: AttentionOp, b: GraphBuilder, heads: SSAValue, w_o: SSAVal
     """The op's result, from that of each head: [B, H, S, D]."""
     merged = b.transpose(heads, (2, 0, 1, 3) if op.sequence_first else (0, 2, 1, 3))
     merged = b.reshape(merged, (*dims_of(op.q)[:-1], op.head_num * op.head_size))
-    return b(LinearOp(merged, w_o, op.b_o))
+    return b(LinearOp(merged, w_o, op.b_o, op.quantize_input))
 
 
 def _repeat_heads(b: GraphBuilder, x: SSAValue, heads: Dim) -> SSAValue:

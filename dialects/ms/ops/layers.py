@@ -17,6 +17,7 @@ from .attention import AttentionOp, MaskType
 from .binary import AddOp
 from .linear import Activation, FeedForwardOp
 from .norm import LayerNormOp, RmsNormOp
+from .quantization import InputQuantization
 
 Wiring = Mapping[str, str]
 """For each operand and attribute of a part of a layer, its name in the layer op."""
@@ -32,9 +33,9 @@ NORMS: Sequence[Wiring] = (
     {"gamma": "gamma3", "beta": "beta3", "epsilon": "eps_layernorm3"},
     {"gamma": "gamma4", "beta": "beta4", "epsilon": "eps_layernorm4"},
 )
-_HEADS = _same("head_num", "head_size", "sequence_first")
+_BOTH_ATTENTIONS = _same("head_num", "head_size", "sequence_first", "quantize_input")
 SELF_ATTENTION: Wiring = {
-    **_HEADS,
+    **_BOTH_ATTENTIONS,
     **_same("w_qkv", "b_qkv", "mask", "pos", "keep", "w_o", "b_o"),
     **_same("cos", "sin", "q_gamma", "k_gamma", "kv_head_num", "interleaved", "qk_epsilon"),
     **_same("causal", "window"),
@@ -44,7 +45,7 @@ SELF_ATTENTION: Wiring = {
     "nan_to_zero": "nan_to_zero1",
 }
 CROSS_ATTENTION: Wiring = {
-    **_HEADS,
+    **_BOTH_ATTENTIONS,
     **_same("w_q", "w_kv"),
     "b_qkv": "cross_b_qkv",
     "mask": "cross_mask",
@@ -57,7 +58,10 @@ CROSS_ATTENTION: Wiring = {
     "fill": "fill2",
     "nan_to_zero": "nan_to_zero2",
 }
-FEED_FORWARD = _same("w_m", "b_m", "w_p", "b_p", "w_up", "b_up", "activation_type", "approximate")
+FEED_FORWARD: Wiring = {
+    **_same("w_m", "b_m", "w_p", "b_p", "w_up", "b_up"),
+    **_same("activation_type", "approximate", "quantize_input"),
+}
 
 
 class LayerOp(CompositeOp):
@@ -94,6 +98,7 @@ class LayerOp(CompositeOp):
     window = attribute(INT, 0)
     interleaved = attribute(FLAG, False)
     qk_epsilon = attribute(FLOAT, 0.0)
+    quantize_input: InputQuantization = attribute(choice(InputQuantization), "none")
     ADDED_OPERANDS: ClassVar = 4
     irdl_options = (AttrSizedOperandSegments(as_property=True),)
     POSITIONAL_OPERANDS: ClassVar = 1

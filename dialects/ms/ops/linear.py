@@ -24,6 +24,7 @@ from ..core.types import (
 from ..sizes.dims import Dims
 from .activations import HardSwishOp
 from .binary import AddOp, MulOp
+from .quantization import InputQuantization, check_input_quantization, rounded_input
 from .reduce import ReduceSumOp
 from .unary import GeluOp, QuickGeluOp, Relu6Op, ReluOp, SigmoidOp, SiluOp, TanhOp
 
@@ -104,23 +105,36 @@ def projected_shape(
 
 @irdl_op_definition
 class LinearOp(CompositeOp):
-    """x · weight + bias on the last axis. The weight is [in, out] and the bias [out]."""
+    """x · weight + bias on the last axis. The weight is [in, out] and the bias [out].
+
+    With `quantize_input`, x is first rounded to 8 bits, which lets integer kernels multiply it by
+    a quantised weight. `per_tensor` rounds as `ms.dynamic_quantize` does. `per_block` gives each
+    32 features the scale at which their largest magnitude is 127.
+    """
 
     name = "ms.linear"
     input = operand_def()
     weight = operand_def()
     bias = opt_operand_def()
+    quantize_input: InputQuantization = attribute(choice(InputQuantization), "none")
     DECOMPOSES_DYNAMIC: ClassVar = True
 
-    def __init__(self, input: SSAValue, weight: SSAValue, bias: SSAValue | None = None) -> None:
-        super().__init__(input, weight, bias)
+    def __init__(
+        self,
+        input: SSAValue,
+        weight: SSAValue,
+        bias: SSAValue | None = None,
+        quantize_input: InputQuantization = "none",
+    ) -> None:
+        super().__init__(input, weight, bias, quantize_input=quantize_input)
 
     def infer(self) -> Attribute:
         shape = projected_shape(dims_of(self.input), ("weight", "bias"), self.weight, self.bias)
+        check_input_quantization(self.input, self.quantize_input)
         return tensor(shape, common_dtype(FLOATS, *self.operands))
 
     def decompose(self, b: GraphBuilder) -> Sequence[SSAValue]:
-        y = b(MatMulOp(self.input, self.weight))
+        y = b(MatMulOp(rounded_input(b, self.input, self.quantize_input), self.weight))
         return [y if self.bias is None else b(AddOp(y, self.bias))]
 
 
@@ -129,6 +143,7 @@ class FeedForwardOp(CompositeOp):
     """activation(x · w_m + b_m) · w_p + b_p.
 
     In a gated block, the activation's result is first multiplied by x · w_up + b_up.
+    `quantize_input` is that of each `ms.linear`.
     """
 
     name = "ms.feed_forward"
@@ -141,6 +156,7 @@ class FeedForwardOp(CompositeOp):
     b_up = opt_operand_def()
     activation_type: Activation = attribute(choice(Activation), "gelu")
     approximate = attribute(FLAG, False)
+    quantize_input: InputQuantization = attribute(choice(InputQuantization), "none")
     irdl_options = (AttrSizedOperandSegments(as_property=True),)
     POSITIONAL_OPERANDS: ClassVar = 1
     DECOMPOSES_DYNAMIC: ClassVar = True
@@ -157,9 +173,15 @@ class FeedForwardOp(CompositeOp):
         b_up: SSAValue | None = None,
         activation_type: Activation,
         approximate: bool = False,
+        quantize_input: InputQuantization = "none",
     ) -> None:
         operands = (input, w_m, b_m, w_p, b_p, w_up, b_up)
-        super().__init__(*operands, activation_type=activation_type, approximate=approximate)
+        super().__init__(
+            *operands,
+            activation_type=activation_type,
+            approximate=approximate,
+            quantize_input=quantize_input,
+        )
 
     def infer(self) -> Attribute | Sequence[Attribute]:
         hidden = projected_shape(dims_of(self.input), ("w_m", "b_m"), self.w_m, self.b_m)
@@ -170,8 +192,10 @@ class FeedForwardOp(CompositeOp):
         return super().infer()
 
     def decompose(self, b: GraphBuilder) -> Sequence[SSAValue]:
-        hidden = b(LinearOp(self.input, self.w_m, self.b_m))
+        hidden = b(LinearOp(self.input, self.w_m, self.b_m, self.quantize_input))
         hidden = activate(b, hidden, self.activation_type, self.approximate)
         if self.w_up is not None:
-            hidden = b(MulOp(hidden, b(LinearOp(self.input, self.w_up, self.b_up))))
-        return [b(LinearOp(hidden, self.w_p, self.b_p))]
+            hidden = b(
+                MulOp(hidden, b(LinearOp(self.input, self.w_up, self.b_up, self.quantize_input)))
+            )
+        return [b(LinearOp(hidden, self.w_p, self.b_p, self.quantize_input))]

@@ -31,10 +31,37 @@ static void panels_transpose(float *to, const ms_panels *b, int64_t k, int64_t s
   for (int64_t done = 0; done < span; done += PANEL) {
     float widened[PANEL * PANEL];
     const char *square = ms_panel_at(b, k + done, column);
-    for (int i = 0; i < PANEL * PANEL * b->item; i += CACHE_LINE)
-      __builtin_prefetch(square + PANEL * PANEL * b->item + i);
+    for (int i = 0; i < PANEL * PANEL * b->bits / 8; i += CACHE_LINE)
+      __builtin_prefetch(square + PANEL * PANEL * b->bits / 8 + i);
     const float *wide = PANELS_BY_TYPE(b->type, panels_widened, widened, square, width);
     ms_pack_panels(to + done * PANEL, wide, (ms_axis){PANEL, 1}, (ms_axis){width, PANEL});
+  }
+}
+
+/* The rows [k, end) of the panel that starts at `column`. k starts a word. */
+MS_INLINE void panels_dequantize(int bits, float *to, const ms_quantized *w, int64_t k, int64_t end,
+                                 int64_t column) {
+  const int in_word = 32 / bits;
+  const int32_t *words = w->words + column * w->rows + k / in_word * PANEL;
+  for (int64_t block = k / w->block; k < end; block++) {
+    vec scales[PANEL_VECS], offsets[PANEL_VECS];
+    vec_int zeros[PANEL_VECS];
+    MS_UNROLL for (int j = 0; j < PANEL_VECS; j++) {
+      int64_t at = ms_entry(w, block, column + j * VEC);
+      scales[j] = ms_load_scales(w, at);
+      offsets[j] = w->offsets ? vec_load(w->offsets + at) : vec_set(0);
+      zeros[j] = w->zeros ? vec_load_bytes(w->zeros + at) : (vec_int){0} + w->zero;
+    }
+    for (int64_t stop = ms_least((block + 1) * w->block, end); k < stop; words += PANEL) {
+      MS_FOR(i, in_word, 8) {
+        MS_UNROLL for (int j = 0; j < PANEL_VECS; j++) {
+          vec_int q = vec_load_int(words + j * VEC) >> ms_shift_of(i) & ((1 << bits) - 1);
+          vec_store(to + j * VEC, vec_fma(vec_from_int(q - zeros[j]), scales[j], offsets[j]));
+        }
+        to += PANEL;
+        if (++k == stop) break;
+      }
+    }
   }
 }
 
@@ -44,7 +71,11 @@ MS_API void ms_load_panels(ms_tile *tile, float *buffer, const ms_panels *b, int
   tile->b = in_place ? (const void *)ms_panel_at(b, k, column) : buffer;
   tile->b_stride = (in_place ? b->depth : tile->depth) * PANEL;
   for (int64_t j = 0; !in_place && j < tile->width; j += PANEL, buffer += tile->b_stride) {
-    if (b->transposed)
+    if (b->quantized && b->bits == 4)
+      panels_dequantize(4, buffer, b->quantized, k, k + tile->depth, column + j);
+    else if (b->quantized)
+      panels_dequantize(8, buffer, b->quantized, k, k + tile->depth, column + j);
+    else if (b->transposed)
       panels_transpose(buffer, b, k, tile->depth, column + j);
     else
       PANELS_BY_TYPE(b->type, panels_widened, buffer, ms_panel_at(b, k, column + j), tile->depth);

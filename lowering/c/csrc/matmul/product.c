@@ -39,7 +39,7 @@ MS_API void ms_multiply_pass(ms_tile tile, ms_block block, const ms_panels *b, i
   int64_t in_l1 = L1_BYTES / 2 / (tile.depth * TILE_PANELS * PANEL * (int64_t)sizeof(float));
   int64_t most = (in_l1 ? in_l1 : 1) * TILE_PANELS;
   /* The tiles share out the prefetching of the next panels: each takes `fetched` bytes of each. */
-  int lines = (int)ms_ceil_div(CHUNK * PANEL * b->item / CACHE_LINE, tiles);
+  int lines = (int)ms_ceil_div(CHUNK * PANEL * b->bits / 8 / CACHE_LINE, tiles);
   int64_t fetched = lines * ms_ceil_div(tile.depth, CHUNK) * CACHE_LINE;
   tile.ahead_stride = ms_panel_at(b, 0, PANEL) - b->data;
 
@@ -49,7 +49,7 @@ MS_API void ms_multiply_pass(ms_tile tile, ms_block block, const ms_panels *b, i
     ms_load_panels(&tile, strip, b, k, column);
     tile.ahead = (uintptr_t)(tile.width < left ? ms_panel_at(b, k, column + tile.width) : after);
     for (int64_t i = 0, first = 0; i < tiles; first += rows + (i++ < taller)) {
-      tile.lines = i * fetched < tile.depth * PANEL * b->item ? lines : 0;
+      tile.lines = i * fetched < tile.depth * PANEL * b->bits / 8 ? lines : 0;
       ms_run_tile(&tile, first, rows + (i < taller));
       tile.ahead += fetched;
     }
@@ -114,7 +114,7 @@ static void product_read(ms_product_scratch *s, const void *a, ms_block block, i
 MS_API void ms_multiply_matrix(ms_product_scratch *s, ms_block block, ms_matrix a, ms_panels b,
                                ms_block_epilogue e) {
   /* One row has no use for passes, if all of it lies in one piece. */
-  if (block.height == 1 && a.column_stride == 1) {
+  if (block.height == 1 && a.column_stride == 1 && !b.quantized) {
     ms_multiply_row(s->sums[0], a.data + block.row * a.row_stride, &b, block.column, block.width);
     product_finish(s, block, e);
   } else {

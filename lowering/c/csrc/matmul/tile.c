@@ -1,14 +1,8 @@
 /* The register tile, with code of its own for each height and width, so that no edge is scalar. */
 #include "tile.h"
 
-/* An unrolled loop of n turns. Given n as the bound, clang keeps some shapes' sums in memory. */
-#ifdef __clang__
-#define TILE_FOR(i, n, most) MS_UNROLL for (int i = 0; i < (most); i++) if (i < (n))
-#else
-#define TILE_FOR(i, n, most) MS_UNROLL for (int i = 0; i < (n); i++)
-#endif
-#define TILE_EACH_ROW(i) TILE_FOR(i, rows, TILE_ROWS)
-#define TILE_EACH_VEC(j) TILE_FOR(j, vecs, TILE_VECS)
+#define TILE_EACH_ROW(i) MS_FOR(i, rows, TILE_ROWS)
+#define TILE_EACH_VEC(j) MS_FOR(j, vecs, TILE_VECS)
 #define TILE_EACH(i, j) TILE_EACH_ROW(i) TILE_EACH_VEC(j)
 
 /* Hides where a number came from. The compiler would derive more pointers than fit in registers. */
@@ -30,7 +24,7 @@ typedef struct {
 MS_INLINE void tile_steps(int rows, int vecs, int steps, int lanes, tile_sums sums,
                           tile_cursor *at) {
   vec factors[TILE_ROWS], columns[TILE_VECS];
-  TILE_FOR(step, steps, TILE_STEPS) {
+  MS_FOR(step, steps, TILE_STEPS) {
     TILE_EACH_VEC(j) {
       const float *panel = at->b + at->panels[j / PANEL_VECS];
       columns[j] = vec_load(panel + step * PANEL + j % PANEL_VECS * VEC);

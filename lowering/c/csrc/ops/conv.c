@@ -6,19 +6,12 @@
  * gathered. */
 #include "conv.h"
 
-/* The `depth` channels of one group, the first of which is at x.data. */
-typedef struct {
-  ms_images x;
-  int64_t depth;
-  int taps_touch; /* whether the taps of one line of the window lie in one piece */
-} conv_group;
-
 /* Where a row's part starts in the window. */
 typedef struct {
   int64_t i, j, channel;
 } conv_start;
 
-static const float *conv_gather(float *buffer, const conv_group *group, int64_t image, int64_t row,
+static const float *conv_gather(float *buffer, const ms_conv_group *group, int64_t image, int64_t row,
                                 int64_t column, conv_start at, int64_t span) {
   const ms_images *x = &group->x;
   for (int64_t done = 0; done < span; at.channel = 0) {
@@ -50,7 +43,7 @@ static void conv_gather_line(float (*rows)[BLOCK_DEPTH + PANEL], const ms_images
 
 static void conv_read(ms_product_scratch *s, const void *a, ms_block block, int64_t k,
                       int64_t span) {
-  const conv_group *group = a;
+  const ms_conv_group *group = a;
   const ms_images x = group->x;
   int64_t depth = group->depth, piece = x.across.taps * depth;
   conv_start at = {k / piece, k % piece / depth, k % depth};
@@ -81,6 +74,15 @@ MS_INLINE int conv_is_pointwise(const ms_slide *s) {
   return s->taps == 1 && s->stride == 1 && s->pad == 0 && s->steps == s->size;
 }
 
+MS_API void ms_convolve_block(ms_product_scratch *s, ms_block block, ms_conv_group group,
+                              ms_panels weight, ms_block_epilogue e) {
+  group.x.data += block.batch * group.depth;
+  if (conv_is_pointwise(&group.x.down) && conv_is_pointwise(&group.x.across))
+    ms_multiply_matrix(s, block, (ms_matrix){group.x.data, group.x.pitch, 1}, weight, e);
+  else
+    ms_multiply(s, block, conv_read, &group, weight, e);
+}
+
 /* Lists where each row of the block starts in x, if x is present. */
 static float **conv_rows(float **list, ms_tensor x, int64_t pitch, ms_block block, int64_t filter) {
   float *first = ms_optional(x, block.row * pitch + filter);
@@ -91,20 +93,15 @@ static float **conv_rows(float **list, ms_tensor x, int64_t pitch, ms_block bloc
 MS_API void ms_conv2d(ms_thread *t, const ms_call *call) {
   ms_product_scratch *s = t->scratch;
   const ms_convolution c = ms_convolution_of(call, &call->step->attrs.conv2d);
-  int64_t groups = ms_count(c.weight, 1), depth = c.x.channels / groups;
+  int64_t groups = ms_count(c.weight, 1);
   int64_t pixels = ms_count(c.out, 3), columns = c.filters / groups;
 
   for (ms_block block; ms_next_block(t, groups, pixels, columns, BLOCK_ROWS, &block);) {
     int64_t filter = block.batch * columns + block.column;
     conv_rows(s->out, c.out, c.out_pitch, block, filter);
-    conv_group group = {c.x, depth, depth == c.x.pitch && c.x.across.dilation == 1};
-    group.x.data += block.batch * depth;
     ms_panels weight = ms_panels_of(c.weight, block.batch, 0);
     float **residual = conv_rows(s->residual, c.residual, c.residual_pitch, block, filter);
     ms_block_epilogue e = {ms_optional(c.bias, filter), NULL, residual, c.activation, c.last};
-    if (conv_is_pointwise(&c.x.down) && conv_is_pointwise(&c.x.across))
-      ms_multiply_matrix(s, block, (ms_matrix){group.x.data, c.x.pitch, 1}, weight, e);
-    else
-      ms_multiply(s, block, conv_read, &group, weight, e);
+    ms_convolve_block(s, block, ms_conv_group_of(c.x, groups), weight, e);
   }
 }

@@ -1,4 +1,4 @@
-/* What the three kinds of convolution share. */
+/* What the kinds of convolution share. */
 #ifndef MS_CONV_H
 #define MS_CONV_H
 
@@ -28,6 +28,22 @@ MS_INLINE ms_convolution ms_convolution_of(const ms_call *call, const ms_window_
                           .activation = call->layer->functions[window->activation],
                           .last = call->layer->functions[window->last]};
 }
+
+/* The `depth` channels of the first group. */
+typedef struct {
+  ms_images x;
+  int64_t depth;
+  int taps_touch; /* whether the taps of one line of the window lie in one piece */
+} ms_conv_group;
+
+MS_INLINE ms_conv_group ms_conv_group_of(ms_images x, int64_t groups) {
+  int64_t depth = x.channels / groups;
+  return (ms_conv_group){x, depth, depth == x.pitch && x.across.dilation == 1};
+}
+
+/* As ms_multiply, for the group `block.batch`. */
+MS_API void ms_convolve_block(ms_product_scratch *s, ms_block block, ms_conv_group group,
+                              ms_panels weight, ms_block_epilogue e);
 
 /* For a kernel that adds the bias itself. Gives the ceiling of an activation that it can apply as
  * a clamp, and takes that activation out of the convolution. Otherwise gives 0. */

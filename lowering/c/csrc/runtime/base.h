@@ -36,4 +36,11 @@
 #define MS_KEEP_LOOP _Pragma("GCC unroll 1")
 #endif
 
+/* An unrolled loop of n turns. Given n as the bound, clang keeps some tiles' sums in memory. */
+#ifdef __clang__
+#define MS_FOR(i, n, most) MS_UNROLL for (int i = 0; i < (most); i++) if (i < (n))
+#else
+#define MS_FOR(i, n, most) MS_UNROLL for (int i = 0; i < (n); i++)
+#endif
+
 #endif

@@ -1,9 +1,11 @@
 /* Asks the CPU for its instruction sets. */
 #include "cpu.h"
 
-#if defined(MS_ABOVE_AVX2) || defined(MS_ABOVE_AVX512)
+#ifdef __x86_64__
 #include <cpuid.h>
+#endif
 
+#if defined(MS_ABOVE_AVX2) || defined(MS_ABOVE_AVX512)
 MS_INLINE int cpu_has(unsigned bits, unsigned wanted) { return (bits & wanted) == wanted; }
 
 MS_API ms_variant ms_cpu_variant(void) {
@@ -35,4 +37,16 @@ MS_API ms_variant ms_cpu_variant(void) { return MS_BASELINE; }
 MS_API const char *ms_cpu_features(void) {
   static const char *const features[MS_VARIANTS] = {"", MS_AVX2_FEATURES, MS_AVX512_FEATURES};
   return features[ms_cpu_variant()];
+}
+
+/* Asking takes a virtual machine many microseconds, so the answer is kept. */
+MS_API int ms_cpu_has_vnni(void) {
+#if defined(__x86_64__) && !defined(MS_NO_VNNI)
+  static _Atomic int known = -1;
+  unsigned a, b, c, d;
+  if (known < 0) known = __get_cpuid_count(7, 0, &a, &b, &c, &d) && c & bit_AVX512VNNI;
+  return known;
+#else
+  return 0;
+#endif
 }

@@ -36,6 +36,8 @@ typedef enum { MS_BASELINE, MS_AVX2, MS_AVX512, MS_VARIANTS } ms_variant;
 MS_API ms_variant ms_cpu_variant(void);
 /* Its features, as above. None for the baseline. */
 MS_API const char *ms_cpu_features(void);
+/* Whether a CPU with AVX-512 has its dot products of bytes too. -DMS_NO_VNNI denies it. */
+MS_API int ms_cpu_has_vnni(void);
 
 /* The functions between these two may use more instructions than the compiler's target has. */
 #define MS_PRAGMA(...) _Pragma(#__VA_ARGS__)

@@ -4,6 +4,7 @@
 
 MS_API ms_kernel ms_attention, ms_avg_pool2d, ms_conv2d, ms_depthwise_conv2d, ms_lstm, ms_matmul;
 MS_API ms_kernel ms_max_pool2d, ms_norm, ms_pack, ms_rotary, ms_softmax, ms_winograd_conv2d;
+MS_API ms_kernel ms_quantized_conv2d, ms_quantized_gather, ms_quantized_matmul;
 
 MS_API const ms_layer *ms_this_layer(void) {
   static const ms_layer layer = {
@@ -26,6 +27,9 @@ MS_API const ms_layer *ms_this_layer(void) {
           [MS_MAX_POOL2D] = ms_max_pool2d,
           [MS_NORM] = ms_norm,
           [MS_PACK] = ms_pack,
+          [MS_QUANTIZED_CONV2D] = ms_quantized_conv2d,
+          [MS_QUANTIZED_GATHER] = ms_quantized_gather,
+          [MS_QUANTIZED_MATMUL] = ms_quantized_matmul,
           [MS_REDUCE] = ms_reduce,
           [MS_ROTARY] = ms_rotary,
           [MS_SCATTER] = ms_scatter,

@@ -101,6 +101,21 @@ typedef struct {
   ms_function_name activation, last;
 } ms_window_attrs;
 
+/* Bytes from `least` on that stand for (byte - zero) * scale. With a scale of 0 there is none. */
+typedef struct {
+  float scale, zero, least, ties_away;
+} ms_grid;
+
+enum { MS_PER_TENSOR = 1, MS_PER_BLOCK };
+
+typedef struct {
+  int bits, zero, quantize_input;
+  int64_t block, columns;
+  ms_function_name activation, last;
+  ms_grid round_grid, residual_grid, out_grid;
+  int64_t taps_h, taps_w, stride_h, stride_w, dilation_h, dilation_w, top, left;
+} ms_quantized_attrs;
+
 typedef struct {
   float scale, fill, softcap;
   int nan_to_zero, causal;
@@ -118,6 +133,7 @@ typedef union {
   ms_window_attrs conv2d, winograd_conv2d, depthwise_conv2d, max_pool2d, avg_pool2d;
   ms_attention_attrs attention;
   ms_detect_attrs detect;
+  ms_quantized_attrs quantized_conv2d, quantized_gather, quantized_matmul;
   struct { ms_function_name activation; int transposed; } matmul;
   struct { float epsilon; int centred; } norm;
   struct { int interleaved; } rotary;
@@ -140,8 +156,8 @@ typedef enum {
   MS_BIND_SYMBOL,
   MS_ASSERT, MS_ATTENTION, MS_AVG_POOL2D, MS_CONV2D, MS_COPY, MS_CUMSUM, MS_DEPTHWISE_CONV2D,
   MS_DETECT, MS_ELEMENTWISE, MS_GATHER, MS_GATHER_COLUMNS, MS_IOTA, MS_LSTM, MS_MATMUL,
-  MS_MAX_POOL2D, MS_NORM, MS_PACK, MS_REDUCE, MS_ROTARY, MS_SCATTER, MS_SOFTMAX, MS_TOP_K,
-  MS_WINOGRAD_CONV2D, MS_OPCODES
+  MS_MAX_POOL2D, MS_NORM, MS_PACK, MS_QUANTIZED_CONV2D, MS_QUANTIZED_GATHER, MS_QUANTIZED_MATMUL,
+  MS_REDUCE, MS_ROTARY, MS_SCATTER, MS_SOFTMAX, MS_TOP_K, MS_WINOGRAD_CONV2D, MS_OPCODES
 } ms_opcode;
 
 typedef enum {

@@ -69,6 +69,15 @@ MS_INLINE uint64_t ms_to_unsigned(double x, uint64_t most) {
   return x >= (double)most ? most : x > 0 ? (uint64_t)x : 0;
 }
 
+/* ms.quantize of x / scale, for at most 16 bits. Adding 1.5 * 2^23 rounds, and can be vectorised. */
+MS_INLINE int32_t ms_quantize(float steps, int32_t zero, float least, float most, int ties_away) {
+  float inside = ties_away ? (float)zero : 0, outside = (float)zero - inside, y = steps + inside;
+  y = y > least - outside ? y : least - outside;
+  y = y < most - outside ? y : most - outside;
+  if (ties_away) return (int32_t)(y + copysignf(0.49999997f, y));
+  return (int32_t)(ms_bits(y + 0x1.8p23f) - ms_bits(0x1.8p23f)) + zero;
+}
+
 /* Integer division: by zero it gives 0, and the most negative number over -1 wraps around. */
 
 MS_INLINE int64_t ms_div(int64_t a, int64_t b) {

@@ -28,6 +28,18 @@ MS_INLINE void vec_store_upto(float *p, int64_t n, vec x) {
     vec_store_part(p, n, x);
 }
 
+MS_INLINE vec_int vec_load_int(const void *p) {
+  vec_int x;
+  memcpy(&x, p, sizeof x);
+  return x;
+}
+
+MS_INLINE void vec_store_int(void *p, vec_int x) { memcpy(p, &x, sizeof x); }
+MS_INLINE vec vec_from_int(vec_int x) { return __builtin_convertvector(x, vec); }
+
+/* Adding this rounds a small number to an integer, which the low bits then hold. */
+#define VEC_ROUNDER vec_set(0x1.8p23f)
+
 /* To [0, ceiling], keeping NaN. */
 MS_INLINE vec vec_clamp(vec x, float ceiling) {
   return vec_min(vec_set(ceiling), vec_max(vec_set(0), x));

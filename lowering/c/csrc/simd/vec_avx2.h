@@ -100,3 +100,31 @@ MS_INLINE void vec_transpose(float *to, int64_t to_stride, const float *from, in
     vec_store(to + 3 * to_stride, _mm256_shuffle_ps(high01, high23, 0xEE));
   }
 }
+
+/* ---- Integers ---- */
+
+enum { DOT_ROWS = 0, WIDE_DOT_ROWS = 4, DOT_PANELS = 1, DOT_BIAS = 0 };
+
+typedef int32_t vec_int __attribute__((vector_size(sizeof(vec))));
+
+MS_INLINE vec_int vec_load_bytes(const uint8_t *p) {
+  return (vec_int)_mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)(const void *)p));
+}
+
+MS_INLINE void vec_store_bytes(uint8_t *p, vec_int x) {
+  __m256i fours = _mm256_shuffle_epi8((__m256i)x, _mm256_set1_epi32(0x0C080400));
+  __m128i low = _mm256_castsi256_si128(fours), high = _mm256_extracti128_si256(fours, 1);
+  _mm_storel_epi64((__m128i *)(void *)p, _mm_unpacklo_epi32(low, high));
+}
+
+MS_INLINE int vec_has_dot(void) { return 0; }
+MS_INLINE vec_int vec_dot(vec_int sum, vec_int bytes, int32_t four) {
+  return (void)bytes, (void)four, sum;
+}
+
+/* In 16 bits, as vpmaddubsw would saturate. */
+MS_INLINE vec_int vec_dot_wide(vec_int sum, vec_int bytes, int32_t even, int32_t odd) {
+  __m256i low = _mm256_madd_epi16((__m256i)(bytes & 0x00FF00FF), _mm256_set1_epi32(even));
+  __m256i high = _mm256_madd_epi16(_mm256_srli_epi16((__m256i)bytes, 8), _mm256_set1_epi32(odd));
+  return (vec_int)_mm256_add_epi32((__m256i)sum, _mm256_add_epi32(low, high));
+}

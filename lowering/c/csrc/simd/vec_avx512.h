@@ -97,3 +97,37 @@ MS_INLINE void vec_transpose(float *to, int64_t to_stride, const float *from, in
     vec_store(to + 3 * to_stride, _mm512_shuffle_ps(high01, high23, 0xEE));
   }
 }
+
+/* ---- Integers ---- */
+
+enum { DOT_ROWS = 6, WIDE_DOT_ROWS = 4, DOT_PANELS = 4, DOT_BIAS = 0 };
+
+typedef int32_t vec_int __attribute__((vector_size(sizeof(vec))));
+
+MS_INLINE vec_int vec_load_bytes(const uint8_t *p) {
+  return (vec_int)_mm512_cvtepu8_epi32(_mm_loadu_si128((const __m128i *)(const void *)p));
+}
+
+MS_INLINE void vec_store_bytes(uint8_t *p, vec_int x) {
+  _mm_storeu_si128((__m128i *)(void *)p, _mm512_cvtepi32_epi8((__m512i)x));
+}
+
+/* As assembly, VNNI needs no layer of its own. */
+#ifdef MS_EMULATED_INTRINSICS
+MS_INLINE int vec_has_dot(void) { return 1; }
+MS_INLINE vec_int vec_dot(vec_int sum, vec_int bytes, int32_t four) {
+  return (vec_int)_mm512_dpbusd_epi32((__m512i)sum, (__m512i)bytes, _mm512_set1_epi32(four));
+}
+#else
+MS_INLINE int vec_has_dot(void) { return ms_cpu_has_vnni(); }
+MS_INLINE vec_int vec_dot(vec_int sum, vec_int bytes, int32_t four) {
+  __asm__("vpdpbusd {%2, %1, %0|%0, %1, %2}" : "+v"(sum) : "v"(bytes), "v"(_mm512_set1_epi32(four)));
+  return sum;
+}
+#endif
+
+MS_INLINE vec_int vec_dot_wide(vec_int sum, vec_int bytes, int32_t even, int32_t odd) {
+  __m512i low = _mm512_madd_epi16((__m512i)(bytes & 0x00FF00FF), _mm512_set1_epi32(even));
+  __m512i high = _mm512_madd_epi16(_mm512_srli_epi16((__m512i)bytes, 8), _mm512_set1_epi32(odd));
+  return (vec_int)_mm512_add_epi32((__m512i)sum, _mm512_add_epi32(low, high));
+}

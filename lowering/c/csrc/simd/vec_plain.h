@@ -84,3 +84,35 @@ MS_INLINE void vec_transpose(float *to, int64_t to_stride, const float *from, in
   for (int i = 0; i < VEC; i++)
     for (int j = 0; j < VEC; j++) to[i * to_stride + j] = from[j * stride + i];
 }
+
+/* ---- Integers ---- */
+
+/* The integer tile sums DOT_PANELS panels by DOT_ROWS rows with vec_dot, or else by WIDE_DOT_ROWS
+ * with vec_dot_wide. Both take DOT_BIAS off each unsigned byte. */
+enum { DOT_ROWS = 0, WIDE_DOT_ROWS = 2, DOT_PANELS = 1, DOT_BIAS = 0 };
+
+typedef int32_t vec_int __attribute__((vector_size(sizeof(vec))));
+
+/* Each lane from an unsigned byte, and each lane's lowest byte. */
+MS_INLINE vec_int vec_load_bytes(const uint8_t *p) { return (vec_int){p[0], p[1], p[2], p[3]}; }
+
+MS_INLINE void vec_store_bytes(uint8_t *p, vec_int x) {
+  for (int i = 0; i < VEC; i++) p[i] = (uint8_t)x[i];
+}
+
+/* Adds to each lane the dot product of its four unsigned bytes with the `four` signed ones. It
+ * wraps around, and may be called only if vec_has_dot. */
+MS_INLINE int vec_has_dot(void) { return 0; }
+MS_INLINE vec_int vec_dot(vec_int sum, vec_int bytes, int32_t four) {
+  return (void)bytes, (void)four, sum;
+}
+
+/* The same on any CPU, with the signed bytes 0 and 2 as the halves of `even`, and 1 and 3 of `odd`.
+ * Floats hold these products exactly, and more CPUs can multiply vectors of them. */
+MS_INLINE vec_int vec_dot_wide(vec_int sum, vec_int bytes, int32_t even, int32_t odd) {
+  const float factors[] = {(int16_t)even, (int16_t)odd, (float)(even >> 16), (float)(odd >> 16)};
+  vec total = vec_set(0);
+  MS_UNROLL for (int i = 0; i < 4; i++)
+    total += __builtin_convertvector(bytes >> 8 * i & 255, vec) * factors[i];
+  return (vec_int)((vec_bits)sum + (vec_bits) __builtin_convertvector(total, vec_int));
+}

@@ -1,0 +1,58 @@
+/* The integer product: rows of signed bytes by a quantised matrix.
+ *
+ * The depth is cut into spans, within which both sides keep their scales. With p and q for the two
+ * sides' integers, and y and z for their zero points, a span's sum is exact in 32 bits:
+ *
+ *   sum (p - y)(q - z) = sum p q - z sum (p - y) - y sum q
+ *
+ * The second sum is taken as a row is read, and the third is stored with the weights. Only then is
+ * the span scaled, and added to the others in f32. */
+#ifndef MS_DOT_H
+#define MS_DOT_H
+
+#include "product.h"
+#include "quantized.h"
+
+enum { DOT_BLOCK = 32, DOT_ROOM = 208 << 10, DOT_TERMS = 7 << 10, DOT_STRIP = 128 << 10 };
+
+/* Of a row's span. */
+typedef struct {
+  int32_t total; /* - sum (p - y), times z if all columns have the same */
+  float scale;
+} ms_dot_term;
+
+typedef struct {
+  float sums[BLOCK_ROWS][BLOCK_WIDTH + PANEL], bias[BLOCK_WIDTH];
+  /* Without a dot-product instruction, [0] gets the even bytes as 16 bits, and [1] the odd ones. */
+  int32_t rows[2][DOT_ROOM / 4];
+  int32_t strip[DOT_STRIP / 4]; /* nibbles that several rows will meet, as bytes */
+  ms_dot_term terms[DOT_TERMS];
+} ms_dot_scratch;
+
+/* The left-hand matrix, of which the scratch memory holds `most_rows` at a time. */
+typedef struct {
+  int64_t depth, span, spans, pitch, most_rows;
+  int per_block, has_dot;
+  float scale; /* unless `per_block`, where each span gets its own and `zero` is 0 */
+  int32_t zero;
+} ms_dot_input;
+
+MS_API ms_dot_input ms_dot_input_for(const ms_quantized *w, int64_t depth, int per_block);
+
+/* Where the caller may put a row's bytes, with room for a vector more. */
+MS_INLINE uint8_t *ms_dot_row(ms_dot_scratch *s, const ms_dot_input *a, int64_t row) {
+  return (uint8_t *)(s->rows[0] + row * a->pitch);
+}
+
+/* Makes those bytes ready. Unsigned ones become 128 less, which a->zero must allow for. */
+MS_API void ms_dot_take_bytes(ms_dot_scratch *s, const ms_dot_input *a, const ms_quantized *w,
+                              int64_t row, int is_unsigned);
+/* Or else quantises a row of floats. */
+MS_API void ms_dot_take_floats(ms_dot_scratch *s, const ms_dot_input *a, const ms_quantized *w,
+                               int64_t row, const float *x);
+
+/* s->sums = those rows times the block's columns of w, plus s->bias. */
+MS_API void ms_dot_multiply(ms_dot_scratch *s, const ms_dot_input *a, const ms_quantized *w,
+                            ms_block block);
+
+#endif
