@@ -71,11 +71,12 @@ $(READY): pyproject.toml
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	touch $@
 
+# With dead stores removed, GCC 12 drops the AMX configuration of llama.cpp, which then crashes.
 $(BENCH_ENV)/.ready: pyproject.toml
 	$(PYTHON) -m venv $(BENCH_ENV)
 	$(BENCH_ENV)/bin/pip install --quiet --editable '.[bench]'
 	$(BENCH_ENV)/bin/pip install --quiet --no-deps openvino==2026.5.1
-	CMAKE_ARGS="-DGGML_NATIVE=ON -DLLAVA_BUILD=OFF" \
+	CXXFLAGS="-fno-tree-dse -fno-dse" CMAKE_ARGS="-DGGML_NATIVE=ON -DLLAVA_BUILD=OFF" \
 	  $(BENCH_ENV)/bin/pip install --quiet --no-binary llama-cpp-python llama-cpp-python==0.3.38
 	touch $@
 

@@ -14,17 +14,20 @@ from benchmarks import chart, tables
 from benchmarks.cases import BUILD, DEEP, DYNAMIC, MAIN, RECIPES, STEP, UNTUNED, folder_of
 from benchmarks.compile_time import measure_compilation, measure_starts
 from benchmarks.contenders import LOADERS, OURS, OURS_BF16
-from benchmarks.generation.cases import TASKS
+from benchmarks.generation.cases import QUANTISED_TASKS, TASKS
+from benchmarks.generation.engines import LLAMA_CPP
 from benchmarks.generation.measure import measure_generation
+from benchmarks.generation.quality import measure_quality
 from benchmarks.machine import measure_limits
 from benchmarks.processes import Failure
+from benchmarks.quantised import measure_quantised
 from benchmarks.serving import measure_serving
 from benchmarks.speed import Race, race
 from benchmarks.standalone import Footprint, measure_footprint
 from benchmarks.work import Work, work_of
 from ms_opt.dialects.diagnostics import MsOptError
 
-PARTS = ("speed", "untuned", "serving", "generation", "memory", "compile", "chart")
+PARTS = ("speed", "untuned", "serving", "generation", "quantised", "memory", "compile", "chart")
 CHART = Path(__file__).parents[1] / "docs" / "speed.svg"
 
 _work_of = cache(work_of)
@@ -99,6 +102,25 @@ class Bench:
             *tables.generation_tables(runs, limits),
         )
 
+    def quantised(self) -> None:
+        (resnet,), threads = _folders(["resnet-50"]), max(self.threads)
+        races = [x for count in self.threads for x in measure_quantised(resnet, count, self.rounds)]
+        limits = measure_limits(threads)
+        runs = [measure_generation(task, threads, self.rounds) for task in QUANTISED_TASKS]
+        limits = limits.best(measure_limits(threads))
+        qualities = {
+            run.later.case: measure_quality(task, threads)
+            for task, run in zip(QUANTISED_TASKS, runs, strict=True)
+            if LLAMA_CPP in run.later.seconds
+        }
+        self.report(
+            "quantised",
+            {"races": races, "limits": limits, "runs": runs, "qualities": qualities},
+            tables.quantised_table(races),
+            *tables.generation_tables(runs, limits),
+            tables.quality_table(qualities),
+        )
+
     def memory(self, cases: Sequence[Path]) -> None:
         results: dict[str, tuple[Footprint, Work]] = {}
         for case in cases:
@@ -155,6 +177,7 @@ def main() -> int:
         "untuned": lambda: bench.speed("untuned", _folders(UNTUNED)),
         "serving": bench.serving,
         "generation": bench.generation,
+        "quantised": bench.quantised,
         "memory": lambda: bench.memory(_folders(cases)),
         "compile": bench.compile,
         "chart": bench.chart,

@@ -22,13 +22,17 @@ def forty_shapes() -> list[Shape]:
     return list(zip(batches.tolist(), lengths.tolist(), strict=True))
 
 
-def measure_serving(threads: int, rounds: int) -> list[Race]:
-    """All the requests in a row, and then each of `SHAPES` alone."""
+def minilm(name: str) -> Path:
     from huggingface_hub import hf_hub_download
 
-    model = Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))
-    general = {OURS: _ours, REFERENCE: _onnxruntime}
-    both = general | {STATIC: partial(_ours, is_static=True)}
+    return Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", f"onnx/{name}.onnx"))
+
+
+def measure_serving(threads: int, rounds: int) -> list[Race]:
+    """All the requests in a row, and then each of `SHAPES` alone."""
+    model = minilm("model")
+    general = {OURS: load_ours, REFERENCE: load_onnxruntime}
+    both = general | {STATIC: partial(load_ours, is_static=True)}
     fields = [("40 requests", general, forty_shapes(), -(-rounds // 2))]
     fields += [("{} × {}".format(*shape), both, [shape], 2 * rounds) for shape in SHAPES]
     return [
@@ -53,7 +57,7 @@ def _serving(run: Callable[[dict], Sequence[np.ndarray]], shapes: Sequence[Shape
     return lambda: [output for request in requests for output in run(request)]
 
 
-def _ours(
+def load_ours(
     path: Path, shapes: Sequence[Shape], _: Path, threads: int, is_static: bool = False
 ) -> Inference:
     from ms_opt.runtime import compile_model
@@ -67,5 +71,5 @@ def _ours(
     return infer
 
 
-def _onnxruntime(path: Path, shapes: Sequence[Shape], _: Path, threads: int) -> Inference:
+def load_onnxruntime(path: Path, shapes: Sequence[Shape], _: Path, threads: int) -> Inference:
     return _serving(partial(onnxruntime_session(path, threads).run, None), shapes)

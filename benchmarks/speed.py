@@ -61,7 +61,13 @@ def error_of(outputs: Sequence[np.ndarray], expected: Sequence[np.ndarray]) -> f
     return worst
 
 
-def race(case: Path, loaders: Mapping[str, Loader], threads: int, rounds: int) -> Race:
+def race(
+    case: Path,
+    loaders: Mapping[str, Loader],
+    threads: int,
+    rounds: int,
+    tolerance: float = TOLERANCE,
+) -> Race:
     with ExitStack() as stack:
         field = {
             name: stack.enter_context(Contender(name, load, case, threads))
@@ -70,7 +76,7 @@ def race(case: Path, loaders: Mapping[str, Loader], threads: int, rounds: int) -
         expected = field[REFERENCE].outputs
         errors = {name: error_of(each.outputs, expected) for name, each in field.items()}
         for name, error in errors.items():
-            if math.isinf(error) or (error > TOLERANCE and name != OURS_BF16):
+            if math.isinf(error) or (error > tolerance and name != OURS_BF16):
                 raise Failure(f"the outputs of {name} differ from {REFERENCE}'s by {error:.1e}")
         seconds = take_turns(field, rounds)
         memory = {name: each.memory() for name, each in field.items()}

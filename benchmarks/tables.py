@@ -6,6 +6,7 @@ from benchmarks.compile_time import Cost
 from benchmarks.contenders import OURS, OURS_BF16, PEERS, REFERENCE
 from benchmarks.generation.engines import ENGINES
 from benchmarks.generation.measure import Generation
+from benchmarks.generation.quality import Quality
 from benchmarks.machine import Limits
 from benchmarks.serving import STATIC
 from benchmarks.speed import Race, transformer_mean
@@ -81,10 +82,41 @@ def serving_table(races: Sequence[Race]) -> str:
     )
 
 
+def quantised_table(races: Sequence[Race]) -> str:
+    return _table(
+        ["Case", "Threads", OURS, REFERENCE, "Speed", "Difference"],
+        (
+            [
+                *(race.case, race.threads),
+                *(f"{1e3 * race.median(name):.1f} ms" for name in (OURS, REFERENCE)),
+                *(_quartiles(race, [REFERENCE]), f"{race.errors[OURS]:.1e}"),
+            ]
+            for race in races
+        ),
+    )
+
+
+def quality_table(qualities: Mapping[str, Mapping[str, Quality]]) -> str:
+    def row(case: str, ours: Quality, theirs: Quality) -> list[object]:
+        sizes = [x.weight_bytes for x in (ours, theirs)]
+        return [
+            *(case, *map(_mb, sizes), f"{sizes[0] / sizes[1]:.3f}"),
+            *(f"{x.divergence:.4f}" for x in (ours, theirs)),
+            f"{ours.divergence / theirs.divergence:.2f}",
+        ]
+
+    return _table(
+        ["Quality", "Weights", "llama.cpp's", "Ratio", "Divergence", "llama.cpp's", "Ratio"],
+        (row(case, *engines.values()) for case, engines in qualities.items()),
+    )
+
+
 def generation_tables(runs: Sequence[Generation], limits: Limits) -> list[str]:
+    engines = [name for name in ENGINES if any(name in run.later.seconds for run in runs)]
+
     def row(run: Generation, race: Race, cell: Callable[[float], str]) -> list[object]:
         peers = [name for name in race.seconds if name != OURS]
-        cells = (cell(race.median(name)) if name in race.seconds else "" for name in ENGINES)
+        cells = (cell(race.median(name)) if name in race.seconds else "" for name in engines)
         return [race.case, run.prompt, *cells, _quartiles(race, peers)]
 
     def share(run: Generation) -> str:
@@ -92,19 +124,19 @@ def generation_tables(runs: Sequence[Generation], limits: Limits) -> list[str]:
 
     def peaks(run: Generation) -> list[object]:
         memory = run.later.memory
-        cells = (_mb(memory[name]["peak"]) if name in memory else "" for name in ENGINES)
+        cells = (_mb(memory[name]["peak"]) if name in memory else "" for name in engines)
         return [run.later.case, run.prompt, *cells]
 
     return [
         _table(
-            ["First token", "Prompt", *ENGINES, "Speed"],
+            ["First token", "Prompt", *engines, "Speed"],
             (row(run, run.first, lambda seconds: f"{1e3 * seconds:.0f} ms") for run in runs),
         ),
         _table(
-            ["Tokens a second", "Prompt", *ENGINES, "Speed", "Share of limit"],
+            ["Tokens a second", "Prompt", *engines, "Speed", "Share of limit"],
             ([*row(run, run.later, lambda x: f"{1 / x:.1f}"), share(run)] for run in runs),
         ),
-        _table(["Peak memory", "Prompt", *ENGINES], map(peaks, runs)),
+        _table(["Peak memory", "Prompt", *engines], map(peaks, runs)),
     ]
 
 

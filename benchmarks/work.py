@@ -3,13 +3,16 @@
 from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from xdsl.dialects.builtin import ModuleOp
 
 from benchmarks.cases import input_shapes
 from ms_opt import transforms
 from ms_opt.dialects import kernel, ms
+from ms_opt.lowering.c.program import print_program
 from ms_opt.lowering.generation import lower_to_step, part_of
 from ms_opt.lowering.kernels import lower
 from ms_opt.lowering.kernels.cost import bytes_read, flops
@@ -38,14 +41,25 @@ def work_of(case: Path, weights: WeightFormat = "f32") -> Work:
     return count_work(module)
 
 
-def step_weight_bytes(folder: Path) -> int:
-    """Of the matrices that a generator multiplies each token by."""
+class WeightBytes(NamedTuple):
+    stored: int
+    streamed: int
+    """Of the matrices that each token is multiplied by."""
+
+
+@cache
+def generator_weight_bytes(folder: Path, weights: WeightFormat) -> WeightBytes:
     lower_to_step(module := load_module(ModelFolder.at(folder).decoder))
-    lower(part_of(module, "main"))
-    matrices = {kernel.root_of(op.b) for op in module.walk() if isinstance(op, kernel.MatMulOp)}
-    return sum(
-        kernel.layout_of(x).bytes for x in matrices if isinstance(x.owner, kernel.ConstantOp)
-    )
+    lower(part_of(module, "main"), weights)
+    products = kernel.MatMulOp | kernel.QuantizedMatMulOp
+    read = {
+        kernel.root_of(x).owner
+        for op in module.walk()
+        if isinstance(op, products)
+        for x in op.operands
+    }
+    streamed = sum(x.bytes for x in read if isinstance(x, kernel.ConstantOp) and x.packed)
+    return WeightBytes(sum(x.bytes for x in print_program(module).weights), streamed)
 
 
 def count_work(planned: ModuleOp) -> Work:

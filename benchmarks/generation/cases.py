@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass
 from itertools import cycle, islice
 from pathlib import Path
+from typing import Literal
 
 from benchmarks.cases import BUILD
 
@@ -32,6 +33,7 @@ class Task:
     text: str
     length: int | None = None
     """The text's tokens are repeated or cut to this many."""
+    weights: Literal["f32", "int8", "int4"] = "f32"
 
     @property
     def folder(self) -> Path:
@@ -45,6 +47,11 @@ class Task:
 
 
 TASKS = (Task("smollm2", _STORY, 128), Task("smollm2", _STORY, 2000), Task("t5-small", _SENTENCE))
+QUANTISED_TASKS = (
+    Task("smollm2", _STORY, 128, "int8"),
+    Task("smollm2", _STORY, 128, "int4"),
+    Task("t5-small", _SENTENCE, weights="int8"),
+)
 
 
 def folder_of(model: str) -> Path:
