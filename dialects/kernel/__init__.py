@@ -51,6 +51,7 @@ from .loops import (
 from .ordered import DETECTION_FIELDS, AssertOp, CumSumOp, DetectOp, LstmOp, ScatterOp
 from .quantized import (
     BYTES,
+    MAX_INTEGER_BLOCK,
     MAX_INTEGER_DEPTH,
     QuantizedConv2dOp,
     QuantizedGatherOp,
@@ -66,6 +67,7 @@ __all__ = [
     "DETECTION_FIELDS",
     "MAX_DEPTHWISE_TAPS",
     "MAX_HEAD_SIZE",
+    "MAX_INTEGER_BLOCK",
     "MAX_INTEGER_DEPTH",
     "MAX_LOOP_INPUTS",
     "MAX_LOOP_OUTPUTS",

@@ -11,6 +11,7 @@ from ..ms.core.attributes import FLOAT_LIST, INT, attribute, choice
 from ..ms.core.base import require
 from ..ms.core.types import F16, F32, U8
 from ..ms.ops.quantization import BLOCK
+from ..ms.sizes.dims import is_at_most
 from .base import KernelOp, ranked, require_buffer
 from .buffers import WORD, packed_shape
 from .dense import Activation
@@ -20,7 +21,10 @@ from .layout import layout_of
 BYTES = np.dtype(np.int8), U8
 
 MAX_INTEGER_DEPTH = 2**15
-"""So many products of bytes fit 32 bits, and a few such rows fit a thread's scratch memory."""
+"""A few such rows fit a thread's scratch memory."""
+
+MAX_INTEGER_BLOCK = {8: 2**14, 4: 2**10}
+"""By bits. The sums of so many bytes fit 32 bits, and so many nibbles are unpacked at a time."""
 
 _I32: ms.DType = np.dtype(np.int32)
 
@@ -127,8 +131,11 @@ class QuantizedProductOp(QuantizedOp):
             "there must be sums exactly if the input has a zero point",
         )
         if has_bytes or self.quantize_input != "none":
-            fits = isinstance(depth, int) and depth <= MAX_INTEGER_DEPTH and self.offsets is None
-            require(fits, f"integers need a depth of at most {MAX_INTEGER_DEPTH}, and no offsets")
+            most = MAX_INTEGER_BLOCK[self.bits]
+            require(
+                is_at_most(depth, MAX_INTEGER_DEPTH) and self.block <= most and not self.offsets,
+                f"integers need a depth up to {MAX_INTEGER_DEPTH}, blocks up to {most}, and no offsets",
+            )
         require(
             self.quantize_input != "per_block" or self.block % BLOCK == depth % BLOCK == 0,
             f"per_block needs a depth and a block that are multiples of {BLOCK}",

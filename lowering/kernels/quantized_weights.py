@@ -43,8 +43,9 @@ class QuantizedMatrices:
 
     def takes_integers(self, block: int = 1) -> bool:
         """Whether the input may be quantised, in blocks of that size."""
-        fits = self.rows.shape[-1] <= kernel.MAX_INTEGER_DEPTH and self.rows.block[-1] % block == 0
-        return fits and not self.rows.has_offset
+        depth, own = self.rows.shape[-1], self.rows.block[-1]
+        fits = depth <= kernel.MAX_INTEGER_DEPTH and own <= kernel.MAX_INTEGER_BLOCK[self.rows.bits]
+        return fits and own % block == 0 and not self.rows.has_offset
 
     def fields(self, s: Lowering, weight: SSAValue, *, sums: bool = False) -> dict[str, Any]:
         """The operands and attributes of a `kernel.QuantizedOp`."""

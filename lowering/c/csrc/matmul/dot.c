@@ -1,9 +1,8 @@
 /* The integer product that dot.h describes. */
 #include "dot.h"
 
-enum { DOT_VECS = DOT_PANELS * PANEL_VECS, DOT_PITCH = BLOCK_WIDTH + PANEL };
+enum { DOT_VECS = DOT_PANELS * PANEL_VECS };
 
-typedef uint32_t dot_words __attribute__((vector_size(sizeof(vec)))); /* which wrap around */
 typedef int16_t dot_shorts __attribute__((vector_size(sizeof(vec))));
 typedef uint16_t dot_unsigned_shorts __attribute__((vector_size(sizeof(vec))));
 
@@ -19,7 +18,7 @@ MS_API ms_dot_input ms_dot_input_for(const ms_quantized *w, int64_t depth, int p
 }
 
 static ms_dot_term dot_term(const ms_quantized *w, int32_t total, float scale) {
-  return (ms_dot_term){-total * (w->zeros ? 1 : w->zero - DOT_BIAS), scale};
+  return (ms_dot_term){-total, w->zeros ? 0 : -total * (w->zero - DOT_BIAS), scale};
 }
 
 /* Pads a row with the zero point, and widens it if need be. */
@@ -48,7 +47,7 @@ MS_API void ms_dot_take_bytes(ms_dot_scratch *s, const ms_dot_input *a, const ms
     }
     for (; k < end; k++) total += (bytes[k] ^= (uint8_t)flip) ^ 128;
     total += (int64_t)vec_total(vec_from_int(totals)); /* which is below 2^24 */
-    s->terms[row * a->spans + span] = dot_term(w, (int32_t)total, a->scale);
+    s->terms[span * a->most_rows + row] = dot_term(w, (int32_t)total, a->scale);
   }
   dot_close_row(s, a, row);
 }
@@ -85,109 +84,85 @@ MS_INLINE ms_dot_term dot_take_span(const ms_dot_input *a, const ms_quantized *w
 MS_API void ms_dot_take_floats(ms_dot_scratch *s, const ms_dot_input *a, const ms_quantized *w,
                                int64_t row, const float *x) {
   uint8_t *bytes = ms_dot_row(s, a, row);
-  ms_dot_term *term = s->terms + row * a->spans;
-  for (int64_t k = 0; k < a->depth; k += a->span)
-    *term++ = a->per_block ? dot_take_block(w, bytes + k, x + k)
-                           : dot_take_span(a, w, bytes + k, x + k, ms_least(a->span, a->depth - k));
+  ms_dot_term *term = s->terms + row;
+  for (int64_t k = 0; k < a->depth; k += a->span, term += a->most_rows)
+    *term = a->per_block ? dot_take_block(w, bytes + k, x + k)
+                         : dot_take_span(a, w, bytes + k, x + k, ms_least(a->span, a->depth - k));
   dot_close_row(s, a, row);
 }
 
 /* ---- The register tile ---- */
 
+/* Some spans of some panels. */
 typedef struct {
   const ms_dot_input *a;
   const ms_quantized *w;
   ms_dot_scratch *s;
   const int32_t *words;
-  int64_t stride, quads;  /* from one panel to the next, in words; the depth, in fours */
-  int64_t column, within; /* of the matrix, and of the block */
-  uintptr_t ahead;        /* what to fetch meanwhile: so many bytes of each panel at each step */
+  int64_t stride;      /* from one panel to the next, in words */
+  int64_t span, spans; /* the first, and how many */
+  int64_t quads;       /* their depth, in fours */
+  int64_t panels;      /* DOT_PANELS, or 1 */
+  uintptr_t ahead;     /* what to fetch meanwhile: `pace` bytes of each panel at each step */
   int64_t pace;
-} dot_strip;
+} dot_pass;
 
 #define DOT_EACH_ROW(i) MS_FOR(i, rows, 6)
 #define DOT_EACH_VEC(j) MS_FOR(j, vecs, DOT_VECS)
 
-/* The terms for the zero points, with which a span's sums start. */
-MS_INLINE void dot_start(int rows, int vecs, vec_int sums[][DOT_VECS], const dot_strip *t,
-                         const ms_dot_term *terms, const int64_t *entries, int64_t quads) {
-  const ms_quantized *w = t->w;
-  DOT_EACH_ROW(i) DOT_EACH_VEC(j) sums[i][j] = (vec_int){0} + terms[i * t->a->spans].total;
-  if (w->zeros) {
-    DOT_EACH_VEC(j) {
-      vec_int zeros = vec_load_bytes(w->zeros + entries[j]) - DOT_BIAS;
-      DOT_EACH_ROW(i) sums[i][j] *= zeros;
-    }
-  }
-  if (t->a->zero) {
-    DOT_EACH_VEC(j) {
-      vec_int term = (vec_load_int(w->sums + entries[j]) - DOT_BIAS * 4 * (int32_t)quads);
-      DOT_EACH_ROW(i) sums[i][j] = (vec_int)((dot_words)sums[i][j] + (dot_words)(term * -t->a->zero));
-    }
-  }
-}
-
-MS_INLINE void dot_tile(int rows, int vecs, int has_dot, int bits, const dot_strip *t,
+/* s->totals = the sums of p q, each from its row's `start` on. */
+MS_INLINE void dot_tile(int rows, int vecs, int has_dot, int bits, const dot_pass *t,
                         int64_t first) {
   const ms_dot_input *a = t->a;
-  const int32_t *words = t->words, *x = t->s->rows[0] + first * a->pitch;
-  const int64_t pitch = a->pitch, stride = t->stride, pace = t->pace;
-  const int64_t ahead_stride = t->w->rows * PANEL * 4;
-  const float *before = t->s->bias + t->within;
-  float *out = t->s->sums[first] + t->within;
+  const ms_dot_term *terms = t->s->terms + t->span * a->most_rows + first;
+  const char *words = (const char *)t->words;
+  const char *x = (const char *)ms_dot_row(t->s, a, first) + t->span * a->span;
+  const intptr_t stride = 4 * t->stride, ahead_stride = 4 * t->w->rows * PANEL, pitch = 4 * a->pitch;
+  const intptr_t pace = t->pace;
+  const char *last = x + 4 * t->quads;
   uintptr_t ahead = t->ahead;
-  int64_t entries[DOT_VECS], before_pitch = 0, block_end = t->w->block;
-  DOT_EACH_VEC(j) entries[j] = ms_entry(t->w, 0, t->column + j * VEC);
 
-  for (int64_t span = 0, done = 0; span < a->spans; span++) {
-    const ms_dot_term *terms = t->s->terms + first * a->spans + span;
-    int64_t quads = span + 1 < a->spans ? a->span / 4 : t->quads - done;
-    vec_int sums[6][DOT_VECS];
-    dot_start(rows, vecs, sums, t, terms, entries, quads);
-    const int32_t *end = x + quads;
+  for (int64_t span = 0; span < t->spans; span++, terms += a->most_rows) {
+    const char *end = span + 1 < t->spans ? x + a->span : last;
+    vec_int sums[6][DOT_VECS], weights[DOT_VECS];
+    DOT_EACH_ROW(i) DOT_EACH_VEC(j) sums[i][j] = (vec_int){0} + terms[i].start;
     MS_KEEP_LOOP do {
-      vec_int weights[DOT_VECS];
       DOT_EACH_VEC(j) {
-        weights[j] = vec_load_int(words + j / PANEL_VECS * stride + j % PANEL_VECS * VEC);
+        int panel = j / PANEL_VECS;
+        weights[j] = vec_load_int(words + panel * stride + j % PANEL_VECS * VEC * 4);
         if (j % PANEL_VECS == 0)
-          __builtin_prefetch((const void *)(ahead + j / PANEL_VECS * ahead_stride), 0, 2);
+          __builtin_prefetch((const void *)(ahead + panel * ahead_stride), 0, 2);
       }
-      MS_FOR(half, 8 / bits, 2) {
-        DOT_EACH_ROW(i) DOT_EACH_VEC(j) {
+      MS_FOR(half, 8 / bits, 2) DOT_EACH_ROW(i) {
+        const int32_t *four = (const int32_t *)(const void *)(x + i * pitch) + half;
+        int32_t even = four[0], odd = has_dot ? 0 : four[DOT_ROOM / 4];
+        DOT_EACH_VEC(j) {
           vec_int bytes = bits == 8 ? weights[j] : weights[j] >> 4 * half & 0x0F0F0F0F;
-          const int32_t *four = x + i * pitch + half;
-          sums[i][j] = has_dot ? vec_dot(sums[i][j], bytes, *four)
-                               : vec_dot_wide(sums[i][j], bytes, *four, four[DOT_ROOM / 4]);
+          sums[i][j] = has_dot ? vec_dot(sums[i][j], bytes, even)
+                               : vec_dot_wide(sums[i][j], bytes, even, odd);
         }
+        MS_FENCE;
       }
-      words += PANEL, ahead += pace;
-    } while ((x += 8 / bits) < end);
-
-    DOT_EACH_VEC(j) {
-      vec scales = ms_load_scales(t->w, entries[j]);
-      DOT_EACH_ROW(i) {
-        vec scale = vec_mul(scales, vec_set(terms[i * a->spans].scale));
-        vec earlier = vec_load(before + i * before_pitch + j * VEC);
-        vec_store(out + i * DOT_PITCH + j * VEC, vec_fma(vec_from_int(sums[i][j]), scale, earlier));
-      }
-    }
-    before = out, before_pitch = DOT_PITCH, done += quads;
-    if (4 * done < block_end) continue;
-    block_end += t->w->block;
-    DOT_EACH_VEC(j) entries[j] += PANEL;
+      words += PANEL * 4, ahead += pace, x += 32 / bits;
+      MS_PIN(words);
+      MS_PIN(ahead);
+      MS_PIN(x);
+    } while (x < end);
+    int32_t(*totals)[DOT_WIDTH] = t->s->totals[span];
+    DOT_EACH_ROW(i) DOT_EACH_VEC(j) vec_store_int(totals[i] + j * VEC, sums[i][j]);
   }
 }
 
-/* Each shape, for a whole strip and for one panel. Those that this layer has no use for are empty. */
-#define DOT_DEFINE(name, rows, has_dot, bits)                                      \
-  static void dot_##name##_##has_dot(const dot_strip *t, int64_t first, int whole) { \
-    if (rows > (has_dot ? DOT_ROWS : WIDE_DOT_ROWS)) return;                       \
-    if (DOT_PANELS > 1 && whole)                                                   \
-      dot_tile(rows, DOT_VECS, has_dot, bits, t, first);                           \
-    else                                                                           \
-      dot_tile(rows, PANEL_VECS, has_dot, bits, t, first);                         \
+/* Each shape, for a whole strip and for one panel. Those too tall for this layer are empty. */
+#define DOT_DEFINE(name, rows, has_dot, bits)                            \
+  static void dot_##name##_##has_dot(const dot_pass *t, int64_t first) { \
+    if (rows > (has_dot ? DOT_ROWS : WIDE_DOT_ROWS)) return;             \
+    if (DOT_PANELS > 1 && t->panels > 1)                                 \
+      dot_tile(rows, DOT_VECS, has_dot, bits, t, first);                 \
+    else                                                                 \
+      dot_tile(rows, PANEL_VECS, has_dot, bits, t, first);               \
   }
-#define DOT_SHAPES(X, has_dot)                                           \
+#define DOT_SHAPES(X, has_dot)                                          \
   X(nibbles, 1, has_dot, 4) X(one, 1, has_dot, 8) X(two, 2, has_dot, 8) \
   X(four, 4, has_dot, 8) X(six, 6, has_dot, 8)
 #define DOT_ENTRY(name, rows, has_dot, bits) dot_##name##_##has_dot,
@@ -195,47 +170,112 @@ MS_INLINE void dot_tile(int rows, int vecs, int has_dot, int bits, const dot_str
 DOT_SHAPES(DOT_DEFINE, 0)
 DOT_SHAPES(DOT_DEFINE, 1)
 
+/* ---- The scales ---- */
+
+static void dot_load_tables(const dot_pass *t, int64_t column) {
+  const ms_quantized w = *t->w;
+  int64_t k = t->span * t->a->span, end = k + 4 * t->quads, block = k / w.block;
+  for (int64_t span = 0; span < t->spans; span++, k += t->a->span) {
+    block += k >= (block + 1) * w.block;
+    int32_t bias = DOT_BIAS * (int32_t)(span + 1 < t->spans ? t->a->span : end - k);
+    for (int64_t j = 0; j < t->panels * PANEL; j += VEC) {
+      int64_t at = ms_entry(&w, block, column + j);
+      vec_store(t->s->scales[span] + j, ms_load_scales(&w, at));
+      if (w.zeros) vec_store_int(t->s->zeros[span] + j, vec_load_bytes(w.zeros + at) - DOT_BIAS);
+      if (w.sums)
+        vec_store_int(t->s->column_terms[span] + j, (vec_load_int(w.sums + at) - bias) * -t->a->zero);
+    }
+  }
+}
+
+/* Adds s->totals, with their terms and their scales, to those rows of s->sums. */
+MS_INLINE void dot_scale_as(int vecs, int has_zeros, int has_sums, const dot_pass *t, int64_t first,
+                            int64_t rows, int64_t within) {
+  ms_dot_scratch *s = t->s;
+  const int64_t spans = t->spans, apart = t->a->most_rows;
+  for (int64_t i = 0; i < rows; i++) {
+    const ms_dot_term *term = s->terms + t->span * apart + first + i;
+    float *out = s->sums[first + i] + within;
+    const float *earlier = t->span ? out : s->bias + within;
+    vec y[DOT_VECS];
+    DOT_EACH_VEC(j) y[j] = vec_load(earlier + j * VEC);
+    for (int64_t span = 0; span < spans; span++, term += apart) {
+      DOT_EACH_VEC(j) {
+        vec_int sum = vec_load_int(s->totals[span][i] + j * VEC);
+        if (has_zeros) sum += vec_load_int(s->zeros[span] + j * VEC) * term->total;
+        if (has_sums) sum += vec_load_int(s->column_terms[span] + j * VEC);
+        vec scale = vec_mul(vec_load(s->scales[span] + j * VEC), vec_set(term->scale));
+        y[j] = vec_fma(vec_from_int(sum), scale, y[j]);
+      }
+    }
+    DOT_EACH_VEC(j) vec_store(out + j * VEC, y[j]);
+  }
+}
+
+static void dot_scale(const dot_pass *t, int64_t first, int64_t rows, int64_t within) {
+  int has_zeros = t->w->zeros != NULL, has_sums = t->w->sums != NULL;
+  if (t->panels < DOT_PANELS)
+    dot_scale_as(PANEL_VECS, has_zeros, has_sums, t, first, rows, within);
+  else if (has_zeros)
+    dot_scale_as(DOT_VECS, 1, has_sums, t, first, rows, within);
+  else if (has_sums)
+    dot_scale_as(DOT_VECS, 0, 1, t, first, rows, within);
+  else
+    dot_scale_as(DOT_VECS, 0, 0, t, first, rows, within);
+}
+
 /* ---- The block ---- */
 
-static void dot_unpack(dot_strip *t, int64_t panels) {
+static void dot_unpack(dot_pass *t) {
   int32_t *to = t->s->strip;
-  const int32_t *from = t->words;
-  for (int64_t row = 0; row < panels * t->w->rows; row++, from += PANEL, to += 2 * PANEL) {
-    MS_UNROLL for (int j = 0; j < PANEL; j += VEC) {
-      vec_int nibbles = vec_load_int(from + j);
-      vec_store_int(to + j, nibbles & 0x0F0F0F0F);
-      vec_store_int(to + PANEL + j, nibbles >> 4 & 0x0F0F0F0F);
+  for (int64_t panel = 0, count = t->quads / 2 * PANEL; panel < t->panels; panel++) {
+    const int32_t *from = t->words + panel * t->stride;
+    for (int64_t i = 0; i < count; i += PANEL, to += 2 * PANEL) {
+      MS_UNROLL for (int j = 0; j < PANEL; j += VEC) {
+        vec_int nibbles = vec_load_int(from + i + j);
+        vec_store_int(to + j, nibbles & 0x0F0F0F0F);
+        vec_store_int(to + PANEL + j, nibbles >> 4 & 0x0F0F0F0F);
+      }
     }
   }
   t->words = t->s->strip;
-  t->stride *= 2;
+  t->stride = t->quads * PANEL;
+}
+
+/* Runs the tiles down the block. They share out the fetching of the next pass. */
+static void dot_run(dot_pass t, ms_block block, int64_t within) {
+  static void (*const shapes[2][5])(const dot_pass *, int64_t) = {{DOT_SHAPES(DOT_ENTRY, 0)},
+                                                                  {DOT_SHAPES(DOT_ENTRY, 1)}};
+  int64_t tallest = t.a->has_dot ? DOT_ROWS : WIDE_DOT_ROWS, height = block.height;
+  int has_nibbles = t.w->bits == 4, unpacks = has_nibbles && height > 1;
+  t.pace = ms_ceil_div(unpacks ? CACHE_LINE / 2 : CACHE_LINE, ms_ceil_div(height, tallest));
+  if (unpacks) dot_unpack(&t);
+  for (int64_t first = 0, rows; first < height; first += rows, t.ahead += t.pace * t.quads) {
+    rows = height - first > 1 ? ms_least(height - first, tallest) & -2 : 1;
+    shapes[t.a->has_dot][has_nibbles && !unpacks ? 0 : 1 + rows / 2](&t, first);
+    if (!first) dot_load_tables(&t, block.column + within);
+    dot_scale(&t, first, rows, within);
+  }
 }
 
 MS_API void ms_dot_multiply(ms_dot_scratch *s, const ms_dot_input *a, const ms_quantized *w,
                             ms_block block) {
-  static void (*const shapes[2][5])(const dot_strip *, int64_t, int) = {
-      {DOT_SHAPES(DOT_ENTRY, 0)}, {DOT_SHAPES(DOT_ENTRY, 1)}};
-  int64_t tallest = a->has_dot ? DOT_ROWS : WIDE_DOT_ROWS, quads = w->rows * 8 / w->bits;
-  int64_t panel_bytes = w->rows * PANEL * 4;
-  int unpacks = w->bits == 4 && block.height > 1 && 2 * panel_bytes <= DOT_STRIP;
-  if (w->bits == 4 && !unpacks) tallest = 1;
-  int64_t tiles = ms_ceil_div(block.height, tallest);
-  int has_room = !unpacks || 2 * DOT_PANELS * panel_bytes <= DOT_STRIP;
+  int64_t most = a->span < DOT_PASS ? ms_least(DOT_PASS / a->span, DOT_SPANS) : 1;
+  int64_t step = ms_ceil_div(a->spans, ms_ceil_div(a->spans, most));
+  int64_t depth = w->rows * 32 / w->bits, span_words = a->span * w->bits / 32 * PANEL;
+  dot_pass t = {.a = a, .w = w, .s = s, .stride = w->rows * PANEL};
 
-  for (int64_t within = 0, panels; within < block.width; within += panels * PANEL) {
-    int whole = has_room && block.width - within > (DOT_PANELS - 1) * PANEL;
-    int64_t column = block.column + within;
-    dot_strip t = {a, w, s, w->words + column * w->rows, w->rows * PANEL, quads, column, within, 0, 0};
-    /* The tiles share out the fetching of the next strip. */
-    panels = whole ? DOT_PANELS : 1;
-    t.ahead = (uintptr_t)t.words + panels * panel_bytes;
-    t.pace = ms_ceil_div(unpacks ? CACHE_LINE / 2 : CACHE_LINE, tiles);
-    if (unpacks) dot_unpack(&t, panels);
-    for (int64_t first = 0, rows; first < block.height; first += rows) {
-      rows = ms_least(block.height - first, tallest);
-      rows = rows > 1 ? rows & -2 : 1;
-      shapes[a->has_dot][w->bits == 4 && !unpacks ? 0 : 1 + rows / 2](&t, first, whole);
-      t.ahead += t.pace * quads;
+  for (int64_t within = 0; within < block.width; within += t.panels * PANEL) {
+    const int32_t *strip = w->words + (block.column + within) * w->rows;
+    t.panels = block.width - within > DOT_WIDTH - PANEL ? DOT_PANELS : 1;
+    for (t.span = 0; t.span < a->spans; t.span += t.spans) {
+      int is_last = t.span + step >= a->spans;
+      t.spans = is_last ? a->spans - t.span : step;
+      t.quads = (is_last ? depth - t.span * a->span : step * a->span) / 4;
+      t.words = strip + t.span * span_words;
+      t.ahead = is_last ? (uintptr_t)strip + 4 * t.panels * t.stride
+                        : (uintptr_t)(t.words + step * span_words);
+      dot_run(t, block, within);
     }
   }
 }

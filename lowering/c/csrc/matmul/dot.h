@@ -13,11 +13,14 @@
 #include "product.h"
 #include "quantized.h"
 
-enum { DOT_BLOCK = 32, DOT_ROOM = 208 << 10, DOT_TERMS = 7 << 10, DOT_STRIP = 128 << 10 };
+/* A pass takes up to DOT_SPANS spans, and no more than DOT_PASS of the depth unless one span does. */
+enum { DOT_SPANS = 8, DOT_PASS = 1024, DOT_WIDTH = DOT_PANELS * PANEL };
+enum { DOT_BLOCK = 32, DOT_ROOM = 208 << 10, DOT_TERMS = 7 << 10 };
 
 /* Of a row's span. */
 typedef struct {
-  int32_t total; /* - sum (p - y), times z if all columns have the same */
+  int32_t total; /* - sum (p - y) */
+  int32_t start; /* that times z if all columns have the same, or else 0 */
   float scale;
 } ms_dot_term;
 
@@ -25,8 +28,11 @@ typedef struct {
   float sums[BLOCK_ROWS][BLOCK_WIDTH + PANEL], bias[BLOCK_WIDTH];
   /* Without a dot-product instruction, [0] gets the even bytes as 16 bits, and [1] the odd ones. */
   int32_t rows[2][DOT_ROOM / 4];
-  int32_t strip[DOT_STRIP / 4]; /* nibbles that several rows will meet, as bytes */
-  ms_dot_term terms[DOT_TERMS];
+  int32_t strip[DOT_PASS / 4 * DOT_WIDTH]; /* nibbles that several rows will meet, as bytes */
+  int32_t totals[DOT_SPANS][6][DOT_WIDTH]; /* a tile's, before they are scaled */
+  float scales[DOT_SPANS][DOT_WIDTH];      /* this pass's tables, made ready for all its tiles */
+  int32_t zeros[DOT_SPANS][DOT_WIDTH], column_terms[DOT_SPANS][DOT_WIDTH];
+  ms_dot_term terms[DOT_TERMS]; /* span after span */
 } ms_dot_scratch;
 
 /* The left-hand matrix, of which the scratch memory holds `most_rows` at a time. */

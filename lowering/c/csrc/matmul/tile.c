@@ -5,11 +5,6 @@
 #define TILE_EACH_VEC(j) MS_FOR(j, vecs, TILE_VECS)
 #define TILE_EACH(i, j) TILE_EACH_ROW(i) TILE_EACH_VEC(j)
 
-/* Hides where a number came from. The compiler would derive more pointers than fit in registers. */
-#define TILE_PIN(x) __asm__ volatile("" : "+r"(x))
-/* Keeps loads and stores on their side. The compiler would load ahead until sums are spilled. */
-#define TILE_FENCE __asm__ volatile("" ::: "memory")
-
 typedef vec tile_sums[TILE_ROWS][TILE_VECS];
 
 /* Where a tile is in its operands. */
@@ -34,13 +29,13 @@ MS_INLINE void tile_steps(int rows, int vecs, int steps, int lanes, tile_sums su
       if (step % lanes == 0) factors[i] = lanes > 1 ? vec_load(a) : vec_set(*a);
       TILE_EACH_VEC(j)
         sums[i][j] = vec_accumulate(sums[i][j], columns[j], factors[i], step % lanes);
-      TILE_FENCE;
+      MS_FENCE;
     }
   }
   at->b += steps * PANEL;
-  TILE_PIN(at->b);
+  MS_PIN(at->b);
   at->k += steps * (int)sizeof(float);
-  TILE_PIN(at->k);
+  MS_PIN(at->k);
 }
 
 /* The epilogue of sums in memory, for a tile that reaches beyond the last column. */
@@ -68,7 +63,7 @@ MS_INLINE void tile_store(int rows, int vecs, tile_sums sums, float *const *out,
     float *to = out[i] + column;
     TILE_EACH_VEC(j)
       vec_store(to + j * VEC, clamps ? vec_clamp(sums[i][j], ceiling) : sums[i][j]);
-    TILE_FENCE;
+    MS_FENCE;
   }
 }
 
@@ -107,11 +102,11 @@ MS_INLINE void tile_of(int rows, int vecs, const ms_tile *t, int64_t first, int6
   TILE_EACH(i, j) sums[i][j] = vec_set(0);
   TILE_EACH_ROW(i) {
     at.a[i] = (const char *)t->a[first + i] - at.k;
-    TILE_PIN(at.a[i]);
+    MS_PIN(at.a[i]);
   }
   MS_UNROLL for (int p = 1; p * PANEL_VECS < vecs; p++) {
     at.panels[p] = p * t->b_stride;
-    TILE_PIN(at.panels[p]);
+    MS_PIN(at.panels[p]);
   }
   tile_prefetch(rows, vecs, t->out + first, column);
   if (t->residual) tile_prefetch(rows, vecs, t->residual + first, column);

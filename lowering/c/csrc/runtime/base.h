@@ -43,4 +43,9 @@
 #define MS_FOR(i, n, most) MS_UNROLL for (int i = 0; i < (n); i++)
 #endif
 
+/* Hides where a number came from. The compiler would derive more pointers than fit in registers. */
+#define MS_PIN(x) __asm__ volatile("" : "+r"(x))
+/* Keeps loads and stores on their side. The compiler would load ahead until sums are spilled. */
+#define MS_FENCE __asm__ volatile("" ::: "memory")
+
 #endif

@@ -126,5 +126,7 @@ MS_INLINE vec_int vec_dot(vec_int sum, vec_int bytes, int32_t four) {
 MS_INLINE vec_int vec_dot_wide(vec_int sum, vec_int bytes, int32_t even, int32_t odd) {
   __m256i low = _mm256_madd_epi16((__m256i)(bytes & 0x00FF00FF), _mm256_set1_epi32(even));
   __m256i high = _mm256_madd_epi16(_mm256_srli_epi16((__m256i)bytes, 8), _mm256_set1_epi32(odd));
-  return (vec_int)_mm256_add_epi32((__m256i)sum, _mm256_add_epi32(low, high));
+  sum += (vec_int)_mm256_add_epi32(low, high);
+  VEC_PIN(sum);
+  return sum;
 }

@@ -121,7 +121,7 @@ MS_INLINE vec_int vec_dot(vec_int sum, vec_int bytes, int32_t four) {
 #else
 MS_INLINE int vec_has_dot(void) { return ms_cpu_has_vnni(); }
 MS_INLINE vec_int vec_dot(vec_int sum, vec_int bytes, int32_t four) {
-  __asm__("vpdpbusd {%2, %1, %0|%0, %1, %2}" : "+v"(sum) : "v"(bytes), "v"(_mm512_set1_epi32(four)));
+  __asm__ volatile("vpdpbusd {%2, %1, %0|%0, %1, %2}" : "+v"(sum) : "v"(bytes), "v"(_mm512_set1_epi32(four)));
   return sum;
 }
 #endif
@@ -129,5 +129,5 @@ MS_INLINE vec_int vec_dot(vec_int sum, vec_int bytes, int32_t four) {
 MS_INLINE vec_int vec_dot_wide(vec_int sum, vec_int bytes, int32_t even, int32_t odd) {
   __m512i low = _mm512_madd_epi16((__m512i)(bytes & 0x00FF00FF), _mm512_set1_epi32(even));
   __m512i high = _mm512_madd_epi16(_mm512_srli_epi16((__m512i)bytes, 8), _mm512_set1_epi32(odd));
-  return (vec_int)_mm512_add_epi32((__m512i)sum, _mm512_add_epi32(low, high));
+  return sum + (vec_int)_mm512_add_epi32(low, high);
 }

@@ -140,7 +140,7 @@ MS_INLINE void vec_transpose(float *to, int64_t to_stride, const float *from, in
 
 /* ---- Integers ---- */
 
-typedef int32_t vec_int __attribute__((vector_size(sizeof(vec))));
+typedef int32x4_t vec_int;
 
 MS_INLINE vec_int vec_load_bytes(const uint8_t *p) {
   uint32_t four;
@@ -149,7 +149,7 @@ MS_INLINE vec_int vec_load_bytes(const uint8_t *p) {
 }
 
 MS_INLINE void vec_store_bytes(uint8_t *p, vec_int x) {
-  int16x4_t halves = vmovn_s32((int32x4_t)x);
+  int16x4_t halves = vmovn_s32(x);
   uint32_t four = vget_lane_u32(vreinterpret_u32_s8(vmovn_s16(vcombine_s16(halves, halves))), 0);
   memcpy(p, &four, sizeof four);
 }
@@ -161,7 +161,7 @@ enum { DOT_ROWS = 4, WIDE_DOT_ROWS = 0, DOT_PANELS = 1, DOT_BIAS = 128 };
 MS_INLINE int vec_has_dot(void) { return 1; }
 MS_INLINE vec_int vec_dot(vec_int sum, vec_int bytes, int32_t four) {
   int8x16_t weights = veorq_s8((int8x16_t)bytes, vdupq_n_s8(-128));
-  return (vec_int)vdotq_s32((int32x4_t)sum, weights, (int8x16_t)vdupq_n_s32(four));
+  return vdotq_s32(sum, weights, (int8x16_t)vdupq_n_s32(four));
 }
 #else
 enum { DOT_ROWS = 0, WIDE_DOT_ROWS = TILE_ROWS & -2, DOT_PANELS = 1, DOT_BIAS = 0 };
@@ -176,8 +176,8 @@ MS_INLINE vec_int vec_dot_wide(vec_int sum, vec_int bytes, int32_t even, int32_t
   int16x8_t low = (int16x8_t)(bytes & 0x00FF00FF);
   int16x8x2_t steps = vuzpq_s16(low, (int16x8_t)vshrq_n_u16((uint16x8_t)bytes, 8));
   int16x4_t factors = (int16x4_t)(int32x2_t){even, odd};
-  int32x4_t total = vmlal_lane_s16((int32x4_t)sum, vget_low_s16(steps.val[0]), factors, 0);
+  int32x4_t total = vmlal_lane_s16(sum, vget_low_s16(steps.val[0]), factors, 0);
   total = vmlal_lane_s16(total, vget_high_s16(steps.val[0]), factors, 2);
   total = vmlal_lane_s16(total, vget_low_s16(steps.val[1]), factors, 1);
-  return (vec_int)vmlal_lane_s16(total, vget_high_s16(steps.val[1]), factors, 3);
+  return vmlal_lane_s16(total, vget_high_s16(steps.val[1]), factors, 3);
 }

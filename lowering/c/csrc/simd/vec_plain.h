@@ -101,7 +101,7 @@ MS_INLINE void vec_store_bytes(uint8_t *p, vec_int x) {
 }
 
 /* Adds to each lane the dot product of its four unsigned bytes with the `four` signed ones. It
- * wraps around, and may be called only if vec_has_dot. */
+ * may be called only if vec_has_dot. */
 MS_INLINE int vec_has_dot(void) { return 0; }
 MS_INLINE vec_int vec_dot(vec_int sum, vec_int bytes, int32_t four) {
   return (void)bytes, (void)four, sum;
@@ -114,5 +114,5 @@ MS_INLINE vec_int vec_dot_wide(vec_int sum, vec_int bytes, int32_t even, int32_t
   vec total = vec_set(0);
   MS_UNROLL for (int i = 0; i < 4; i++)
     total += __builtin_convertvector(bytes >> 8 * i & 255, vec) * factors[i];
-  return (vec_int)((vec_bits)sum + (vec_bits) __builtin_convertvector(total, vec_int));
+  return sum + __builtin_convertvector(total, vec_int);
 }
