@@ -31,7 +31,7 @@ from ...transforms.rewrite.driver import apply_patterns
 from .absorb import AbsorbProjections
 from .images import LegalizeImageOp, has_image_kernel
 from .matmul import head_panels
-from .quantized import SplitMixedWeight, matrices_of
+from .quantized import MoveBytes, SplitMixedWeight, matrices_of
 from .refusal import refusal
 
 _U64: ms.DType = np.dtype(np.uint64)
@@ -198,6 +198,7 @@ class LegalizePass(ModulePass):
         _refuse_data_dependent_shapes(op)
         _refuse_varying_values(op)
         patterns = [LegalizeImageOp(), AbsorbProjections(), FoldMatrix(), SplitMixedWeight()]
+        patterns += [MoveBytes()]
         patterns += [Decompose(_keeps), FoldEmpty(), GatherBeforeWidening(), Legalize()]
         apply_patterns(op, patterns)
         if is_symbolic:

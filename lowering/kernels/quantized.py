@@ -57,6 +57,18 @@ class SplitMixedWeight(RewritePattern):
         replace(op, b(ms.ConcatOp(parts, -1)), rewriter)
 
 
+class MoveBytes(RewritePattern):
+    """view(dequantize(q)) -> dequantize(view(q)), which a product can then look through."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: ms.ReshapeOp | ms.TransposeOp, rewriter: PatternRewriter, /) -> None:
+        inner = op.input.owner
+        if isinstance(inner, ms.DequantizeOp) and _has_one_scale(inner) and op.input.has_one_use():
+            b = builder_at(op, rewriter)
+            scale, zero = (b.reshape(x, ()) for x in inner.operands[1:])
+            replace(op, b(ms.DequantizeOp(b(op.rebuilt([inner.input])), scale, zero)), rewriter)
+
+
 def _grid(op: ms.QuantizeOp | ms.DequantizeOp) -> tuple[float, ...]:
     """As kernels take it, or empty unless it is one constant grid of bytes for the whole tensor."""
     scale, zero, dtype = (

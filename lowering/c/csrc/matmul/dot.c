@@ -1,7 +1,7 @@
 /* The integer product that dot.h describes. */
 #include "dot.h"
 
-enum { DOT_VECS = DOT_PANELS * PANEL_VECS };
+enum { DOT_VECS = DOT_PANELS * PANEL_VECS, DOT_AMX_LEAST = 5 };
 
 typedef int16_t dot_shorts __attribute__((vector_size(sizeof(vec))));
 typedef uint16_t dot_unsigned_shorts __attribute__((vector_size(sizeof(vec))));
@@ -105,6 +105,7 @@ typedef struct {
   int64_t panels;      /* DOT_PANELS, or 1 */
   uintptr_t ahead;     /* what to fetch meanwhile: `pace` bytes of each panel at each step */
   int64_t pace;
+  int amx_depth;       /* of its steps, or 0 if AMX is not in use */
 } dot_pass;
 
 #define DOT_EACH_ROW(i) MS_FOR(i, rows, 6)
@@ -170,6 +171,30 @@ MS_INLINE void dot_tile(int rows, int vecs, int has_dot, int bits, const dot_pas
 DOT_SHAPES(DOT_DEFINE, 0)
 DOT_SHAPES(DOT_DEFINE, 1)
 
+/* The same for AMX_ROWS rows, but from 0 on. Rows beyond the block give sums that nobody reads. */
+static void dot_amx_tile(const dot_pass *t, int64_t first) {
+#ifdef MS_MAY_HAVE_AMX
+  const char *words = (const char *)t->words;
+  const char *x = (const char *)ms_dot_row(t->s, t->a, first) + t->span * t->a->span;
+  const char *last = x + 4 * t->quads;
+  const intptr_t ahead_stride = 4 * t->w->rows * PANEL, depth = t->amx_depth;
+  uintptr_t ahead = t->ahead, fetched = ahead;
+  for (int64_t span = 0; span < t->spans; span++) {
+    amx_clear();
+    for (const char *end = span + 1 < t->spans ? x + t->a->span : last; x < end; x += depth) {
+      amx_accumulate(x, 4 * t->a->pitch, words, 4 * t->stride);
+      words += depth * PANEL;
+      for (ahead += depth / 4 * t->pace; fetched < ahead; fetched += CACHE_LINE)
+        MS_FOR(p, AMX_PANELS, AMX_PANELS)
+          __builtin_prefetch((const void *)(fetched + p * ahead_stride), 0, 2);
+    }
+    amx_store(t->s->totals[span][0]);
+  }
+#else
+  (void)t, (void)first;
+#endif
+}
+
 /* ---- The scales ---- */
 
 static void dot_load_tables(const dot_pass *t, int64_t column) {
@@ -189,8 +214,8 @@ static void dot_load_tables(const dot_pass *t, int64_t column) {
 }
 
 /* Adds s->totals, with their terms and their scales, to those rows of s->sums. */
-MS_INLINE void dot_scale_as(int vecs, int has_zeros, int has_sums, const dot_pass *t, int64_t first,
-                            int64_t rows, int64_t within) {
+MS_INLINE void dot_scale_as(int vecs, int has_zeros, int has_sums, int has_start,
+                            const dot_pass *t, int64_t first, int64_t rows, int64_t within) {
   ms_dot_scratch *s = t->s;
   const int64_t spans = t->spans, apart = t->a->most_rows;
   for (int64_t i = 0; i < rows; i++) {
@@ -203,6 +228,7 @@ MS_INLINE void dot_scale_as(int vecs, int has_zeros, int has_sums, const dot_pas
       DOT_EACH_VEC(j) {
         vec_int sum = vec_load_int(s->totals[span][i] + j * VEC);
         if (has_zeros) sum += vec_load_int(s->zeros[span] + j * VEC) * term->total;
+        if (has_start) sum += term->start;
         if (has_sums) sum += vec_load_int(s->column_terms[span] + j * VEC);
         vec scale = vec_mul(vec_load(s->scales[span] + j * VEC), vec_set(term->scale));
         y[j] = vec_fma(vec_from_int(sum), scale, y[j]);
@@ -212,16 +238,18 @@ MS_INLINE void dot_scale_as(int vecs, int has_zeros, int has_sums, const dot_pas
   }
 }
 
-static void dot_scale(const dot_pass *t, int64_t first, int64_t rows, int64_t within) {
+static void dot_scale(const dot_pass *t, int64_t first, int64_t rows, int64_t within, int has_start) {
   int has_zeros = t->w->zeros != NULL, has_sums = t->w->sums != NULL;
   if (t->panels < DOT_PANELS)
-    dot_scale_as(PANEL_VECS, has_zeros, has_sums, t, first, rows, within);
+    dot_scale_as(PANEL_VECS, has_zeros, has_sums, 0, t, first, rows, within);
   else if (has_zeros)
-    dot_scale_as(DOT_VECS, 1, has_sums, t, first, rows, within);
+    dot_scale_as(DOT_VECS, 1, has_sums, 0, t, first, rows, within);
   else if (has_sums)
-    dot_scale_as(DOT_VECS, 0, 1, t, first, rows, within);
+    dot_scale_as(DOT_VECS, 0, 1, has_start, t, first, rows, within);
+  else if (has_start)
+    dot_scale_as(DOT_VECS, 0, 0, 1, t, first, rows, within);
   else
-    dot_scale_as(DOT_VECS, 0, 0, t, first, rows, within);
+    dot_scale_as(DOT_VECS, 0, 0, 0, t, first, rows, within);
 }
 
 /* ---- The block ---- */
@@ -248,13 +276,21 @@ static void dot_run(dot_pass t, ms_block block, int64_t within) {
                                                                   {DOT_SHAPES(DOT_ENTRY, 1)}};
   int64_t tallest = t.a->has_dot ? DOT_ROWS : WIDE_DOT_ROWS, height = block.height;
   int has_nibbles = t.w->bits == 4, unpacks = has_nibbles && height > 1;
-  t.pace = ms_ceil_div(unpacks ? CACHE_LINE / 2 : CACHE_LINE, ms_ceil_div(height, tallest));
+  int may_use_amx = DOT_PANELS == AMX_PANELS && t.amx_depth && t.panels == AMX_PANELS;
+  int64_t tiles = may_use_amx ? height / AMX_ROWS : ms_ceil_div(height, tallest);
+  t.pace = ms_ceil_div(unpacks ? CACHE_LINE / 2 : CACHE_LINE, tiles ? tiles : 1);
   if (unpacks) dot_unpack(&t);
   for (int64_t first = 0, rows; first < height; first += rows, t.ahead += t.pace * t.quads) {
-    rows = height - first > 1 ? ms_least(height - first, tallest) & -2 : 1;
-    shapes[t.a->has_dot][has_nibbles && !unpacks ? 0 : 1 + rows / 2](&t, first);
+    int uses_amx = may_use_amx && height - first >= DOT_AMX_LEAST;
+    if (uses_amx) {
+      rows = ms_least(height - first, AMX_ROWS);
+      dot_amx_tile(&t, first);
+    } else {
+      rows = height - first > 1 ? ms_least(height - first, tallest) & -2 : 1;
+      shapes[t.a->has_dot][has_nibbles && !unpacks ? 0 : 1 + rows / 2](&t, first);
+    }
     if (!first) dot_load_tables(&t, block.column + within);
-    dot_scale(&t, first, rows, within);
+    dot_scale(&t, first, rows, within, uses_amx);
   }
 }
 
@@ -264,6 +300,11 @@ MS_API void ms_dot_multiply(ms_dot_scratch *s, const ms_dot_input *a, const ms_q
   int64_t step = ms_ceil_div(a->spans, ms_ceil_div(a->spans, most));
   int64_t depth = w->rows * 32 / w->bits, span_words = a->span * w->bits / 32 * PANEL;
   dot_pass t = {.a = a, .w = w, .s = s, .stride = w->rows * PANEL};
+#ifdef MS_MAY_HAVE_AMX
+  if (DOT_PANELS == AMX_PANELS && block.height >= DOT_AMX_LEAST && (a->span | depth) % 32 == 0 &&
+      a->has_dot && ms_cpu_has_amx())
+    amx_begin(t.amx_depth = (a->span | depth) % 64 ? 32 : 64);
+#endif
 
   for (int64_t within = 0; within < block.width; within += t.panels * PANEL) {
     const int32_t *strip = w->words + (block.column + within) * w->rows;
@@ -278,4 +319,7 @@ MS_API void ms_dot_multiply(ms_dot_scratch *s, const ms_dot_input *a, const ms_q
       dot_run(t, block, within);
     }
   }
+#ifdef MS_MAY_HAVE_AMX
+  if (t.amx_depth) amx_end();
+#endif
 }

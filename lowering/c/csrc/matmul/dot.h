@@ -10,12 +10,13 @@
 #ifndef MS_DOT_H
 #define MS_DOT_H
 
+#include "amx.h"
 #include "product.h"
 #include "quantized.h"
 
 /* A pass takes up to DOT_SPANS spans, and no more than DOT_PASS of the depth unless one span does. */
 enum { DOT_SPANS = 8, DOT_PASS = 1024, DOT_WIDTH = DOT_PANELS * PANEL };
-enum { DOT_BLOCK = 32, DOT_ROOM = 208 << 10, DOT_TERMS = 7 << 10 };
+enum { DOT_BLOCK = 32, DOT_ROOM = 200 << 10, DOT_TERMS = 7 << 10 };
 
 /* Of a row's span. */
 typedef struct {
@@ -25,11 +26,11 @@ typedef struct {
 } ms_dot_term;
 
 typedef struct {
-  float sums[BLOCK_ROWS][BLOCK_WIDTH + PANEL], bias[BLOCK_WIDTH];
+  _Alignas(CACHE_LINE) float sums[BLOCK_ROWS][BLOCK_WIDTH + PANEL], bias[BLOCK_WIDTH];
   /* Without a dot-product instruction, [0] gets the even bytes as 16 bits, and [1] the odd ones. */
   int32_t rows[2][DOT_ROOM / 4];
   int32_t strip[DOT_PASS / 4 * DOT_WIDTH]; /* nibbles that several rows will meet, as bytes */
-  int32_t totals[DOT_SPANS][6][DOT_WIDTH]; /* a tile's, before they are scaled */
+  int32_t totals[DOT_SPANS][AMX_ROWS][DOT_WIDTH]; /* a tile's, before they are scaled */
   float scales[DOT_SPANS][DOT_WIDTH];      /* this pass's tables, made ready for all its tiles */
   int32_t zeros[DOT_SPANS][DOT_WIDTH], column_terms[DOT_SPANS][DOT_WIDTH];
   ms_dot_term terms[DOT_TERMS]; /* span after span */

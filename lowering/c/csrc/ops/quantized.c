@@ -3,7 +3,7 @@
 #include "../matmul/dot.h"
 #include "conv.h"
 
-enum { RANGE_THREADS = 64 };
+enum { RANGE_THREADS = 64, OWN_ROWS = 48 };
 
 typedef union {
   ms_product_scratch floats;
@@ -186,6 +186,25 @@ static void quantized_with_floats(ms_thread *t, const quantized_product *p) {
   }
 }
 
+/* Making rows ready is a good part of the work. So where there are enough, a thread takes its own
+ * through all the columns. */
+static int quantized_next(ms_thread *t, const quantized_product *p, int64_t most, ms_block *block) {
+  if (p->rows < OWN_ROWS * t->count || p->groups > 1)
+    return ms_next_block(t, p->groups, p->rows, p->columns, most, block);
+  int64_t column = block->column + block->width;
+  if (column == 0 || column == p->columns) {
+    int64_t tiles = ms_ceil_div(p->rows, AMX_ROWS), unit = most < AMX_ROWS ? 1 : AMX_ROWS;
+    int64_t units = unit > 1 ? tiles : p->rows, task = ms_next_task(t);
+    int64_t tasks = ms_ceil_div(units, most / unit * t->count) * t->count;
+    if (task >= tasks) return 0;
+    ms_range down = ms_part(units, tasks, task);
+    block->row = down.begin * unit, column = 0;
+    block->height = ms_least(down.end * unit, p->rows) - block->row;
+  }
+  block->column = column, block->width = ms_least(p->columns - column, BLOCK_WIDTH);
+  return 1;
+}
+
 static void quantized_with_integers(ms_thread *t, const quantized_product *p) {
   const ms_tensor *x = p->call->operands;
   ms_dot_scratch *s = t->scratch;
@@ -197,7 +216,7 @@ static void quantized_with_integers(ms_thread *t, const quantized_product *p) {
   if (p->attrs->quantize_input == MS_PER_TENSOR) quantized_measure(t, &a, x[0]);
 
   ms_block held = {0};
-  for (ms_block block; ms_next_block(t, p->groups, p->rows, p->columns, a.most_rows, &block);) {
+  for (ms_block block = {0}; quantized_next(t, p, a.most_rows, &block);) {
     w = ms_quantized_of(x + 1, p->attrs, block.batch);
     w.sums = x[5].layout ? ms_slice(x[5], 3, block.batch) : NULL;
     if (block.batch != held.batch || block.row != held.row || block.height > held.height) {

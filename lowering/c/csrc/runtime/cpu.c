@@ -4,6 +4,10 @@
 #ifdef __x86_64__
 #include <cpuid.h>
 #endif
+#ifdef MS_MAY_HAVE_AMX
+#include <sys/syscall.h>
+#include <unistd.h>
+#endif
 
 #if defined(MS_ABOVE_AVX2) || defined(MS_ABOVE_AVX512)
 MS_INLINE int cpu_has(unsigned bits, unsigned wanted) { return (bits & wanted) == wanted; }
@@ -45,6 +49,20 @@ MS_API int ms_cpu_has_vnni(void) {
   static _Atomic int known = -1;
   unsigned a, b, c, d;
   if (known < 0) known = __get_cpuid_count(7, 0, &a, &b, &c, &d) && c & bit_AVX512VNNI;
+  return known;
+#else
+  return 0;
+#endif
+}
+
+MS_API int ms_cpu_has_amx(void) {
+#ifdef MS_MAY_HAVE_AMX
+  enum { TILES_AND_BYTES = 3 << 24, REQUEST_PERMISSION = 0x1023, TILE_DATA = 18 };
+  static _Atomic int known = -1;
+  unsigned a, b, c, d;
+  if (known < 0)
+    known = __get_cpuid_count(7, 0, &a, &b, &c, &d) && (d & TILES_AND_BYTES) == TILES_AND_BYTES &&
+            syscall(SYS_arch_prctl, REQUEST_PERMISSION, TILE_DATA) == 0;
   return known;
 #else
   return 0;

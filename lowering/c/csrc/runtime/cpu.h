@@ -38,6 +38,14 @@ MS_API ms_variant ms_cpu_variant(void);
 MS_API const char *ms_cpu_features(void);
 /* Whether a CPU with AVX-512 has its dot products of bytes too. -DMS_NO_VNNI denies it. */
 MS_API int ms_cpu_has_vnni(void);
+/* The same for AMX and -DMS_NO_AMX. The first call asks Linux to let the process use it. */
+MS_API int ms_cpu_has_amx(void);
+
+/* Older assemblers do not know its instructions. */
+#if defined(__x86_64__) && defined(__linux__) && (__GNUC__ >= 11 || __clang_major__ >= 12) && \
+    !defined(MS_NO_AMX) && !defined(MS_NO_VNNI)
+#define MS_MAY_HAVE_AMX
+#endif
 
 /* The functions between these two may use more instructions than the compiler's target has. */
 #define MS_PRAGMA(...) _Pragma(#__VA_ARGS__)
