@@ -197,6 +197,7 @@ static void dot_amx_tile(const dot_pass *t, int64_t first) {
 
 /* ---- The scales ---- */
 
+/* Also fetches the same scales of the next strip. */
 static void dot_load_tables(const dot_pass *t, int64_t column) {
   const ms_quantized w = *t->w;
   int64_t k = t->span * t->a->span, end = k + 4 * t->quads, block = k / w.block;
@@ -205,6 +206,8 @@ static void dot_load_tables(const dot_pass *t, int64_t column) {
     int32_t bias = DOT_BIAS * (int32_t)(span + 1 < t->spans ? t->a->span : end - k);
     for (int64_t j = 0; j < t->panels * PANEL; j += VEC) {
       int64_t at = ms_entry(&w, block, column + j);
+      uintptr_t next = (at + t->panels * PANEL * w.blocks) * (w.has_f16_scales ? 2 : 4);
+      __builtin_prefetch((const void *)((uintptr_t)w.scales + next), 0, 2);
       vec_store(t->s->scales[span] + j, ms_load_scales(&w, at));
       if (w.zeros) vec_store_int(t->s->zeros[span] + j, vec_load_bytes(w.zeros + at) - DOT_BIAS);
       if (w.sums)
@@ -278,7 +281,8 @@ static void dot_run(dot_pass t, ms_block block, int64_t within) {
   int has_nibbles = t.w->bits == 4, unpacks = has_nibbles && height > 1;
   int may_use_amx = DOT_PANELS == AMX_PANELS && t.amx_depth && t.panels == AMX_PANELS;
   int64_t tiles = may_use_amx ? height / AMX_ROWS : ms_ceil_div(height, tallest);
-  t.pace = ms_ceil_div(unpacks ? CACHE_LINE / 2 : CACHE_LINE, tiles ? tiles : 1);
+  t.pace = unpacks ? CACHE_LINE / 2 : CACHE_LINE;
+  if (height > 1 && tiles) t.pace = ms_ceil_div(t.pace, tiles);
   if (unpacks) dot_unpack(&t);
   for (int64_t first = 0, rows; first < height; first += rows, t.ahead += t.pace * t.quads) {
     int uses_amx = may_use_amx && height - first >= DOT_AMX_LEAST;
@@ -295,7 +299,7 @@ static void dot_run(dot_pass t, ms_block block, int64_t within) {
 }
 
 MS_API void ms_dot_multiply(ms_dot_scratch *s, const ms_dot_input *a, const ms_quantized *w,
-                            ms_block block) {
+                            ms_block block, int64_t end) {
   int64_t most = a->span < DOT_PASS ? ms_least(DOT_PASS / a->span, DOT_SPANS) : 1;
   int64_t step = ms_ceil_div(a->spans, ms_ceil_div(a->spans, most));
   int64_t depth = w->rows * 32 / w->bits, span_words = a->span * w->bits / 32 * PANEL;
@@ -309,13 +313,15 @@ MS_API void ms_dot_multiply(ms_dot_scratch *s, const ms_dot_input *a, const ms_q
   for (int64_t within = 0; within < block.width; within += t.panels * PANEL) {
     const int32_t *strip = w->words + (block.column + within) * w->rows;
     t.panels = block.width - within > DOT_WIDTH - PANEL ? DOT_PANELS : 1;
+    int has_next = block.column + within + t.panels * PANEL < end;
     for (t.span = 0; t.span < a->spans; t.span += t.spans) {
       int is_last = t.span + step >= a->spans;
       t.spans = is_last ? a->spans - t.span : step;
       t.quads = (is_last ? depth - t.span * a->span : step * a->span) / 4;
       t.words = strip + t.span * span_words;
-      t.ahead = is_last ? (uintptr_t)strip + 4 * t.panels * t.stride
-                        : (uintptr_t)(t.words + step * span_words);
+      t.ahead = (uintptr_t)(!is_last   ? t.words + step * span_words
+                            : has_next ? strip + t.panels * t.stride
+                                       : t.words);
       dot_run(t, block, within);
     }
   }

@@ -58,8 +58,9 @@ MS_API void ms_dot_take_bytes(ms_dot_scratch *s, const ms_dot_input *a, const ms
 MS_API void ms_dot_take_floats(ms_dot_scratch *s, const ms_dot_input *a, const ms_quantized *w,
                                int64_t row, const float *x);
 
-/* s->sums = those rows times the block's columns of w, plus s->bias. */
+/* s->sums = those rows times the block's columns of w, plus s->bias. The caller may go on to
+ * the columns up to `end`, which are worth fetching. */
 MS_API void ms_dot_multiply(ms_dot_scratch *s, const ms_dot_input *a, const ms_quantized *w,
-                            ms_block block);
+                            ms_block block, int64_t end);
 
 #endif

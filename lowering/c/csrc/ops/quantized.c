@@ -186,23 +186,45 @@ static void quantized_with_floats(ms_thread *t, const quantized_product *p) {
   }
 }
 
-/* Making rows ready is a good part of the work. So where there are enough, a thread takes its own
- * through all the columns. */
-static int quantized_next(ms_thread *t, const quantized_product *p, int64_t most, ms_block *block) {
-  if (p->rows < OWN_ROWS * t->count || p->groups > 1)
-    return ms_next_block(t, p->groups, p->rows, p->columns, most, block);
-  int64_t column = block->column + block->width;
-  if (column == 0 || column == p->columns) {
-    int64_t tiles = ms_ceil_div(p->rows, AMX_ROWS), unit = most < AMX_ROWS ? 1 : AMX_ROWS;
-    int64_t units = unit > 1 ? tiles : p->rows, task = ms_next_task(t);
-    int64_t tasks = ms_ceil_div(units, most / unit * t->count) * t->count;
-    if (task >= tasks) return 0;
-    ms_range down = ms_part(units, tasks, task);
-    block->row = down.begin * unit, column = 0;
-    block->height = ms_least(down.end * unit, p->rows) - block->row;
+/* Takes this thread's next rows, with all the columns that it is to take them through.
+ *
+ * Making rows ready is a good part of the work, so where there are enough each thread has its own.
+ * A single row is bound by memory, which is read fastest in one long piece. */
+static int quantized_next(ms_thread *t, const quantized_product *p, int64_t most, ms_block *task) {
+  if (p->groups > 1 || (p->rows > 1 && p->rows < OWN_ROWS * t->count))
+    return ms_next_block(t, p->groups, p->rows, p->columns, most, task);
+  if (p->rows == 1) {
+    ms_range mine = ms_share(t, ms_ceil_div(p->columns, PANEL));
+    int is_first = !task->height;
+    *task = (ms_block){0, 0, 1, mine.begin * PANEL, 0};
+    task->width = ms_least(mine.end * PANEL, p->columns) - task->column;
+    return is_first && task->width > 0;
   }
-  block->column = column, block->width = ms_least(p->columns - column, BLOCK_WIDTH);
-  return 1;
+  int64_t unit = most < AMX_ROWS ? 1 : AMX_ROWS, units = ms_ceil_div(p->rows, unit);
+  int64_t tasks = ms_ceil_div(units, most / unit * t->count) * t->count, next = ms_next_task(t);
+  ms_range down = ms_part(units, tasks, next);
+  *task = (ms_block){0, down.begin * unit, 0, 0, p->columns};
+  task->height = ms_least(down.end * unit, p->rows) - task->row;
+  return next < tasks;
+}
+
+static void quantized_take_rows(ms_dot_scratch *s, const ms_dot_input *a, const ms_quantized *w,
+                                const quantized_product *p, ms_block block) {
+  const ms_tensor *x = p->call->operands;
+  ms_type type = x[0].layout->type;
+  if (p->window) {
+    const uint8_t *images = (const uint8_t *)x[0].data + block.batch * p->window->depth;
+    quantized_gather_windows(s, a, p->window, images, *(const uint8_t *)x[7].data, block);
+  }
+  for (int64_t i = 0; i < block.height; i++) {
+    const void *row = p->window ? NULL : ms_slice(x[0], 1, block.row + i);
+    if (type == MS_F32) {
+      ms_dot_take_floats(s, a, w, i, row);
+      continue;
+    }
+    if (row) memcpy(ms_dot_row(s, a, i), row, a->depth);
+    ms_dot_take_bytes(s, a, w, i, type == MS_UI8);
+  }
 }
 
 static void quantized_with_integers(ms_thread *t, const quantized_product *p) {
@@ -210,37 +232,28 @@ static void quantized_with_integers(ms_thread *t, const quantized_product *p) {
   ms_dot_scratch *s = t->scratch;
   ms_quantized w = ms_quantized_of(x + 1, p->attrs, 0);
   ms_dot_input a = ms_dot_input_for(&w, p->depth, p->attrs->quantize_input == MS_PER_BLOCK);
-  int has_bytes = x[0].layout->type != MS_F32, is_unsigned = x[0].layout->type == MS_UI8;
-  int zero = has_bytes ? *(const uint8_t *)x[7].data : 0;
-  if (has_bytes) a.scale = *(const float *)x[6].data, a.zero = (is_unsigned ? zero : zero ^ 128) - 128;
+  if (x[7].layout) {
+    a.scale = *(const float *)x[6].data;
+    a.zero = (*(const uint8_t *)x[7].data ^ (x[7].layout->type == MS_UI8 ? 0 : 128)) - 128;
+  }
   if (p->attrs->quantize_input == MS_PER_TENSOR) quantized_measure(t, &a, x[0]);
 
-  ms_block held = {0};
-  for (ms_block block = {0}; quantized_next(t, p, a.most_rows, &block);) {
-    w = ms_quantized_of(x + 1, p->attrs, block.batch);
-    w.sums = x[5].layout ? ms_slice(x[5], 3, block.batch) : NULL;
-    if (block.batch != held.batch || block.row != held.row || block.height > held.height) {
-      if (p->window) {
-        const uint8_t *images = (const uint8_t *)x[0].data + block.batch * p->window->depth;
-        quantized_gather_windows(s, &a, p->window, images, zero, block);
+  for (ms_block task = {0}, held = {0}; quantized_next(t, p, a.most_rows, &task);) {
+    w = ms_quantized_of(x + 1, p->attrs, task.batch);
+    w.sums = x[5].layout ? ms_slice(x[5], 3, task.batch) : NULL;
+    if (task.batch != held.batch || task.row != held.row || task.height > held.height)
+      quantized_take_rows(s, &a, &w, p, held = task);
+    ms_block block = task;
+    for (int64_t end = task.column + task.width; block.column < end; block.column += BLOCK_WIDTH) {
+      int64_t column = block.batch * p->columns + block.column;
+      block.width = ms_least(end - block.column, BLOCK_WIDTH);
+      for (int64_t j = 0; j < ms_padded(block.width); j += VEC) {
+        const float *bias = ms_optional(x[8], column + ms_least(j, block.width));
+        vec_store(s->bias + j, bias ? vec_load_upto(bias, block.width - j, 0) : vec_set(0));
       }
-      for (int64_t i = 0; i < block.height; i++) {
-        const void *row = p->window ? NULL : ms_slice(x[0], 1, block.row + i);
-        if (has_bytes && row) memcpy(ms_dot_row(s, &a, i), row, a.depth);
-        if (has_bytes)
-          ms_dot_take_bytes(s, &a, &w, i, is_unsigned);
-        else
-          ms_dot_take_floats(s, &a, &w, i, row);
-      }
-      held = block;
+      ms_dot_multiply(s, &a, &w, block, p->rows > 1 ? p->columns : end);
+      quantized_finish(p->call, p->attrs, s->sums, block, column);
     }
-    int64_t column = block.batch * p->columns + block.column;
-    for (int64_t j = 0; j < ms_padded(block.width); j += VEC) {
-      const float *bias = ms_optional(x[8], column + ms_least(j, block.width));
-      vec_store(s->bias + j, bias ? vec_load_upto(bias, block.width - j, 0) : vec_set(0));
-    }
-    ms_dot_multiply(s, &a, &w, block);
-    quantized_finish(p->call, p->attrs, s->sums, block, column);
   }
 }
 
