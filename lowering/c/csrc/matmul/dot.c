@@ -1,7 +1,9 @@
 /* The integer product that dot.h describes. */
 #include "dot.h"
 
-enum { DOT_VECS = DOT_PANELS * PANEL_VECS, DOT_AMX_LEAST = 5 };
+enum { DOT_VECS = DOT_PANELS * PANEL_VECS };
+/* Fewer rows are no faster with AMX, and the totals of more spans would not stay in L1. */
+enum { DOT_AMX_LEAST = 5, DOT_AMX_SPANS = 3 };
 
 typedef int16_t dot_shorts __attribute__((vector_size(sizeof(vec))));
 typedef uint16_t dot_unsigned_shorts __attribute__((vector_size(sizeof(vec))));
@@ -300,8 +302,6 @@ static void dot_run(dot_pass t, ms_block block, int64_t within) {
 
 MS_API void ms_dot_multiply(ms_dot_scratch *s, const ms_dot_input *a, const ms_quantized *w,
                             ms_block block, int64_t end) {
-  int64_t most = a->span < DOT_PASS ? ms_least(DOT_PASS / a->span, DOT_SPANS) : 1;
-  int64_t step = ms_ceil_div(a->spans, ms_ceil_div(a->spans, most));
   int64_t depth = w->rows * 32 / w->bits, span_words = a->span * w->bits / 32 * PANEL;
   dot_pass t = {.a = a, .w = w, .s = s, .stride = w->rows * PANEL};
 #ifdef MS_MAY_HAVE_AMX
@@ -309,6 +309,9 @@ MS_API void ms_dot_multiply(ms_dot_scratch *s, const ms_dot_input *a, const ms_q
       a->has_dot && ms_cpu_has_amx())
     amx_begin(t.amx_depth = (a->span | depth) % 64 ? 32 : 64);
 #endif
+  int64_t most = t.amx_depth ? DOT_AMX_SPANS : DOT_SPANS;
+  most = a->span < DOT_PASS ? ms_least(DOT_PASS / a->span, most) : 1;
+  int64_t step = ms_ceil_div(a->spans, ms_ceil_div(a->spans, most));
 
   for (int64_t within = 0; within < block.width; within += t.panels * PANEL) {
     const int32_t *strip = w->words + (block.column + within) * w->rows;
