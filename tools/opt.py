@@ -33,7 +33,7 @@ from .check.checker import PassChecker
 from .cli import add_input_shape_argument, exit_status, version_text
 from .dot import DotTarget
 from .expected_errors import Expected, expected_errors, surprises
-from .exporting import add_export_arguments, data_path, exporter_for
+from .exporting import add_export_arguments, data_path, exporter_for, quantizing_passes
 from .ir_dumps import IrDumps
 from .passes import STANDARD, requested_passes, spec_problem
 from .stats import count_ops, report
@@ -130,7 +130,7 @@ class MsOptMain(xDSLOptMain):
         wants_dumps = self.args.print_ir_after_all or changes or folder
         self._dumps = IrDumps(changes, folder) if wants_dumps else None
         passes = requested_passes(self.args.requests, self.available_passes)
-        self.pipeline = PassPipeline(tuple(passes))
+        self.pipeline = PassPipeline((*passes, *quantizing_passes(self._output_path, self.args)))
 
     def get_input_name(self) -> str:
         return "<stdin>" if self._input_path is None else self.args.input_file

@@ -43,7 +43,7 @@ class QuantizeWeightsPass(ModulePass):
     bits: Literal[4, 8] = 8
     """Embeddings, convolutions and a narrow projection of values always get 8."""
     blocks: bool = True
-    """Without blocks there is one scale for each channel, and products take their inputs in f32."""
+    """If false, 8 bits get one scale for each channel, and products take their inputs in f32."""
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         apply_patterns(op, [MatMulToLinear()])
@@ -58,10 +58,10 @@ class QuantizeWeightsPass(ModulePass):
         apply_patterns(op, [])
 
 
-def quantize_weights(module: ModuleOp, weights: str, blocks: bool = True) -> None:
+def quantize_weights(module: ModuleOp, weights: str) -> None:
     """Applies the pass, if that is what this value of `--weights` asks for."""
     if weights in INTEGER_BITS:
-        QuantizeWeightsPass(INTEGER_BITS[weights], blocks).apply(Context(), module)
+        QuantizeWeightsPass(INTEGER_BITS[weights]).apply(Context(), module)
 
 
 class _Quantizer:
@@ -73,14 +73,16 @@ class _Quantizer:
         if op.axis != 0 or ms.rank_of(op.input) != 2 or _feeds_scores(op.result):
             return
         if (table := self._floats(op.input)) is not None and table.shape[1] >= BLOCK:
-            self._tables.setdefault(table, self._rounded(table, 8, self._blocks))
+            self._tables.setdefault(table, self._rounded(table, 8))
             _set_operand(op, op.input, self._tables[table])
 
     def convolution(self, op: ms.Conv2dOp) -> None:
         """A depthwise one has too few weights for each scale."""
         if (weight := self._floats(op.weight)) is not None and prod(weight.shape[1:]) >= BLOCK:
             rows = reshaped_data(weight, (weight.shape[0], prod(weight.shape[1:])))
-            _set_operand(op, op.weight, reshaped_data(self._rounded(rows, 8, False), weight.shape))
+            _set_operand(
+                op, op.weight, reshaped_data(self._rounded(rows, 8, by_channel=True), weight.shape)
+            )
 
     def product(self, op: _Product) -> None:
         for name, weight in _weights(op).items():
@@ -107,19 +109,19 @@ class _Quantizer:
             if is_transpose(matrix, table, self._files):
                 return transposed_data(rounded)
         rows, count = transposed_data(matrix), matrix.shape[1]
-        if self._bits == 8 or not self._blocks or not 0 < 4 * values <= count:
-            return transposed_data(self._rounded(rows, self._bits, self._blocks))
+        if self._bits == 8 or not 0 < 4 * values <= count:
+            return transposed_data(self._rounded(rows, self._bits))
         parts = (
-            self._rounded(derived(partial(ms.SliceOp, axis=0, start=a, stop=b), rows), bits, True)
+            self._rounded(derived(partial(ms.SliceOp, axis=0, start=a, stop=b), rows), bits)
             for a, b, bits in ((0, count - values, 4), (count - values, count, 8))
         )
         return derived(lambda *x: ms.ConcatOp(x, 1), *map(transposed_data, parts))
 
-    def _rounded(self, rows: ms.TensorData, bits: int, blocks: bool) -> ms.TensorData:
+    def _rounded(self, rows: ms.TensorData, bits: int, by_channel: bool = False) -> ms.TensorData:
         """Rows that blocks do not divide have one scale each, and then need 8 bits."""
         count, width = rows.shape
-        if blocks and width % BLOCK:
-            blocks, bits = False, 8
+        blocks = (self._blocks or bits == 4) and not by_channel and width % BLOCK == 0
+        bits = bits if blocks else 8
         x = reshaped_data(rows, (count, width // BLOCK, BLOCK)) if blocks else rows
         scale = derived(partial(ms.FitScaleOp, bits=bits), x)
         if blocks and _LEAST_F16_WEIGHT < self._peak(rows) < _LARGEST_F16_WEIGHT:

@@ -134,7 +134,7 @@ class QuantizedProductOp(QuantizedOp):
             most = MAX_INTEGER_BLOCK[self.bits]
             require(
                 is_at_most(depth, MAX_INTEGER_DEPTH) and self.block <= most and not self.offsets,
-                f"integers need a depth up to {MAX_INTEGER_DEPTH}, blocks up to {most}, and no offsets",
+                f"integers need depth <= {MAX_INTEGER_DEPTH}, block <= {most}, and no offsets",
             )
         require(
             self.quantize_input != "per_block" or self.block % BLOCK == depth % BLOCK == 0,

@@ -29,6 +29,7 @@ NHWC = 1
 _TAGS = {name: tag for tag, name in schema.NAMES.items()}
 _CONSTANT, _COMPUTED = 0, 2
 """The kinds of tensor."""
+_QUANTISED_WEIGHTS = 4
 
 
 @dataclass(eq=False)
@@ -40,10 +41,14 @@ class Tensor:
     array: Callable[[], ms.Array] | None = None
     may_be_nchw: bool = False
     """Lite guesses a tensor's format from the transposes that lead to it."""
+    channels: Sequence[Table] = ()
+    """How each is quantised."""
 
     def table(self) -> Table:
         values: dict[str, Any] = {"name": self.name, "dims": self.shape, "format": NHWC}
         values |= {"type": TYPE_IDS[self.dtype], "kind": _CONSTANT if self.array else _COMPUTED}
+        if self.channels:
+            values["quantisation"] = self.channels
         if array := self.array:
             values["data"] = lambda: np.ascontiguousarray(array(), self.dtype).ravel().view("u1")
         return Table(schema.TENSOR, values)
@@ -61,7 +66,10 @@ class Node:
         attrs = Table(schema.LAYOUTS.get(self.primitive, ""), self.attrs)
         primitive = Table(schema.PRIMITIVE, {"tag": _TAGS[self.primitive], "attrs": attrs})
         ends = {"inputs": indices(self.inputs), "outputs": indices(self.outputs)}
-        return Table(schema.NODE, {"name": self.name, "primitive": primitive, **ends})
+        kind = _QUANTISED_WEIGHTS if any(x.channels for x in self.inputs) else 0
+        return Table(
+            schema.NODE, {"name": self.name, "primitive": primitive, **ends, "quantisation": kind}
+        )
 
 
 def indices(tensors: Sequence[Tensor]) -> list[int]:
@@ -126,7 +134,7 @@ class Graph:
             )
         array = x if isinstance(x, np.ndarray) else np.array(x, I32)
         key = array.dtype, array.shape, array.tobytes()
-        return self._constant(key, "constant", typed(array.shape, array.dtype), lambda: array)
+        return self.constant(key, "constant", typed(array.shape, array.dtype), lambda: array)
 
     def weight(self, x: SSAValue) -> Tensor:
         """The matrix of a product or a convolution, which may be stored narrow."""
@@ -148,9 +156,9 @@ class Graph:
                     )
             return elements
 
-        return self._constant((op.data, dtype), stem_of(op), typed(op.data.shape, dtype), array)
+        return self.constant((op.data, dtype), stem_of(op), typed(op.data.shape, dtype), array)
 
-    def _constant(
+    def constant(
         self, key: Hashable, stem: str, like: Tensor, array: Callable[[], ms.Array]
     ) -> Tensor:
         if key not in self._constants:

@@ -7,6 +7,7 @@ import numpy as np
 from ...dialects import ms
 from ...dialects.ms.core.types import F32
 from .graph import CONVERTERS, NHWC, NUMBERS, Graph, Tensor
+from .quantized import weight_of
 
 register = CONVERTERS.register
 
@@ -20,13 +21,15 @@ _REDUCTIONS: dict[type[ms.ReduceOp], int] = {
 
 
 def _has_product(_: Graph, op: ms.MatMulOp | ms.LinearOp) -> bool:
-    return all(isinstance(bias.owner, ms.ConstantOp) for bias in op.operands[2:])
+    is_plain = isinstance(op, ms.MatMulOp) or op.quantize_input == "none"
+    return is_plain and all(isinstance(bias.owner, ms.ConstantOp) for bias in op.operands[2:])
 
 
 @register(ms.MatMulOp, ms.LinearOp, dtypes={F32}, when=_has_product)
 def product(g: Graph, op: ms.MatMulOp | ms.LinearOp) -> Tensor:
     x, matrix, *bias = op.operands
-    return g("MatMulFusion", x, g.weight(matrix), *bias)
+    rows = weight_of(g, matrix, transposed=True) if ms.rank_of(matrix) == 2 else None
+    return g("MatMulFusion", x, rows or g.weight(matrix), *bias, transpose_b=rows is not None)
 
 
 @register(ms.LayerNormOp, dtypes={F32}, when=lambda _, op: ms.rank_of(op.input) <= 4)
@@ -80,7 +83,8 @@ def _has_conv(_: Graph, op: ms.Conv2dOp) -> bool:
 @register(ms.Conv2dOp, dtypes={F32}, when=_has_conv)
 def conv(g: Graph, op: ms.Conv2dOp) -> Tensor:
     channels = {"in_channels": ms.shape_of(op.input)[3], "out_channels": ms.shape_of(op.result)[3]}
-    inputs = g.image(op.input), g.weight(op.weight), *op.operands[2:]
+    weight = (op.groups == 1 and weight_of(g, op.weight)) or g.weight(op.weight)
+    inputs = g.image(op.input), weight, *op.operands[2:]
     return g(
         "Conv2DFusion", *inputs, dilations=op.dilations, group=op.groups, **channels, **_window(op)
     )

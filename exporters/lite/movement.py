@@ -5,6 +5,7 @@ import numpy as np
 from ...dialects import ms
 from ...dialects.ms.core.types import BOOL, F32
 from .graph import CONVERTERS, I32, NUMBERS, Graph, Tensor
+from .quantized import table_of
 
 register = CONVERTERS.register
 
@@ -39,7 +40,8 @@ def slice_(g: Graph, op: ms.SliceOp) -> Tensor:
 
 @register(ms.GatherOp, dtypes=NUMBERS, when=lambda _, op: ms.dtype_of(op.indices) in NUMBERS)
 def gather(g: Graph, op: ms.GatherOp) -> Tensor:
-    return g("Gather", op.input, op.indices, [op.axis])
+    table = table_of(g, op.input) if op.axis == 0 else None
+    return g("Gather", table or op.input, op.indices, [op.axis])
 
 
 def _pads_with_a_number(_: Graph, op: ms.PadOp) -> bool:

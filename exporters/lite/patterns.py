@@ -5,7 +5,7 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 
 from ...dialects import ms
 from ...dialects.ms.core.builder import builder_at, replace
-from ...dialects.ms.core.types import BOOL, I64
+from ...dialects.ms.core.types import BOOL, F32, I64
 from .graph import I32
 
 
@@ -57,6 +57,18 @@ class CastToNarrowInteger(RewritePattern):
         if op.to == I64 and ms.dtype_of(op.input).kind not in "biu":
             b = builder_at(op, rewriter)
             replace(op, b.cast(b.cast(op.input, I32), I64), rewriter)
+
+
+class SkipNarrowInteger(RewritePattern):
+    """A float goes through i32 in place of a narrower integer, to whose range it was clamped."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: ms.CastOp, rewriter: PatternRewriter, /) -> None:
+        inner, narrow = op.input.owner, ms.dtype_of(op.input)
+        is_narrow = narrow.kind in "iu" and narrow.itemsize < 4
+        if is_narrow and isinstance(inner, ms.CastOp) and ms.dtype_of(inner.input) == F32:
+            b = builder_at(op, rewriter)
+            replace(op, b.cast(b.cast(inner.input, I32), op.to), rewriter)
 
 
 class GatherFlat(RewritePattern):

@@ -28,6 +28,7 @@ from .patterns import (
     CompareWithZero,
     GatherFlat,
     PadBeforeConvolution,
+    SkipNarrowInteger,
 )
 from .records import Table, serialised
 
@@ -78,6 +79,7 @@ def save_lite(module: ModuleOp, path: str | os.PathLike[str], *, weights: str = 
         BroadcastForSelect(),
         CompareWithZero(),
         GatherFlat(),
+        SkipNarrowInteger(),
     ]
     legalize(module, Target(_NAME, has, {BF16: F32, F16: F32, BOOL: I32}, patterns))
     root = _model(g, function)

@@ -3,10 +3,12 @@
 from collections import ChainMap
 from collections.abc import Callable, Generator, Hashable, Sequence
 from contextlib import contextmanager
+from functools import partial
 from itertools import groupby
 from math import prod
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
@@ -15,6 +17,8 @@ from xdsl.ir import Block, SSAValue
 
 from ...dialects import ms
 from ...dialects.ms.constants.data import INLINE_LIMIT
+from ...dialects.ms.constants.derived import narrowed, reshaped_data
+from ...dialects.ms.constants.quantized import Quantized, sole_value
 from ...dialects.ms.core.regions import terminator
 from ...dialects.ms.core.types import F16, F32, F64, I64
 from ...dialects.ms.sizes.calls import CallSizes
@@ -71,7 +75,46 @@ class Graph:
             return self.name_of(op.array())
         if isinstance(data, ms.Inline) and data.element is not None and data.dtype in NUMBERS:
             return self.shared("Expand", data.element.reshape(()), self.sizes(data.shape))
+        if (
+            data.dtype == F32
+            and (found := Quantized.of(data))
+            and (name := self._dequantized(op, found))
+        ):
+            return name
         return self._initializer(data, stem_of(op), op.array)
+
+    def stored(self, op: ms.ConstantOp, part: ms.TensorData, dtype: ms.DType | None = None) -> str:
+        """An initializer with a part of a quantised constant."""
+        files = ms.weights_files(op)
+        return self._initializer(
+            (part, dtype), stem_of(op), lambda: np.asarray(part.array(files), dtype)
+        )
+
+    def _dequantized(self, op: ms.ConstantOp, weight: Quantized) -> str | None:
+        """None if this opset cannot say how it is quantised."""
+        axes = [axis for axis, count in enumerate(weight.scale.shape) if count > 1]
+        cut = [axis for axis in axes if weight.block[axis] > 1]
+        attrs = {"axis": axes[0]} if axes else {}
+        if cut or axes[1:]:
+            if self.opset < 21 or weight.has_offset:
+                return None
+            axis = (cut or [weight.block.index(max(weight.block))])[0]
+            weight = weight.refined([n if at == axis else 1 for at, n in enumerate(weight.block)])
+            attrs = {"axis": axis, "block_size": weight.block[axis]}
+        shape = (
+            weight.scale.shape if "block_size" in attrs else tuple(weight.shape[at] for at in axes)
+        )
+
+        stored = partial(self.stored, op)
+        is_signed = weight.integers.dtype.kind == "i"
+        nibbles = np.dtype(ml_dtypes.int4 if is_signed else ml_dtypes.uint4)
+        kind = nibbles if weight.bits == 4 and self.opset >= 21 else None
+        scale, zero = (reshaped_data(x, shape) for x in (weight.scale, weight.zero_point))
+        half = narrowed(scale)
+        scales = self.shared("Cast", stored(half), to=type_code(F32)) if half else stored(scale)
+        zeros = None if sole_value(weight.zero_point) == 0 else stored(zero, kind)
+        y = self.shared("DequantizeLinear", stored(weight.integers, kind), scales, zeros, **attrs)
+        return self.shared("Add", y, stored(weight.offset)) if weight.has_offset else y
 
     def _initializer(self, key: Hashable, stem: str, array: Callable[[], ms.Array]) -> str:
         if key not in self._constants:

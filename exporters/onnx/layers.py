@@ -18,7 +18,11 @@ def matmul(g: Graph, op: ms.MatMulOp) -> str:
     return g("MatMul", op.lhs, op.rhs)
 
 
-@register(ms.LinearOp, dtypes=REALS, when=lambda _, op: ms.rank_of(op.input) == 2 and bool(op.bias))
+def _is_gemm(_: Graph, op: ms.LinearOp) -> bool:
+    return ms.rank_of(op.input) == 2 and op.bias is not None and op.quantize_input == "none"
+
+
+@register(ms.LinearOp, dtypes=REALS, when=_is_gemm)
 def gemm(g: Graph, op: ms.LinearOp) -> str:
     return g("Gemm", *op.operands)
 

@@ -22,10 +22,10 @@ from ...transforms.insert_transpose import InsertTransposePass
 from ...transforms.legalize import Target, legalize, make_pure
 from ...transforms.legalize.activations import SplitActivation
 from ...transforms.legalize.sizes import settle_sizes
-from . import attention, control_flow, elementwise, images, layers, movement
+from . import attention, control_flow, elementwise, images, layers, movement, quantization
 from .graph import CONVERTERS, Graph, value_info
 
-_TABLES = attention, control_flow, elementwise, images, layers, movement
+_TABLES = attention, control_flow, elementwise, images, layers, movement, quantization
 """Importing these fills `CONVERTERS`."""
 
 DEFAULT_OPSET = 21

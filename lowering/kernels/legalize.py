@@ -26,12 +26,13 @@ from ...dialects.ms.sizes.dims import divides, is_at_most, product_of
 from ...dialects.ms.views.view import View
 from ...transforms.decompose import Decompose
 from ...transforms.legalize.empty import FoldEmpty
+from ...transforms.legalize.quantized import SplitMixedWeight
 from ...transforms.legalize.sizes import settle_sizes
 from ...transforms.rewrite.driver import apply_patterns
 from .absorb import AbsorbProjections
 from .images import LegalizeImageOp, has_image_kernel
 from .matmul import head_panels
-from .quantized import MoveBytes, SplitMixedWeight, matrices_of
+from .quantized import MoveBytes, matrices_of
 from .refusal import refusal
 
 _U64: ms.DType = np.dtype(np.uint64)

@@ -13,7 +13,6 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from ...dialects import kernel, ms
-from ...dialects.ms.constants.quantized import Quantized
 from ...dialects.ms.core.builder import builder_at, replace
 from ...dialects.ms.core.types import F32
 from ...dialects.ms.ops.quantization import BLOCK
@@ -39,29 +38,13 @@ def matrices_of(op: Operation) -> QuantizedMatrices | None:
     return found
 
 
-class SplitMixedWeight(RewritePattern):
-    """A product with a weight of differently quantised parts -> one for each part, side by side."""
-
-    @op_type_rewrite_pattern
-    def match_and_rewrite(self, op: ms.LinearOp, rewriter: PatternRewriter, /) -> None:
-        data = op.weight.owner.data if isinstance(op.weight.owner, ms.ConstantOp) else None
-        if not isinstance(data, ms.Derived) or not isinstance(join := data.op(), ms.ConcatOp):
-            return
-        if join.axis != 1 or Quantized.of(data) or not any(map(Quantized.of, data.operands)):
-            return
-        b, parts, start = builder_at(op, rewriter), list[SSAValue](), 0
-        for part in data.operands:
-            bias = op.bias and b(ms.SliceOp(op.bias, 0, start, start + part.shape[1]))
-            parts.append(b(ms.LinearOp(op.input, b(ms.ConstantOp(part)), bias, op.quantize_input)))
-            start += part.shape[1]
-        replace(op, b(ms.ConcatOp(parts, -1)), rewriter)
-
-
 class MoveBytes(RewritePattern):
     """view(dequantize(q)) -> dequantize(view(q)), which a product can then look through."""
 
     @op_type_rewrite_pattern
-    def match_and_rewrite(self, op: ms.ReshapeOp | ms.TransposeOp, rewriter: PatternRewriter, /) -> None:
+    def match_and_rewrite(
+        self, op: ms.ReshapeOp | ms.TransposeOp, rewriter: PatternRewriter, /
+    ) -> None:
         inner = op.input.owner
         if isinstance(inner, ms.DequantizeOp) and _has_one_scale(inner) and op.input.has_one_use():
             b = builder_at(op, rewriter)

@@ -37,13 +37,15 @@ def result_dtypes(module):
     return list(map(ms.dtype_of, ms.entry_function(module).function_type.outputs))
 
 
-def on_onnxruntime(module, folder, opset=DEFAULT_OPSET):
+def on_onnxruntime(module, folder, opset=DEFAULT_OPSET, optimize=True):
     import onnxruntime as ort
 
     save_onnx(module, path := folder / "model.onnx", opset)
     onnx.checker.check_model(path, full_check=True)
     options = ort.SessionOptions()
     options.log_severity_level, options.intra_op_num_threads = 4, 1
+    if not optimize:
+        options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     crashing = ["MatmulTransposeFusion"]  # It does on some casts between a transpose and a product.
     try:
         session = ort.InferenceSession(path, options, disabled_optimizers=crashing)
@@ -133,6 +135,10 @@ ENGINES = {
     "onnxruntime": on_onnxruntime,
     "onnxruntime-13": lambda module, folder: on_onnxruntime(module, folder, 13),
     "onnxruntime-23": lambda module, folder: on_onnxruntime(module, folder, 23),
+    # Its own fusions round the inputs of quantised products, and break a GELU of a scalar.
+    "onnxruntime-unoptimised": lambda module, folder: on_onnxruntime(
+        module, folder, optimize=False
+    ),
     "lite": on_lite,
     "iree": on_iree,
 }

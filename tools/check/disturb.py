@@ -59,6 +59,8 @@ def _is_discontinuous(op: Operation) -> bool:
     """Whether a result of `op` can jump, however little a float operand moves."""
     if not isinstance(op, ms.TensorOp) or isinstance(op, ms.IsNanOp | ms.ShapeOp):
         return False
+    if op.attribute_values().get("quantize_input", "none") != "none":
+        return True
     is_discrete = isinstance(op, _DISCONTINUOUS) or not all(_holds(y, FLOATS) for y in op.results)
     return is_discrete and any(_holds(x, FLOATS) for x in op.operands)
 

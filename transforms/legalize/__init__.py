@@ -25,6 +25,7 @@ from .converters import data_type
 from .edge_cases import spell_out_edge_cases
 from .empty import FoldEmpty
 from .expansions import expansion
+from .quantized import KeepInputExact, SplitMixedWeight
 from .state import lift_state
 
 
@@ -51,6 +52,7 @@ def legalize(module: ModuleOp, target: Target) -> None:
     """Works in place, on what `make_pure` has left."""
     spell_out_edge_cases(function := ms.entry_function(module))
     patterns = [DropGuard(), FoldZerosLike(), FoldEmpty(), FoldConstants(), RemoveIdentity()]
+    patterns += [KeepInputExact(), SplitMixedWeight()]
     apply_patterns(module, [*patterns, *target.patterns, Expand(target), Decompose(target.has)])
     cse(function.body)
     ops = (
