@@ -136,9 +136,9 @@ def run_example(program, emulator, weights, arrays, module):
 class EmulatedBackend:
     """Runs the folder of `write_c` in an emulator. All the folders share one built library."""
 
-    def __init__(self, layer, scratch):
+    def __init__(self, layer, scratch, flags=()):
         self.vector_layer, self._target, self._scratch = name_of(layer), target(layer), scratch
-        self._compiler = [*self._target.compiler, "-O2", "-pthread"]
+        self._compiler = [*self._target.compiler, *flags, "-O2", "-pthread"]
 
         (source,) = library_pieces(1)
 

@@ -1,6 +1,7 @@
 import os
 import shlex
 import warnings
+from functools import cache
 
 import numpy as np
 import pytest
@@ -114,10 +115,29 @@ def native():
     return _backends([*CC, *STRICT], [3])
 
 
+@pytest.fixture(scope="session")
+def backends_for(tmp_path_factory):
+    """In this process, with several threads and with one, unless the layer needs an emulator."""
+
+    @cache
+    def make(layer, *flags):
+        if (chosen := target(layer)).emulator:
+            return [EmulatedBackend(layer, tmp_path_factory.mktemp(layer), flags)]
+        return _backends([*chosen.compiler, *flags], [3, 1], layer)
+
+    return make
+
+
 @pytest.fixture(scope="session", params=LAYERS)
-def everywhere(request, tmp_path_factory):
-    """Repeats a test for each vector layer; in this process, with several threads and with one."""
-    chosen = target(layer := request.param)
-    if chosen.emulator:
-        return [EmulatedBackend(layer, tmp_path_factory.mktemp(layer))]
-    return _backends(chosen.compiler, [3, 1], layer)
+def everywhere(request, backends_for):
+    """Repeats a test for each vector layer."""
+    return backends_for(request.param)
+
+
+DOTS = ["avx512 -DMS_NO_AMX", "avx512 -DMS_NO_VNNI", "neon -march=armv8.2-a+dotprod"]
+
+
+@pytest.fixture(scope="session", params=LAYERS + DOTS)
+def every_dot(request, backends_for):
+    """The same, and for each other way in which a layer multiplies bytes."""
+    return backends_for(*request.param.split())

@@ -1,5 +1,7 @@
 """Every kind of kernel under the sanitizers. `make sanitize` does this for all the kernel cases."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from ml_dtypes import bfloat16
@@ -10,6 +12,7 @@ from ms_opt.runtime import compile_model, load_module
 from tests.support.c_sanitizers import MEMORY, RACES, Finding, SanitizedBackend
 from tests.support.graphs import assert_close
 from tests.support.paths import MODELS
+from tests.support.quantized import grid, quantized_rows
 
 
 @pytest.fixture(scope="module")
@@ -39,6 +42,17 @@ def model(shared_graph):
     rows = g(ms.GatherOp(g.constant(table), g.input(np.int32([18, -19, 3]))))
     g.case(ms.MatMulOp(rows, g.constant(table.T.copy())))
     g.case(ms.CumSumOp(x, 2))
+
+    table = g(ms.ConstantOp(quantized_rows(g.rng, (67, 96), 32, bits=4, zeros=True)))
+    g.case(ms.GatherOp(table, g.input(np.int32([66, -67]))))
+    for rows, kind in product((1, 19), ("none", "per_block", "per_tensor")):
+        extremes = g.input(g.rng.integers(-1, 1, (rows, 96)).astype("f4"))
+        g.case(ms.LinearOp(extremes, g.transpose(table, (1, 0)), g.weight(67), kind))
+    image = g(ms.DequantizeOp(g.input(np.full((1, 5, 4, 3), 255, "u1")), *grid(g, 1, 0, "u1")))
+    y = g(
+        ms.Conv2dOp(image, g(ms.ConstantOp(quantized_rows(g.rng, (3, 3, 3, 3), scale=1))), **same)
+    )
+    g.case(ms.QuantizeOp(g(ms.AddOp(y, image)), *grid(g, 1024, 9, "i1")))
 
     g.case(g.results(ms.TopKOp(g.normal(5, 9), 3, 1))[1])
     g.case(ms.ScatterNdOp(g.normal(4, 5), g.input(np.int64([[3], [-1]])), g.normal(2, 5), "add"))

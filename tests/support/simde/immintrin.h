@@ -15,9 +15,14 @@
 #include <simde/x86/avx512.h>
 
 #define __m512 simde__m512
+#define __m512i simde__m512i
 #define __mmask16 simde__mmask16
 
-/* SIMDe 0.7 lacks the rest. */
+/* SIMDe 0.7 gives this alias the wrong number of arguments. */
+#undef _mm512_madd_epi16
+#define _mm512_madd_epi16 simde_mm512_madd_epi16
+
+/* It lacks the rest. */
 
 #ifndef _mm512_mask_loadu_ps
 #define _mm512_mask_loadu_ps emulated_mask_load
@@ -48,6 +53,24 @@ static inline simde__m512i emulated_widen(simde__m256i x) {
   memcpy(narrow, &x, sizeof x);
   for (int i = 0; i < 16; i++) wide[i] = narrow[i];
   return simde_mm512_loadu_si512(wide);
+}
+#endif
+
+#ifndef _mm512_cvtepu8_epi32
+#define _mm512_cvtepu8_epi32 emulated_widen_bytes
+static inline simde__m512i emulated_widen_bytes(simde__m128i x) {
+  uint32_t wide[16];
+  for (int i = 0; i < 16; i++) wide[i] = ((const uint8_t *)&x)[i];
+  return simde_mm512_loadu_si512(wide);
+}
+#endif
+
+#ifndef _mm512_cvtepi32_epi8
+#define _mm512_cvtepi32_epi8 emulated_narrow
+static inline simde__m128i emulated_narrow(simde__m512i x) {
+  uint8_t narrow[16];
+  for (int i = 0; i < 16; i++) narrow[i] = ((const uint8_t *)&x)[4 * i];
+  return simde_mm_loadu_si128((const void *)narrow);
 }
 #endif
 

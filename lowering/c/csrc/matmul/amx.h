@@ -24,7 +24,8 @@ MS_INLINE void amx_end(void) { __asm__ volatile("tilerelease"); }
 #define AMX_LOAD(tile, p, pitch) \
   __asm__ volatile("tileloadd (%0,%1), %%tmm" #tile : : "r"(p), "r"((intptr_t)(pitch)) : "memory")
 #define AMX_STORE(tile, p, pitch) \
-  __asm__ volatile("tilestored %%tmm" #tile ", (%0,%1)" : : "r"(p), "r"((intptr_t)(pitch)) : "memory")
+  __asm__ volatile("tilestored %%tmm" #tile ", (%0,%1)" \
+                   : : "r"(p), "r"((intptr_t)(pitch)) : "memory")
 #define AMX_DOT(sums, panel) __asm__ volatile("tdpbsud %tmm" #panel ", %tmm4, %tmm" #sums)
 
 MS_INLINE void amx_clear(void) {

@@ -120,7 +120,8 @@ MS_INLINE void dot_tile(int rows, int vecs, int has_dot, int bits, const dot_pas
   const ms_dot_term *terms = t->s->terms + t->span * a->most_rows + first;
   const char *words = (const char *)t->words;
   const char *x = (const char *)ms_dot_row(t->s, a, first) + t->span * a->span;
-  const intptr_t stride = 4 * t->stride, ahead_stride = 4 * t->w->rows * PANEL, pitch = 4 * a->pitch;
+  const intptr_t stride = 4 * t->stride, ahead_stride = 4 * t->w->rows * PANEL;
+  const intptr_t pitch = 4 * a->pitch;
   const intptr_t pace = t->pace;
   const char *last = x + 4 * t->quads;
   uintptr_t ahead = t->ahead;
@@ -213,7 +214,8 @@ static void dot_load_tables(const dot_pass *t, int64_t column) {
       vec_store(t->s->scales[span] + j, ms_load_scales(&w, at));
       if (w.zeros) vec_store_int(t->s->zeros[span] + j, vec_load_bytes(w.zeros + at) - DOT_BIAS);
       if (w.sums)
-        vec_store_int(t->s->column_terms[span] + j, (vec_load_int(w.sums + at) - bias) * -t->a->zero);
+        vec_store_int(t->s->column_terms[span] + j,
+                      (vec_load_int(w.sums + at) - bias) * -t->a->zero);
     }
   }
 }
@@ -243,7 +245,8 @@ MS_INLINE void dot_scale_as(int vecs, int has_zeros, int has_sums, int has_start
   }
 }
 
-static void dot_scale(const dot_pass *t, int64_t first, int64_t rows, int64_t within, int has_start) {
+static void dot_scale(const dot_pass *t, int64_t first, int64_t rows, int64_t within,
+                      int has_start) {
   int has_zeros = t->w->zeros != NULL, has_sums = t->w->sums != NULL;
   if (t->panels < DOT_PANELS)
     dot_scale_as(PANEL_VECS, has_zeros, has_sums, 0, t, first, rows, within);
@@ -281,7 +284,7 @@ static void dot_run(dot_pass t, ms_block block, int64_t within) {
                                                                   {DOT_SHAPES(DOT_ENTRY, 1)}};
   int64_t tallest = t.a->has_dot ? DOT_ROWS : WIDE_DOT_ROWS, height = block.height;
   int has_nibbles = t.w->bits == 4, unpacks = has_nibbles && height > 1;
-  int may_use_amx = DOT_PANELS == AMX_PANELS && t.amx_depth && t.panels == AMX_PANELS;
+  int may_use_amx = (int)DOT_PANELS == AMX_PANELS && t.amx_depth && t.panels == AMX_PANELS;
   int64_t tiles = may_use_amx ? height / AMX_ROWS : ms_ceil_div(height, tallest);
   t.pace = unpacks ? CACHE_LINE / 2 : CACHE_LINE;
   if (height > 1 && tiles) t.pace = ms_ceil_div(t.pace, tiles);
@@ -305,8 +308,8 @@ MS_API void ms_dot_multiply(ms_dot_scratch *s, const ms_dot_input *a, const ms_q
   int64_t depth = w->rows * 32 / w->bits, span_words = a->span * w->bits / 32 * PANEL;
   dot_pass t = {.a = a, .w = w, .s = s, .stride = w->rows * PANEL};
 #ifdef MS_MAY_HAVE_AMX
-  if (DOT_PANELS == AMX_PANELS && block.height >= DOT_AMX_LEAST && (a->span | depth) % 32 == 0 &&
-      a->has_dot && ms_cpu_has_amx())
+  if ((int)DOT_PANELS == AMX_PANELS && block.height >= DOT_AMX_LEAST &&
+      (a->span | depth) % 32 == 0 && a->has_dot && ms_cpu_has_amx())
     amx_begin(t.amx_depth = (a->span | depth) % 64 ? 32 : 64);
 #endif
   int64_t most = t.amx_depth ? DOT_AMX_SPANS : DOT_SPANS;

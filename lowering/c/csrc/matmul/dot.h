@@ -14,7 +14,7 @@
 #include "product.h"
 #include "quantized.h"
 
-/* A pass takes up to DOT_SPANS spans, and no more than DOT_PASS of the depth unless one span does. */
+/* A pass takes up to DOT_SPANS spans, and at most DOT_PASS of the depth unless one span does. */
 enum { DOT_SPANS = 8, DOT_PASS = 1024, DOT_WIDTH = DOT_PANELS * PANEL };
 enum { DOT_BLOCK = 32, DOT_ROOM = 200 << 10, DOT_TERMS = 7 << 10 };
 

@@ -121,7 +121,8 @@ static void quantized_measure(ms_thread *t, ms_dot_input *a, ms_tensor x) {
       }
     }
     float *range = shared->ranges[t->id];
-    range[0] = vec_greatest(vec_abs(lows)), range[1] = vec_greatest(highs), range[2] = vec_total(nans);
+    range[0] = vec_greatest(vec_abs(lows)), range[1] = vec_greatest(highs);
+    range[2] = vec_total(nans);
   }
   ms_barrier(t);
   float below = 0, above = 0, nan = 0;
@@ -300,7 +301,8 @@ MS_API void ms_quantized_gather(ms_thread *t, const ms_call *call) {
                                      : ((const float *)w.scales)[at];
       for (int64_t end = ms_least(k + w.block, depth); k < end; word += PANEL)
         for (int j = 0; j < in_word && k < end; j++)
-          to[k++] = (float)((*word >> ms_shift_of(j) & ((1 << w.bits) - 1)) - zero) * scale + offset;
+          to[k++] =
+              (float)((*word >> ms_shift_of(j) & ((1 << w.bits) - 1)) - zero) * scale + offset;
     }
   }
 }

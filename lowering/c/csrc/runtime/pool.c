@@ -237,7 +237,7 @@ MS_API ms_pool *ms_pool_create(int threads) {
   pool->count = 1;
   pool->members = calloc(pool->wanted, sizeof *pool->members);
   for (int i = 0; pool->members && i < pool->wanted; i++)
-    pool->members[i].thread = (ms_thread){pool, i, 1, NULL};
+    pool->members[i].thread = (ms_thread){pool, i, 1, NULL, NULL};
   if (pool->members && ms_pool_arena(pool, 0)) return pool;
   ms_pool_destroy(pool);
   return NULL;

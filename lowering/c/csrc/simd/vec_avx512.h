@@ -113,18 +113,16 @@ MS_INLINE void vec_store_bytes(uint8_t *p, vec_int x) {
 }
 
 /* As assembly, VNNI needs no layer of its own. */
-#ifdef MS_EMULATED_INTRINSICS
-MS_INLINE int vec_has_dot(void) { return 1; }
-MS_INLINE vec_int vec_dot(vec_int sum, vec_int bytes, int32_t four) {
-  return (vec_int)_mm512_dpbusd_epi32((__m512i)sum, (__m512i)bytes, _mm512_set1_epi32(four));
-}
-#else
 MS_INLINE int vec_has_dot(void) { return ms_cpu_has_vnni(); }
 MS_INLINE vec_int vec_dot(vec_int sum, vec_int bytes, int32_t four) {
-  __asm__ volatile("vpdpbusd {%2, %1, %0|%0, %1, %2}" : "+v"(sum) : "v"(bytes), "v"(_mm512_set1_epi32(four)));
+  __m512i factors = _mm512_set1_epi32(four);
+#ifdef MS_EMULATED_INTRINSICS
+  for (int i = 0; i < 4 * VEC; i++) sum[i / 4] += ((uint8_t *)&bytes)[i] * ((int8_t *)&factors)[i];
+#else
+  __asm__ volatile("vpdpbusd {%2, %1, %0|%0, %1, %2}" : "+v"(sum) : "v"(bytes), "v"(factors));
+#endif
   return sum;
 }
-#endif
 
 MS_INLINE vec_int vec_dot_wide(vec_int sum, vec_int bytes, int32_t even, int32_t odd) {
   __m512i low = _mm512_madd_epi16((__m512i)(bytes & 0x00FF00FF), _mm512_set1_epi32(even));
