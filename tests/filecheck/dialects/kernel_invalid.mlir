@@ -29,8 +29,8 @@
 
 // -----
 
-// CHECK: only f32, f16 and bf16 can be packed, not tensor<2x2xi32>
-%w = kernel.constant packed <1 : tensor<2x2xi32>>
+// CHECK: only matrices can be packed, not [2]
+%w = kernel.constant packed <1 : tensor<2xi32>>
 
 // -----
 

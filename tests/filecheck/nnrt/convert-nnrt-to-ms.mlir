@@ -35,13 +35,9 @@ func.func @transposed_weights_are_rearranged(%x: tensor<1x2x3x4xf32>, %w: tensor
 }
 
 // CHECK-LABEL: @dequantise_compute_requantise
-// CHECK:         ms.cast %q <to = f32>
-// CHECK:         ms.sub
-// CHECK:         ms.mul
-// CHECK:         ms.tanh
-// CHECK:         ms.div
-// CHECK:         ms.round
-// CHECK:         %y = ms.cast %{{.*}} <to = i8>
+// CHECK:         %[[X:.*]] = ms.dequantize %q,
+// CHECK-NEXT:    %[[Y:.*]] = ms.tanh %[[X]]
+// CHECK:         %y = ms.quantize %[[Y]], {{.*}} <ties_away = true> : tensor<4xi8>
 func.func @dequantise_compute_requantise(%q: tensor<4xi8>) -> tensor<4xi8> {
   %y = nnrt.tanh %q <input_quant = [i8<scales = [0.5], zero_points = [3]>], output_quant = [i8<scales = [0.01]>]>
   func.return %y : tensor<4xi8>
