@@ -16,7 +16,8 @@ _SUMS = ["merge-addn", "addn-zero-filter", "addn-zero-filter{constants=true}", "
 _WIDEN = "cluster-graph-kernels,convert-bfloat16"
 _TO_NCHW = "insert-transpose{format=nchw}"
 _FUSIONS = [name for name in transforms.get_all_passes() if name.endswith("-fusion")]
-_PIPELINES = list(dict.fromkeys(["-O", *transforms.get_all_passes(), *_SUMS, _WIDEN, _TO_NCHW]))
+LOSSLESS = [name for name in transforms.get_all_passes() if name != "quantize-weights"]
+_PIPELINES = list(dict.fromkeys(["-O", *LOSSLESS, *_SUMS, _WIDEN, _TO_NCHW]))
 
 
 class Family(NamedTuple):

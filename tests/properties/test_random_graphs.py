@@ -6,12 +6,11 @@ import pytest
 from hypothesis import strategies as st
 from xdsl.rewriter import Rewriter
 
-from ms_opt import transforms
 from ms_opt.dialects import ms
 from ms_opt.transforms.rewrite.driver import MsPass
 from tests.properties import checks
 from tests.properties.drawing import Drawing
-from tests.properties.families import FAMILIES, SYMBOLIC_FAMILIES
+from tests.properties.families import FAMILIES, LOSSLESS, SYMBOLIC_FAMILIES
 from tests.properties.one_build import NO_BUILD
 from tests.properties.search import search_c, search_one_build, search_passes
 
@@ -29,9 +28,7 @@ FORMS = {"encoder-fusion": "ms.encoder_layer", "decoder-fusion": "ms.decoder_lay
 
 
 def test_every_pass_has_a_family():
-    assert {name for names in WITH_WORK_FOR.values() for name in names} == set(
-        transforms.get_all_passes()
-    )
+    assert {name for names in WITH_WORK_FOR.values() for name in names} == set(LOSSLESS)
 
 
 def test_the_shares_add_up():

@@ -122,5 +122,5 @@ def test_refusals(capsys, tool, line, message):
 
 
 def test_unknown_weights():
-    with pytest.raises(MsOptError, match="f32 or bf16, not 'int8'"):
-        compile_model("m.mlir", weights="int8")
+    with pytest.raises(MsOptError, match="int8 or int4, not 'int3'"):
+        compile_model("m.mlir", weights="int3")

@@ -1,6 +1,6 @@
-// RUN: ms-opt --pass 'ms-fold-constants,quantize-weights{bits=4}' %s | filecheck %s
-// RUN: ms-opt --pass 'ms-fold-constants,quantize-weights{bits=4},convert-ms-to-kernel' %s | filecheck %s --check-prefix KERNEL
-// RUN: ms-opt --pass 'ms-fold-constants,quantize-weights{blocks=false}' %s | filecheck %s --check-prefix CHANNEL
+// RUN: ms-opt --pass 'ms-fold-constants,quantize-weights{bits=4}' --split-input-file %s | filecheck %s
+// RUN: ms-opt --pass 'ms-fold-constants,quantize-weights{bits=4},convert-ms-to-kernel' --split-input-file %s | filecheck %s --check-prefix KERNEL
+// RUN: ms-opt --pass 'ms-fold-constants,quantize-weights{blocks=false}' --split-input-file %s | filecheck %s --check-prefix CHANNEL
 
 // CHECK-LABEL:   @blocks(
 // CHECK:           %w = ms.constant {{.*}}dequantize({{.*}}unpack_bits({{.*}}fit_scale(
@@ -18,10 +18,12 @@ func.func @blocks(%x: tensor<3x64xf32>) -> tensor<3x4xf32> {
   func.return %y : tensor<3x4xf32>
 }
 
+// -----
+
 // CHECK-LABEL:   @a_depth_that_blocks_do_not_divide(
 // CHECK:           ms.linear %x, %w : tensor<3x4xf32>
 // KERNEL-LABEL:  @a_depth_that_blocks_do_not_divide(
-// KERNEL:          kernel.quantized_matmul {{.*}} <bits = 8,
+// KERNEL:          kernel.quantized_matmul {{.*}} <block = 63, zero = 128>
 func.func @a_depth_that_blocks_do_not_divide(%x: tensor<3x63xf32>) -> tensor<3x4xf32> {
   %row = ms.constant [0.5, -1.0, 2.0, 0.3] : tensor<4xf32>
   %halves = ms.constant 0.5 : tensor<63x4xf32>
@@ -29,6 +31,8 @@ func.func @a_depth_that_blocks_do_not_divide(%x: tensor<3x63xf32>) -> tensor<3x4
   %y = ms.matmul %x, %w
   func.return %y : tensor<3x4xf32>
 }
+
+// -----
 
 // A splat, a shallow matrix, a matrix of f64 and an input.
 // CHECK-LABEL:   @near_misses(

@@ -101,10 +101,10 @@ def test_dynamic_input(tmp_path):
 @pytest.mark.parametrize(
     ("slots", "message"),
     [
-        ({10: np.True_}, "compressed (Huffman coding)"),
-        ({11: i32(3)}, "compressed (FSE)"),
-        ({8: f32([1, 2])}, "compressed (clustering)"),
-        ({7: [{0: np.float64(0.5), 5: i32(4)}]}, "compressed (bit packing)"),
+        ({10: np.True_}, "compressed by Huffman coding"),
+        ({11: i32(3)}, "damaged"),
+        ({8: f32([1, 2])}, "compressed by clustering"),
+        ({11: i32(9)}, "compression method 9"),
         ({7: CHANNELS[:4]}, "4 scales do not fit axis -1 of [9, 9]"),
         ({2: i32([2**30, 2**10])}, "bytes, but has 81"),
         ({1: i32(12)}, "TypeId 12"),
@@ -116,11 +116,14 @@ def test_weight_that_is_refused(slots, message, tmp_path):
     refused(path, message)
 
 
-def test_quantised_result_is_refused(tmp_path):
-    model = Lite()
-    y = model.op(GATHER, [model.weight(Q, {7: CHANNELS[:1]}), model.input(i32([3])), i32(0)])
-    model.tensors[y] |= {1: i32(32), 7: CHANNELS[:1]}
-    refused(model.save(tmp_path), "arithmetic on quantised tensors")
+def grid(scale, zero):
+    return {7: [{0: np.float64(scale), 1: i32(zero)}]}
+
+
+def test_packed_bits_count_up_from_the_least_integer(tmp_path):
+    model = product(Q, {7: [{0: np.float64(0.5), 5: i32(4)}]})
+    nibbles = np.stack([Q.view("u1") % 16, Q.view("u1") // 16], -1).ravel()[:81]
+    assert_same(run(model.save(tmp_path), X), [X @ (nibbles.reshape(9, 9) * f32(0.5) - 4)])
 
 
 def test_weights_of_one_name_survive_saving(tmp_path):
@@ -133,10 +136,14 @@ def test_weights_of_one_name_survive_saving(tmp_path):
     assert_same(compile_model(saved, backend="numpy")(X), [X @ W @ W.T])
 
 
-def test_quantised_arithmetic_is_refused(tmp_path):
+def test_quantised_arithmetic(tmp_path):
+    """Ties go away from zero, and the greatest sums saturate."""
     model = Lite()
-    model.op(ADD, [model.input(Q, {7: CHANNELS[:1]}), Q])
-    refused(model.save(tmp_path), "arithmetic on quantised tensors")
+    y = model.op(ADD, [model.input(Q, grid(0.5, 3)), model.weight(Q.T, grid(0.125, -2))])
+    model.tensors[y] |= {1: i32(32), **grid(0.25, 50)}
+    steps = (Q - 3.0) * 2 + (Q.T + 2.0) / 2
+    want = np.clip(np.trunc(steps + np.sign(steps) / 2) + 50, -128, 127).astype("i1")
+    np.testing.assert_array_equal(run(model.save(tmp_path), Q)[0], want, strict=True)
 
 
 @pytest.mark.parametrize(

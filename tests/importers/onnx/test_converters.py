@@ -158,7 +158,9 @@ CASES = [
 
 
 def test_every_row_has_a_case():
-    assert {each.id for each in CASES} == set(CONVERTERS) - {"If", "Loop"}
+    """The reference evaluator lacks ONNX Runtime's own ops, which are in test_quantized.py."""
+    standard = {name for name in CONVERTERS if not name.startswith("com.microsoft.")}
+    assert {each.id for each in CASES} == standard - {"If", "Loop"}
 
 
 @pytest.mark.parametrize(("op", "operands", "attrs"), CASES)

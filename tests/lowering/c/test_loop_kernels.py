@@ -34,7 +34,7 @@ def test_every_elementwise_op(g, native):
     for dtype in DTYPES:
         values = edge_values(dtype)
         row, column = g.input(values), g.input(values[:, None])
-        for op in set(ops) - {ms.CastOp, ms.SelectOp}:
+        for op in set(ops) - {ms.CastOp, ms.SelectOp, ms.QuantizeOp, ms.DequantizeOp}:
             if dtype in op.DTYPES:
                 operands = (column, row) if issubclass(op, ms.BinaryOp) else (row,)
                 g.case(op(*ARGUMENTS.get(op, lambda *x: x)(*operands)), exact=op in ROUNDED_ONCE)

@@ -19,7 +19,7 @@ MS_API ms_dot_input ms_dot_input_for(const ms_quantized *w, int64_t depth, int p
   return a;
 }
 
-static ms_dot_term dot_term(const ms_quantized *w, int32_t total, float scale) {
+static ms_dot_term dot_term_of(const ms_quantized *w, int32_t total, float scale) {
   return (ms_dot_term){-total, w->zeros ? 0 : -total * (w->zero - DOT_BIAS), scale};
 }
 
@@ -49,7 +49,7 @@ MS_API void ms_dot_take_bytes(ms_dot_scratch *s, const ms_dot_input *a, const ms
     }
     for (; k < end; k++) total += (bytes[k] ^= (uint8_t)flip) ^ 128;
     total += (int64_t)vec_total(vec_from_int(totals)); /* which is below 2^24 */
-    s->terms[span * a->most_rows + row] = dot_term(w, (int32_t)total, a->scale);
+    s->terms[span * a->most_rows + row] = dot_term_of(w, (int32_t)total, a->scale);
   }
   dot_close_row(s, a, row);
 }
@@ -66,7 +66,8 @@ MS_INLINE ms_dot_term dot_take_block(const ms_quantized *w, uint8_t *bytes, cons
     totals = vec_add(totals, vec_sub(rounded, VEC_ROUNDER));
   }
   float total = vec_total(totals);
-  return fabsf(total) < 1e4f ? dot_term(w, (int32_t)total, peak / 127) : dot_term(w, 0, NAN);
+  if (fabsf(total) < 1e4f) return dot_term_of(w, (int32_t)total, peak / 127);
+  return dot_term_of(w, 0, NAN);
 }
 
 MS_INLINE ms_dot_term dot_take_span(const ms_dot_input *a, const ms_quantized *w, uint8_t *bytes,
@@ -80,7 +81,7 @@ MS_INLINE ms_dot_term dot_take_span(const ms_dot_input *a, const ms_quantized *w
     vec_store_bytes(bytes + k, (vec_int)rounded + zero);
     totals = vec_add(totals, vec_sub(rounded, VEC_ROUNDER));
   }
-  return dot_term(w, (int32_t)vec_total(totals), a->scale);
+  return dot_term_of(w, (int32_t)vec_total(totals), a->scale);
 }
 
 MS_API void ms_dot_take_floats(ms_dot_scratch *s, const ms_dot_input *a, const ms_quantized *w,
