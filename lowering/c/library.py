@@ -12,6 +12,8 @@ _FOLDER = Path(__file__).parent / "csrc"
 _INCLUDE = re.compile(r'^#include "(?:.*/)?(.+)"\n', re.MULTILINE)
 _CHOICE_OF_LAYER = re.compile(r"^#if defined\(MS_BASELINE_.*?^#endif\n", re.MULTILINE | re.DOTALL)
 _TOKEN = re.compile(r'/\*.*?\*/|"[^"\n]*"|\w+', re.DOTALL)
+_KERNEL_TABLE = re.compile(r"^ *\.kernels = \{.*?\}", re.MULTILINE | re.DOTALL)
+_ENTRY = re.compile(r" *\[(\w+)\] = \w+,\n")
 
 _DISPATCHED = ("avx2", "avx512")
 """The layers that a standalone model may hold beside the one of the compiler's target."""
@@ -86,6 +88,19 @@ def standalone_library() -> str:
             f"MS_BEGIN_TARGET(MS_{layer.upper()}_FEATURES)\n\n{copy}\nMS_END_TARGET\n#endif\n"
         )
     return "\n".join(parts)
+
+
+def library_for(program: str) -> str:
+    """The standalone library, in whose tables only the kernels that this source calls are left.
+
+    Nothing refers to the others then, so the C compiler spends no time or space on them.
+    """
+    opcodes = set(re.findall(r"\bMS_\w+", program))
+
+    def prune(table: re.Match[str]) -> str:
+        return _ENTRY.sub(lambda entry: entry[0] if entry[1] in opcodes else "", table[0])
+
+    return _KERNEL_TABLE.sub(prune, standalone_library())
 
 
 def _renamed(text: str, layer: str, shared_headers: Sequence[str]) -> str:

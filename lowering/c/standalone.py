@@ -20,7 +20,7 @@ from ...support.weight_formats import weight_format
 from ...transforms.legalize.state import lift_state
 from ..kernels import lower
 from .interface import Ranges, interface_fields
-from .library import standalone_library
+from .library import library_for, standalone_library
 from .program import print_program
 
 C_FILES = ("model.h", "model.c", "main.c", "model.weights")
@@ -78,7 +78,7 @@ def write_program(
     header, crc, offsets = _write_weights(arrays, folder / f"{stem}.weights")
     fields = {
         "stem": stem,
-        "library": standalone_library(),
+        "library": library_for(program.source),
         "program": program.source,
         **interface,
         "parameter_count": len(initial),

@@ -15,7 +15,7 @@ import pytest
 
 from ms_opt.dialects import ms
 from ms_opt.lowering.c import write_c
-from ms_opt.lowering.c.library import _joined, library_pieces, standalone_library
+from ms_opt.lowering.c.library import _joined, library_pieces
 from ms_opt.support.cache import cached
 from tests.support.paths import TESTS
 
@@ -153,10 +153,8 @@ class EmulatedBackend:
         write_c(module, folder)
         source = (folder / "model.c").read_text(encoding="utf-8")
         header = _joined(["kernels.h", "scalar.h"]) + "const ms_layer *ms_this_layer(void);\n"
-        for old, new in [(standalone_library(), header), ("#define MS_STANDALONE\n", "")]:
-            assert source.count(old) == 1
-            source = source.replace(old, new)
-        (folder / "model.c").write_text(source, encoding="utf-8")
+        _, model = source.split("/* ---- The model ---- */")
+        (folder / "model.c").write_text(header + model, encoding="utf-8")
         run(*self._compiler, "main.c", "model.c", self._library, "-lm", cwd=folder)
 
         def call(arrays):

@@ -1,6 +1,7 @@
 """The folder that `write_c` makes, built and run as its user would."""
 
 import os
+import re
 import shlex
 import subprocess
 
@@ -186,3 +187,13 @@ def test_a_signal_handler_interrupts_a_run(tmp_path):
     build(tmp_path, "-DMS_PLAIN", "-pthread", "main.c", "model.c")
     done = run(tmp_path, "./a.out")
     assert done.returncode == 7, done.stderr
+
+
+def test_only_the_kernels_that_are_called_are_in_the_tables(parse, tmp_path):
+    text = """func.func @main(%x: tensor<2x3xf32>) -> tensor<2x3xf32> {
+      %y = ms.softmax %x <axis = 1>
+      func.return %y : tensor<2x3xf32>
+    }"""
+    write_c(parse(text), tmp_path / "out")
+    tables = re.findall(r"\.kernels = \{(.*?)\}", (tmp_path / "out/model.c").read_text(), re.DOTALL)
+    assert [re.findall(r"\[(\w+)\]", table) for table in tables] == [["MS_SOFTMAX"]] * 3

@@ -8,8 +8,9 @@ MS_API ms_kernel ms_quantized_conv2d, ms_quantized_gather, ms_quantized_matmul;
 
 MS_API const ms_layer *ms_this_layer(void) {
   static const ms_layer layer = {
-      VEC_LAYER,
-      {
+      .name = VEC_LAYER,
+      /* A standalone model has only the entries that it needs. */
+      .kernels = {
           [MS_ASSERT] = ms_assert,
           [MS_ATTENTION] = ms_attention,
           [MS_AVG_POOL2D] = ms_avg_pool2d,
@@ -37,7 +38,7 @@ MS_API const ms_layer *ms_this_layer(void) {
           [MS_TOP_K] = ms_top_k,
           [MS_WINOGRAD_CONV2D] = ms_winograd_conv2d,
       },
-      {
+      .functions = {
           [MS_EXP] = ms_exp,
           [MS_ERF] = ms_erf,
           [MS_TANH] = ms_tanh,
