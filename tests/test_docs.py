@@ -29,11 +29,13 @@ GENERATED = {"api.md", "ms-ops.md", "nnrt-ops.md", "supported-ops.md"}
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```\n", re.MULTILINE | re.DOTALL)
 OF_THE_PROJECT = re.compile(r"^(make |source |python (-m )?benchmarks).*\n", re.MULTILINE)
+QUICK_CC = 'cc() { command cc "$@" -O1 -DMS_NO_AVX512; }\n'
+"""The full build takes three times as long, and test_portability.py has it."""
 
 
 def shell(script):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    command = ["bash", "-eo", "pipefail", "-c", script]
+    command = ["bash", "-eo", "pipefail", "-c", QUICK_CC + script]
     done = subprocess.run(command, env=os.environ | {"PATH": path}, capture_output=True, text=True)
     assert done.returncode == 0, f"{script}\n{done.stderr}"
     return done.stdout

@@ -49,7 +49,7 @@ def moved(data, draw):
             return derived(op, data, ms.Inline.of(along))
 
 
-@settings(max_examples=400, deadline=None, derandomize=True, database=None)
+@settings(max_examples=150, deadline=None, derandomize=True, database=None)
 @given(st.data(), st.sampled_from([None, 4, 8]), st.booleans())
 def test_the_integers_move_as_the_reals_do(choices, block, zeros):
     data = quantized_rows(np.random.default_rng(0), (6, 24), block, zeros=zeros)

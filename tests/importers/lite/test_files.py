@@ -137,12 +137,12 @@ def test_weights_of_one_name_survive_saving(tmp_path):
 
 
 def test_quantised_arithmetic(tmp_path):
-    """Ties go away from zero, and the greatest sums saturate."""
+    """Ties go away from zero after the zero point is added, and the greatest sums saturate."""
     model = Lite()
     y = model.op(ADD, [model.input(Q, grid(0.5, 3)), model.weight(Q.T, grid(0.125, -2))])
     model.tensors[y] |= {1: i32(32), **grid(0.25, 50)}
-    steps = (Q - 3.0) * 2 + (Q.T + 2.0) / 2
-    want = np.clip(np.trunc(steps + np.sign(steps) / 2) + 50, -128, 127).astype("i1")
+    steps = (Q - 3.0) * 2 + (Q.T + 2.0) / 2 + 50
+    want = np.clip(np.trunc(steps + np.sign(steps) / 2), -128, 127).astype("i1")
     np.testing.assert_array_equal(run(model.save(tmp_path), Q)[0], want, strict=True)
 
 

@@ -2,6 +2,7 @@ import os
 import shlex
 import warnings
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -134,10 +135,17 @@ def everywhere(request, backends_for):
     return backends_for(request.param)
 
 
-DOTS = ["avx512 -DMS_NO_AMX", "avx512 -DMS_NO_VNNI", "neon -march=armv8.2-a+dotprod"]
+RULED_OUT = {"avx512 -DMS_NO_AMX": "amx_int8", "avx512 -DMS_NO_VNNI": "avx512_vnni"}
+DOTS = [*RULED_OUT, "neon -march=armv8.2-a+dotprod"]
+
+
+def cpu_has(feature):
+    return not (info := Path("/proc/cpuinfo")).exists() or feature in info.read_text().split()
 
 
 @pytest.fixture(scope="session", params=LAYERS + DOTS)
 def every_dot(request, backends_for):
     """The same, and for each other way in which a layer multiplies bytes."""
+    if (feature := RULED_OUT.get(request.param)) and not cpu_has(feature):
+        pytest.skip("on this CPU that is the layer's usual way")
     return backends_for(*request.param.split())
