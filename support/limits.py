@@ -30,9 +30,6 @@ MAX_FOLD_STEPS = 100
 MAX_PADDING = 1 << 16
 """How far a window may reach beyond an edge of an image that is shorter than this."""
 
-MAX_STEPS = 4096
-"""The steps of a recurrent layer that is unrolled."""
-
 MAX_PARTS = 1 << 14
 """The parts of any other node that each become ops of their own, such as those of a split."""
 

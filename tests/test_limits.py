@@ -130,18 +130,6 @@ def test_a_range_whose_end_is_an_input(tmp_path, stop):
         model(stop + 1)
 
 
-def test_recurrent_steps(tmp_path, monkeypatch):
-    def load(steps):
-        inputs = [onnx_input("x", [steps, 1, 1]), onnx_input("w", [1, 1, 1])]
-        node = make_node("RNN", ["x", "w", "w"], ["y"], hidden_size=1)
-        return load_module(save(onnx_model([node], inputs), tmp_path))
-
-    with pytest.raises(MsOptError, match=f"1 to {limits.MAX_STEPS} steps"):
-        load(limits.MAX_STEPS + 1)
-    monkeypatch.setattr("ms_opt.importers.onnx.recurrent.MAX_STEPS", 3)
-    assert_limit(3, load, "1 to 3 steps")
-
-
 @pytest.fixture
 def folds(parse):
     def folds(result, *lines):

@@ -1,11 +1,14 @@
 """ONNX's activations that have attributes, or take several ops."""
 
+from collections.abc import Callable, Iterator
+
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
 from ...dialects.ms import builders
-from ..common.converters import mish, rounding_once, softsign
-from ..common.node import Converters, Node
+from ...dialects.ms.core.base import require
+from ..common.converters import mish, rounding_once, softsign, unary
+from ..common.node import Converter, Converters, Node
 
 CONVERTERS = Converters(Mish=rounding_once(mish), Softsign=rounding_once(softsign))
 
@@ -15,8 +18,8 @@ def gelu(node: Node) -> SSAValue:
     return node.b(ms.GeluOp(node.tensor(0), approximate))
 
 
-def swish(node: Node) -> SSAValue:
-    b, x, alpha = node.b, node.tensor(0), node.number("alpha", 1)
+def swish(node: Node, default_alpha: float = 1) -> SSAValue:
+    b, x, alpha = node.b, node.tensor(0), node.number("alpha", default_alpha)
     return b(
         ms.SiluOp(x) if alpha == 1 else ms.MulOp(x, b(ms.SigmoidOp(builders.scaled(b, x, alpha))))
     )
@@ -80,3 +83,48 @@ def shrink(node: Node, x: SSAValue) -> SSAValue:
     low, high, shift = (builders.scalar(b, value, x) for value in (-limit, limit, bias))
     y = b(ms.SelectOp(b(ms.GreaterOp(x, high)), b(ms.SubOp(x, shift)), b.scalar(0, x)))
     return b(ms.SelectOp(b(ms.LessOp(x, low)), b(ms.AddOp(x, shift)), y))
+
+
+def _affine(node: Node) -> SSAValue:
+    b, x = node.b, builders.scaled(node.b, node.tensor(0), node.number("alpha", 1))
+    return b(ms.AddOp(x, builders.scalar(b, node.number("beta", 0), x)))
+
+
+def _scaled_tanh(node: Node) -> SSAValue:
+    b, x = node.b, builders.scaled(node.b, node.tensor(0), node.number("beta"))
+    return builders.scaled(b, b(ms.TanhOp(x)), node.number("alpha"))
+
+
+def _clip(node: Node) -> SSAValue:
+    b, x = node.b, node.tensor(0)
+    low, high = (builders.scalar(b, node.number(name), x) for name in ("alpha", "beta"))
+    return builders.clip(b, x, low, high)
+
+
+_NAMED: dict[str, tuple[Converter, int]] = {
+    "relu": (unary(ms.ReluOp), 0),
+    "sigmoid": (unary(ms.SigmoidOp), 0),
+    "tanh": (unary(ms.TanhOp), 0),
+    "hardswish": (unary(ms.HardSwishOp), 0),
+    "softplus": (unary(ms.SoftplusOp), 0),
+    "softsign": (CONVERTERS["Softsign"], 0),
+    "elu": (elu, 1),
+    "leakyrelu": (leaky_relu, 1),
+    "thresholdedrelu": (thresholded_relu, 1),
+    "affine": (_affine, 2),
+    "clip": (_clip, 2),
+    "hardsigmoid": (hard_sigmoid, 2),
+    "scaledtanh": (_scaled_tanh, 2),
+}
+"""Those that another op's attribute may name, and how many of alpha and beta they take."""
+
+
+def named_activation(
+    node: Node, name: str, alphas: Iterator[float], betas: Iterator[float]
+) -> Callable[[SSAValue], SSAValue]:
+    """It takes the next alpha and beta if it needs them, or else their defaults."""
+    require(name.lower() in _NAMED, f'the activation "{name}" is not supported')
+    convert, count = _NAMED[name.lower()]
+    sources = [("alpha", alphas), ("beta", betas)][:count]
+    attributes = {key: next(values, None) for key, values in sources}
+    return lambda x: node.as_tensor(convert(Node(node.graph, node.name, [x], attributes)), name)

@@ -1,14 +1,16 @@
-"""ONNX's `If` and `Loop`, whose attributes are graphs."""
+"""ONNX's `If`, `Loop` and `Scan`, whose attributes are graphs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
-from xdsl.ir import SSAValue
+from xdsl.ir import Block, SSAValue
 
 from ...dialects import ms
 from ...dialects.diagnostics import MsOptError
+from ...dialects.ms import builders
 from ...dialects.ms.core.base import require
-from ...dialects.ms.core.types import BOOL, I64
+from ...dialects.ms.core.types import BOOL, I64, may_equal
 from ..common.control_flow import as_flag, branch, loop
 from ..common.graph import Opaque, Value
 from ..common.node import Converters, Node
@@ -20,6 +22,7 @@ CONVERTERS = Converters()
 class Subgraph(Opaque):
     call: Callable[[Sequence[Value]], tuple[SSAValue, ...]]
     """Imports the graph on these inputs, and gives its outputs."""
+    output_count: int
 
 
 def _subgraph(node: Node, name: str) -> Subgraph:
@@ -35,31 +38,145 @@ def if_(node: Node) -> Value:
     return branch(node.graph, node.name, node.tensor(0), *sides)
 
 
+Step = Callable[[SSAValue, Sequence[SSAValue]], Sequence[SSAValue]]
+"""From a step's number and the states, to the next states and then a row of each output."""
+
+
+def _tensors(node: Node, value: Value) -> list[SSAValue]:
+    assert isinstance(value, tuple)
+    return [node.as_tensor(item, "a carried value") for item in value]
+
+
+@contextmanager
+def _trial(node: Node, states: Sequence[SSAValue], step: Step) -> Generator[Sequence[SSAValue]]:
+    """What a step gives for any arguments. It leaves no trace in the IR."""
+    block = Block(arg_types=[ms.tensor((), I64), *(x.type for x in states)])
+    with node.graph.inside(block):
+        results = step(block.args[0], block.args[1:])
+    require(len(results) >= len(states), "the body has too few outputs")
+    yield results
+    block.drop_all_references()
+
+
+def _blank_outputs(
+    node: Node, count: ms.Size, states: Sequence[SSAValue], step: Step
+) -> list[SSAValue]:
+    """Zeros for `count` rows of each output. Dynamic sizes are those that the first step gives."""
+    b = node.b
+    with _trial(node, states, step) as results:
+        rows = results[len(states) :]
+    if not all(map(ms.is_static, rows)):
+        rows = step(b.splat(0, (), I64), states)[len(states) :]
+    return [
+        builders.filled(b, 0, [count, *builders.dimensions(b, x)], ms.dtype_of(x)) for x in rows
+    ]
+
+
+def scan(
+    node: Node, count: ms.Size, states: Sequence[SSAValue], step: Step, backwards: bool = False
+) -> list[SSAValue]:
+    """Runs `count` steps, from the last if `backwards`. Gives the last states, and the outputs."""
+    b, end = node.b, 1 + len(states)
+    total, one = builders.size_value(b, count), b.splat(1, (), I64)
+    last = b(ms.SubOp(total, one))
+
+    def test(carried: Value) -> tuple[Value, Value]:
+        return node.b(ms.LessOp(_tensors(node, carried)[0], total)), carried
+
+    def body(carried: Value) -> Value:
+        b, values = node.b, _tensors(node, carried)
+        time = b(ms.SubOp(last, values[0])) if backwards else values[0]
+        results = b(ms.AddOp(values[0], one)), *step(time, values[1:end])
+        pairs = zip(values[end:], results[end:], strict=True)
+        return *results[:end], *(b(ms.ScatterNdOp(x, b.reshape(time, [1]), y)) for x, y in pairs)
+
+    initial = b.splat(0, (), I64), *states, *_blank_outputs(node, count, states, step)
+    return _tensors(node, loop(node.graph, node.name, initial, test, body))[1:]
+
+
+@CONVERTERS.register("Scan")
+def scan_(node: Node) -> Value:
+    require(node.version > 8, "the batched Scan of opset 8 is not supported")
+    b, subgraph, operands = node.b, _subgraph(node, "body"), node.tensors()
+    kept = len(operands) - node.integer("num_scan_inputs")
+    require(0 <= kept < len(operands), "num_scan_inputs does not fit the operands")
+
+    def arranged(
+        values: Sequence[SSAValue], side: str
+    ) -> Iterator[tuple[SSAValue, list[int], int]]:
+        """Each value, its axes with the scanned one first, and whether it is scanned backwards."""
+        lists = [
+            node.integers(f"scan_{side}_{x}", [0] * len(values)) for x in ("axes", "directions")
+        ]
+        require(all(len(x) == len(values) for x in lists), f"there are {len(values)} scan {side}s")
+        for x, axis, backwards in zip(values, *lists, strict=True):
+            axis = builders.from_start(axis, ms.rank_of(x))
+            yield x, [axis, *range(axis), *range(axis + 1, ms.rank_of(x))], backwards
+
+    inputs = [
+        builders.flip(b, b.transpose(x, perm), [0] if backwards else [])
+        for x, perm, backwards in arranged(operands[kept:], "input")
+    ]
+    for x in inputs:
+        require(may_equal(ms.shape_of(x)[:1], ms.shape_of(inputs[0])[:1]), "the lengths differ")
+
+    def step(time: SSAValue, states: Sequence[SSAValue]) -> Sequence[SSAValue]:
+        return subgraph.call([*states, *(node.b(ms.GatherOp(x, time)) for x in inputs)])
+
+    results = scan(node, builders.dimension(b, inputs[0], 0), operands[:kept], step)
+    outputs = (
+        b.transpose(
+            builders.flip(b, x, [0] if backwards else []), [perm.index(n) for n in range(len(perm))]
+        )
+        for x, perm, backwards in arranged(results[kept:], "output")
+    )
+    return *results[:kept], *outputs
+
+
 @CONVERTERS.register("Loop")
 def loop_(node: Node) -> Value:
-    """The state is the number of the iteration, whether to go on, and the carried values."""
+    """The state is the number of the iteration, whether to go on, and the carried values.
+
+    Scan outputs are written in place if the loop is sure to reach its limit, and else they grow.
+    """
     subgraph, limit, given = _subgraph(node, "body"), *map(node.optional_tensor, (0, 1))
-    carried = [node.tensor(index) for index in range(2, len(node.operands))]
+    require(limit is not None or given is not None, "the loop never ends")
+    b, carried = node.b, [node.tensor(index) for index in range(2, len(node.operands))]
+    true, end = b.splat(True, (), BOOL), 2 + len(carried)
+
+    def step(count: SSAValue, states: Sequence[SSAValue]) -> Sequence[SSAValue]:
+        return subgraph.call([count, true, *states])[1:]
+
+    grown: list[SSAValue] = []
+    if subgraph.output_count > 1 + len(carried):
+        with _trial(node, carried, lambda i, states: subgraph.call([i, true, *states])) as results:
+            goes_on = given is None or all(_is_true(node, x) for x in (given, results[0]))
+        if goes_on and limit is not None:
+            count = builders.size_product(b, node.sizes("M", at=0))
+            if isinstance(count, SSAValue):
+                return tuple(scan(node, b(ms.MaximumOp(count, b.scalar(0, count))), carried, step))
+            return tuple(scan(node, max(count, 0), carried, step))
+        grown = _blank_outputs(node, 0, carried, step)
 
     def test(state: Value) -> tuple[Value, Value]:
-        assert isinstance(state, tuple)
-        b, count = node.b, node.as_tensor(state[0], "the count")
-        flag = b.splat(True, (), BOOL) if given is None else as_flag(b, state[1])
+        b, (count, going, *_) = node.b, _tensors(node, state)
+        flag = true if given is None else going
         if limit is not None:
             flag = b(ms.LogicalAndOp(flag, b(ms.LessOp(count, b.reshape(limit, ())))))
         return flag, state
 
     def body(state: Value) -> Value:
-        assert isinstance(state, tuple)
-        b, count = node.b, node.as_tensor(state[0], "the count")
-        outputs = subgraph.call(state)
-        require(len(outputs) <= len(state) - 1, "scan outputs are not supported")
-        require(len(outputs) == len(state) - 1, "the body has too few outputs")
-        following = b(ms.AddOp(count, b.scalar(1, count)))
-        return following, as_flag(b, outputs[0]), *outputs[1:]
+        b, values = node.b, _tensors(node, state)
+        outputs = subgraph.call(values[:end])
+        require(len(outputs) == len(values) - 1, "the body has too few outputs")
+        rows = (builders.unsqueeze(b, row, [0]) for row in outputs[end - 1 :])
+        longer = (b(ms.ConcatOp(pair, 0)) for pair in zip(values[end:], rows, strict=True))
+        following = b(ms.AddOp(values[0], b.scalar(1, values[0])))
+        return following, as_flag(b, outputs[0]), *outputs[1 : end - 1], *longer
 
-    require(limit is not None or given is not None, "the loop never ends")
-    going = node.b.splat(True, (), BOOL) if given is None else as_flag(node.b, given)
-    final = loop(node.graph, node.name, (node.b.splat(0, (), I64), going, *carried), test, body)
-    assert isinstance(final, tuple)
-    return final[2:]
+    initial = b.splat(0, (), I64), true if given is None else as_flag(b, given), *carried, *grown
+    return tuple(_tensors(node, loop(node.graph, node.name, initial, test, body))[2:])
+
+
+def _is_true(node: Node, flag: SSAValue) -> bool:
+    return (known := node.graph.evaluate(flag)) is not None and bool(known.all())

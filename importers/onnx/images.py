@@ -1,4 +1,7 @@
-"""ONNX's convolution, pooling, BatchNorm and padding. A 1-D signal is an image of height 1."""
+"""ONNX's convolution, pooling, BatchNorm and padding.
+
+A 1-D signal is an image of height 1. A volume's depth is handled apart from its planes.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,6 +10,8 @@ from xdsl.ir import SSAValue
 
 from ...dialects import ms
 from ...dialects.ms import builders
+from ...dialects.ms.builders.checks import parts
+from ...dialects.ms.builders.sizes import regrouped
 from ...dialects.ms.core.base import require, require_shape
 from ...dialects.ms.core.types import F64
 from ...dialects.ms.ops.layout import PadMode
@@ -31,11 +36,12 @@ _PAD_MODES: dict[int | str, PadMode] = {
 
 def _spatial_rank(node: Node) -> int:
     x = node.tensor(0)
-    require(ms.rank_of(x) in (3, 4), f"only 1-D and 2-D images are supported, not {x.type}")
+    require(ms.rank_of(x) in (3, 4, 5), f"an image must have 1 to 3 spatial axes, but is {x.type}")
     return ms.rank_of(x) - 2
 
 
 def _as_image(node: Node, x: SSAValue) -> SSAValue:
+    require(_spatial_rank(node) < 3, "only 1-D and 2-D images are supported")
     return builders.unsqueeze(node.b, x, [2]) if _spatial_rank(node) == 1 else x
 
 
@@ -43,25 +49,29 @@ def _result(node: Node, op: ms.ImageOp) -> SSAValue:
     return builders.squeeze(node.b, node.b(op), [2] if _spatial_rank(node) == 1 else [])
 
 
-def _pair(node: Node, name: str, required: bool = False, neutral: int = 1) -> list[int]:
+def _pair(
+    node: Node, name: str, required: bool = False, neutral: int = 1, *, depth: bool = False
+) -> list[int]:
+    """For the height and the width, or else for the `depth` as the height of an image."""
     rank = _spatial_rank(node)
     values = node.integers(name, None if required else [neutral] * rank)
     require(len(values) == rank, f"{name} must have {rank} values, but is {values}")
-    return [neutral, *values][-2:]
+    return [values[0], neutral] if depth else [neutral, *values][-2:]
 
 
-def _window(node: Node) -> dict[str, Any]:
+def _window(node: Node, *, depth: bool = False) -> dict[str, Any]:
     rank = _spatial_rank(node)
     pads = node.integers("pads", [0] * 2 * rank)
     require(len(pads) == 2 * rank, f"pads must have {2 * rank} values, but is {pads}")
     padding = node.choice("auto_pad", _PADDINGS, "NOTSET")
     if node.attribute("auto_pad") not in (None, "", "NOTSET"):
         pads = [0] * 2 * rank  # Some converters write the pads that it implies beside it.
+    pads = [amount for axis in range(rank) for amount in pads[axis::rank]]
     return {
         "format": "nchw",
-        "strides": _pair(node, "strides"),
-        "dilations": _pair(node, "dilations"),
-        "pads": [0, 0, *pads] if rank == 1 else pads[0::2] + pads[1::2],
+        "strides": _pair(node, "strides", depth=depth),
+        "dilations": _pair(node, "dilations", depth=depth),
+        "pads": [*pads[:2], 0, 0] if depth else [0, 0, *pads][-4:],
         "padding": padding,
     }
 
@@ -77,8 +87,40 @@ def _filtered(node: Node, op: ms.Conv2dOp | ms.Conv2dTransposeOp) -> SSAValue:
 def convolution(
     node: Node, x: SSAValue, weight: SSAValue, bias: SSAValue | None = None
 ) -> SSAValue:
+    if _spatial_rank(node) == 3:
+        return _volume_convolution(node, x, weight, bias)
     operands = _as_image(node, x), _as_image(node, weight), bias
     return _filtered(node, ms.Conv2dOp(*operands, groups=node.integer("group", 1), **_window(node)))
+
+
+def _volume_convolution(
+    node: Node, x: SSAValue, weight: SSAValue, bias: SSAValue | None
+) -> SSAValue:
+    """Each plane of the result is an image, whose channels are the planes under the window."""
+    require_shape("the weight", weight, (ms.DYNAMIC,) * 5)
+    b, along, kernel = node.b, _window(node, depth=True), list(builders.static(ms.shape_of(weight)))
+    is_stated = node.integers("kernel_shape", kernel[2:]) == kernel[2:]
+    require(is_stated, f"kernel_shape does not agree with the weight, which is {weight.type}")
+    (stride, _), (gap, _), (low, high, *_) = along["strides"], along["dilations"], along["pads"]
+    require(min(stride, gap, kernel[2]) > 0, "strides, dilations and the window must be positive")
+    depth, reach = builders.size_along(x, 2), (kernel[2] - 1) * gap + 1
+    if along["padding"] != "explicit":
+        total = max((depth - 1) // stride * stride + reach - depth, 0)
+        low = (total + (along["padding"] == "same_lower")) // 2
+        high = total - low
+    require((starts := low + depth + high - reach + 1) > 0, "the window is deeper than the input")
+    x = b(ms.PadOp(x, [0, 0, low, 0, 0], [0, 0, high, 0, 0]))
+    planes = [b(ms.SliceOp(x, 2, first, first + starts, stride)) for first in parts(reach, gap)]
+    images = b.transpose(builders.stack(b, planes, 2), (0, 3, 1, 2, 4, 5))
+    operands = (
+        regrouped(b, images, ([0, 1], [2, 3], [4], [5])),
+        regrouped(b, weight, ([0], [1, 2], [3], [4])),
+    )
+    y = b(ms.Conv2dOp(*operands, bias, groups=node.integer("group", 1), **_window(node)))
+    y = builders.reshape(
+        b, y, [*builders.dimensions(b, images)[:2], *builders.dimensions(b, y)[1:]]
+    )
+    return builders.swap_axes(b, y, 1, 2)
 
 
 @CONVERTERS.register("Conv")
@@ -108,10 +150,19 @@ def conv_transpose(node: Node) -> SSAValue:
 
 
 def _pool(node: Node, op: type[ms.PoolOp], **attrs: Any) -> SSAValue:
-    kernel, ceil = _pair(node, "kernel_shape", required=True), node.flag("ceil_mode")
-    return _result(
-        node, op(_as_image(node, node.tensor(0)), kernel, ceil=ceil, **_window(node), **attrs)
-    )
+    def pool(x: SSAValue, depth: bool = False) -> ms.PoolOp:
+        kernel = _pair(node, "kernel_shape", required=True, depth=depth)
+        return op(x, kernel, ceil=node.flag("ceil_mode"), **_window(node, depth=depth), **attrs)
+
+    b, x = node.b, node.tensor(0)
+    if _spatial_rank(node) < 3:
+        return _result(node, pool(_as_image(node, x)))
+    # A box is pooled in each plane, and then along the depth.
+    planes = b(pool(regrouped(b, builders.widened(b, x), ([0], [1, 2], [3], [4]))))
+    plane = builders.dimensions(b, planes)[2:]
+    lines = [*builders.dimensions(b, x)[:3], builders.size_product(b, plane)]
+    y = b(pool(builders.reshape(b, planes, lines), depth=True))
+    return b.cast(builders.reshape(b, y, [*builders.dimensions(b, y)[:3], *plane]), ms.dtype_of(x))
 
 
 @CONVERTERS.register("MaxPool")

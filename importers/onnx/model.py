@@ -19,7 +19,7 @@ from ...dialects.ms.core.base import require
 from ...dialects.ms.core.function import set_output_axes
 from ...support.places import place
 from ..common.files import ModelFiles
-from ..common.graph import Declared, Graph, Input, Value
+from ..common.graph import Declared, Graph, Input, Opaque, Value
 from ..common.node import Node, require_supported
 from ..common.plugins import WithPlugins
 from ..common.protobuf import parse_skeleton
@@ -30,6 +30,9 @@ from . import (
     control_flow,
     einsum,
     elementwise,
+    fourier,
+    fused,
+    fused_attention,
     grid_sample,
     images,
     indexing,
@@ -40,6 +43,7 @@ from . import (
     recurrent,
     reductions,
     resampling,
+    sequences,
 )
 from .control_flow import Subgraph
 from .functions import Functions, body_for, called, local_functions, needed_nodes
@@ -53,6 +57,9 @@ OWN_CONVERTERS = {
     **control_flow.CONVERTERS,
     **einsum.CONVERTERS,
     **elementwise.CONVERTERS,
+    **fourier.CONVERTERS,
+    **fused.CONVERTERS,
+    **fused_attention.CONVERTERS,
     **grid_sample.CONVERTERS,
     **images.CONVERTERS,
     **indexing.CONVERTERS,
@@ -63,6 +70,7 @@ OWN_CONVERTERS = {
     **recurrent.CONVERTERS,
     **reductions.CONVERTERS,
     **resampling.CONVERTERS,
+    **sequences.CONVERTERS,
 }
 CONVERTERS = WithPlugins("onnx", OWN_CONVERTERS)
 
@@ -150,13 +158,15 @@ class _Walker:
         results = result if isinstance(result, tuple) else (result,)
         for index, key in enumerate(source.output):
             if key in read:
-                require(index < len(results), f"result {index} is not supported")
+                is_given = index < len(results) and (results[index] or function) is not None
+                require(is_given, f"result {index} is not supported")
                 # Of a path such as /block.0/q/MatMul_output_0, the layer says the most.
                 graph.define(key, results[index], key.split("/")[-2:][0] or source.op_type.lower())
 
     def _checked(self, key: str, recorded: onnx.TypeProto, is_output: bool = False) -> SSAValue:
         """Tools that edit a model often leave stale shapes, which runtimes pass over."""
         value = self.graph.value(key)
+        require(not isinstance(value, Opaque), "only tensors are supported, not a sequence")
         if not isinstance(value, SSAValue):
             raise MsOptError(f'"{key}" is an input that is left out')
         is_narrow = recorded.tensor_type.elem_type in NARROW_INTEGERS and not is_output
@@ -170,7 +180,9 @@ class _Walker:
 
     def _attribute(self, attribute: onnx.AttributeProto, node_name: str) -> Value:
         if attribute.type == onnx.AttributeProto.GRAPH:
-            return Subgraph("a graph", partial(self._subgraph, attribute.g))
+            return Subgraph(
+                "a graph", partial(self._subgraph, attribute.g), len(attribute.g.output)
+            )
         return attribute_value(self.graph.files, attribute, node_name)
 
     def _subgraph(self, source: onnx.GraphProto, inputs: Sequence[Value]) -> tuple[SSAValue, ...]:

@@ -5,7 +5,7 @@ from xdsl.ir import SSAValue
 from ...dialects import ms
 from ...dialects.ms import builders
 from ...dialects.ms.builders.sizes import show_sizes
-from ...dialects.ms.core.base import require
+from ...dialects.ms.core.base import require, require_shape
 from ..common.node import Converters, Node
 
 CONVERTERS = Converters()
@@ -112,3 +112,19 @@ def triangle(node: Node) -> SSAValue:
     offsets = node.sizes("k", at=1) if node.has("k", at=1) else [0]
     require(len(offsets) == 1, f"k must be an integer, but has {len(offsets)} elements")
     return builders.triangle(node.b, node.tensor(0), offsets[0], node.flag("upper", True))
+
+
+@CONVERTERS.register("ReverseSequence")
+def reverse_sequence(node: Node) -> SSAValue:
+    """Reverses the front of each sequence, up to its length."""
+    b, x = node.b, node.tensor(0)
+    time, batch = node.integer("time_axis", 0), node.integer("batch_axis", 1)
+    require({time, batch} == {0, 1} and ms.rank_of(x) > 1, "time and batch must be axes 0 and 1")
+    x = builders.swap_axes(b, x, 0, batch)
+    require_shape("sequence_lens", node.tensor(1), ms.shape_of(x)[:1])
+    steps = builders.positions(b, builders.dimension(b, x, 1))
+    lengths = builders.unsqueeze(b, node.tensor(1), [1])
+    mirrored = b(ms.SubOp(b(ms.SubOp(lengths, b.scalar(1, steps))), steps))
+    sources = b(ms.SelectOp(b(ms.LessOp(steps, lengths)), mirrored, steps))
+    y = b(ms.GatherNdOp(x, builders.unsqueeze(b, sources, [2]), 1))
+    return builders.swap_axes(b, y, 0, batch)

@@ -29,7 +29,7 @@ def layer_norm(node: Node) -> tuple[SSAValue, ...]:
     return y, mean, b(ms.RsqrtOp(b(ms.AddOp(variance, b.scalar(epsilon, variance)))))
 
 
-@CONVERTERS.register("RMSNormalization")
+@CONVERTERS.register("RMSNormalization", "SimplifiedLayerNormalization")
 def rms_norm(node: Node) -> SSAValue:
     x, gamma, axis = node.tensor(0), node.tensor(1), node.integer("axis", -1)
     return builders.norm(node.b, ms.RmsNormOp, x, gamma, None, axis, _epsilon(node))

@@ -1,6 +1,6 @@
-"""ONNX's recurrent layers. A plain LSTM is `ms.lstm`, and the others are unrolled."""
+"""ONNX's recurrent layers. A plain LSTM is `ms.lstm`, and the others are loops."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from xdsl.ir import SSAValue
@@ -8,9 +8,11 @@ from xdsl.ir import SSAValue
 from ...dialects import ms
 from ...dialects.ms import builders
 from ...dialects.ms.core.base import require, require_shape
+from ...dialects.ms.core.types import I64
 from ...dialects.ms.ops.recurrent import Direction
-from ...support.limits import MAX_STEPS
 from ..common.node import Converters, Node
+from .activations import named_activation
+from .control_flow import scan
 
 CONVERTERS = Converters()
 
@@ -18,11 +20,6 @@ _DIRECTIONS: dict[int | str, Direction] = {
     "forward": "forward",
     "reverse": "reverse",
     "bidirectional": "bidirectional",
-}
-_ACTIVATIONS: dict[str, type[ms.UnaryOp]] = {
-    "relu": ms.ReluOp,
-    "sigmoid": ms.SigmoidOp,
-    "tanh": ms.TanhOp,
 }
 _LSTM_ACTIVATIONS = ("sigmoid", "tanh", "tanh")
 
@@ -60,12 +57,15 @@ class _Layer:
         given = [str(name).lower() for name in names] if isinstance(names, tuple) else []
         # ONNX's default lists both directions, also for a layer that has one.
         each = len(self.default_activations)
-        self.activations = given[: each * self.count]
-        node.ignore("activation_alpha", "activation_beta")  # None of `_ACTIVATIONS` has any.
-        require(
-            len(given) in (each * self.count, each * 2)
-            and set(self.activations) <= set(_ACTIVATIONS),
-            f"the activations {names} are not supported",
+        require(len(given) in (each * self.count, each * 2), f"{names} are not {each} activations")
+        self.names = tuple(given[: each * self.count])
+        alphas, betas = self._parameters("activation_alpha"), self._parameters("activation_beta")
+        self.activations = [named_activation(node, name, alphas, betas) for name in self.names]
+
+    def _parameters(self, name: str) -> Iterator[float]:
+        has_any = self.node.has(name)
+        return map(
+            float, self.node.elements(name, None, "f", "a list of floats") if has_any else ()
         )
 
     def _swapped(self, x: SSAValue) -> SSAValue:
@@ -93,15 +93,14 @@ class _Layer:
         return builders.swap_axes(self.node.b, self.part(self.node.tensor(index), side))
 
     def activate(self, side: int, which: int, x: SSAValue, clips: bool = True) -> SSAValue:
-        node, name = self.node, self.activations[side * len(self.default_activations) + which]
+        node = self.node
         if node.has("clip") and clips:
             limit = node.number("clip")
             x = builders.clip(node.b, x, node.b.scalar(-limit, x), node.b.scalar(limit, x))
-        return node.b(_ACTIVATIONS[name](x))
+        return self.activations[side * len(self.default_activations) + which](x)
 
-    def unrolled(self, cell: Callable[["_Layer", int], _Step]) -> tuple[SSAValue, ...]:
-        b, steps = self.node.b, builders.size_along(self.x, 0)
-        require(0 < steps <= MAX_STEPS, f"there must be 1 to {MAX_STEPS} steps, not {steps}")
+    def looped(self, cell: Callable[["_Layer", int], _Step]) -> tuple[SSAValue, ...]:
+        b = self.node.b
         sides = [self._run(side, cell(self, side)) for side in range(self.count)]
         y, *states = (
             b.cast(builders.stack(b, each, 1 if index == 0 else 0), ms.dtype_of(self.x))
@@ -109,44 +108,48 @@ class _Layer:
         )
         return self.results(y, *states)
 
-    def _run(self, side: int, step: _Step) -> list[SSAValue]:
+    def _run(self, side: int, cell: _Step) -> list[SSAValue]:
         """Every h of one direction, and its last states."""
-        b, lengths = self.node.b, self.node.optional_tensor(4)
+        node, b, lengths = self.node, self.node.b, self.node.optional_tensor(4)
         x = b(ms.LinearOp(builders.widened(b, self.x), self.weight(1, side), self.bias(side, 0)))
-        inputs = builders.unstack(b, x, 0)
-        zeros = b(ms.ZerosLikeOp(b(ms.SliceOp(inputs[0], 1, 0, self.hidden))))
-        states = [zeros if state is None else self.part(state, side) for state in self.initial]
-        order = -1 if side or self.direction == "reverse" else 1
-        outputs: list[SSAValue] = []
-        for time in range(len(inputs))[::order]:
-            new = step(inputs[time], states)
-            output = new[0]
-            if lengths is not None:
-                runs = builders.unsqueeze(b, b(ms.LessOp(b.scalar(time, lengths), lengths)), [1])
-                new = [b(ms.SelectOp(runs, *pair)) for pair in zip(new, states, strict=True)]
-                output = b(ms.SelectOp(runs, output, zeros))
-            outputs.append(output)
-            states = new
+        steps, batch, _ = builders.dimensions(b, x)
+        zeros = builders.filled(b, 0, [batch, self.hidden], ms.dtype_of(x))
+        initial = [zeros if state is None else self.part(state, side) for state in self.initial]
+        lengths = lengths and builders.unsqueeze(b, b.cast(lengths, I64), [1])
+
+        def step(time: SSAValue, states: Sequence[SSAValue]) -> list[SSAValue]:
+            b = node.b
+            new = cell(b(ms.GatherOp(x, time)), states)
+            if lengths is None:
+                return [*new, new[0]]
+            runs = b(ms.LessOp(time, lengths))
+            pairs = *zip(new, states, strict=True), (new[0], zeros)
+            return [b(ms.SelectOp(runs, *pair)) for pair in pairs]
+
+        *states, y = scan(node, steps, initial, step, side == 1 or self.direction == "reverse")
         if lengths is not None:  # As in ONNX Runtime, an empty sequence ends in zeros.
-            ran = builders.unsqueeze(b, b(ms.LessOp(b.scalar(0, lengths), lengths)), [1])
+            ran = b(ms.LessOp(b.scalar(0, lengths), lengths))
             states = [b(ms.SelectOp(ran, state, zeros)) for state in states]
-        return [builders.stack(b, outputs[::order], 0), *states]
+        return [y, *states]
 
 
 def _rnn_cell(layer: _Layer, side: int) -> _Step:
-    b, weight, bias = layer.node.b, layer.weight(2, side), layer.bias(side, 1)
-    return lambda x, h: [
-        layer.activate(side, 0, b(ms.AddOp(x, b(ms.LinearOp(h[0], weight, bias)))))
-    ]
+    weight, bias = layer.weight(2, side), layer.bias(side, 1)
+
+    def step(x: SSAValue, states: Sequence[SSAValue]) -> list[SSAValue]:
+        b = layer.node.b
+        return [layer.activate(side, 0, b(ms.AddOp(x, b(ms.LinearOp(states[0], weight, bias)))))]
+
+    return step
 
 
 def _gru_cell(layer: _Layer, side: int) -> _Step:
-    b, resets_last = layer.node.b, layer.node.flag("linear_before_reset")
+    resets_last = layer.node.flag("linear_before_reset")
     gate_weight, new_weight = layer.split(layer.weight(2, side), 2, 1)
     gate_bias, new_bias = layer.split(layer.bias(side, 1), 2, 1)
 
     def step(x: SSAValue, states: Sequence[SSAValue]) -> list[SSAValue]:
-        (h,), (gates, new) = states, layer.split(x, 2, 1)
+        b, (h,), (gates, new) = layer.node.b, states, layer.split(x, 2, 1)
         gates = b(ms.AddOp(gates, b(ms.LinearOp(h, gate_weight, gate_bias))))
         update, reset = layer.split(layer.activate(side, 0, gates), 1, 1)
         if resets_last:
@@ -161,13 +164,13 @@ def _gru_cell(layer: _Layer, side: int) -> _Step:
 
 
 def _lstm_cell(layer: _Layer, side: int) -> _Step:
-    b, weight, bias = layer.node.b, layer.weight(2, side), layer.bias(side, 1)
+    weight, bias = layer.weight(2, side), layer.bias(side, 1)
     given = layer.node.optional_tensor(7)
     require_shape("P", given, (layer.count, 3 * layer.hidden))
     peepholes = () if given is None else layer.split(layer.part(given, side), 1, 1, 1)
 
     def step(x: SSAValue, states: Sequence[SSAValue]) -> list[SSAValue]:
-        h, c = states
+        b, (h, c) = layer.node.b, states
         sums = layer.split(b(ms.AddOp(x, b(ms.LinearOp(h, weight, bias)))), 1, 1, 1, 1)
 
         def gate(index: int, seen: SSAValue) -> SSAValue:
@@ -185,12 +188,12 @@ def _lstm_cell(layer: _Layer, side: int) -> _Step:
 
 @CONVERTERS.register("RNN")
 def rnn(node: Node) -> tuple[SSAValue, ...]:
-    return _Layer(node, 1, ["tanh"]).unrolled(_rnn_cell)
+    return _Layer(node, 1, ["tanh"]).looped(_rnn_cell)
 
 
 @CONVERTERS.register("GRU")
 def gru(node: Node) -> tuple[SSAValue, ...]:
-    return _Layer(node, 3, ["sigmoid", "tanh"]).unrolled(_gru_cell)
+    return _Layer(node, 3, ["sigmoid", "tanh"]).looped(_gru_cell)
 
 
 @CONVERTERS.register("LSTM")
@@ -198,7 +201,7 @@ def lstm(node: Node) -> tuple[SSAValue, ...]:
     node.expect("input_forget", 0)
     layer = _Layer(node, 4, _LSTM_ACTIVATIONS, state_count=2)
     has_extras = node.has("clip") or any(node.operand(index) is not None for index in (4, 7))
-    if has_extras or tuple(layer.activations) != _LSTM_ACTIVATIONS * layer.count:
-        return layer.unrolled(_lstm_cell)
+    if has_extras or layer.names != _LSTM_ACTIVATIONS * layer.count:
+        return layer.looped(_lstm_cell)
     weights, (h, c) = (node.tensor(1), node.tensor(2), node.optional_tensor(3)), layer.initial
     return layer.results(*node.b.results(ms.LstmOp(layer.x, *weights, h, c, layer.direction)))

@@ -60,6 +60,8 @@ class Lowering:
     """Those of the whole function."""
     has_late_sizes: bool = field(default=False, kw_only=True)
     """Whether some sizes are bound or checked only part of the way through the block."""
+    expendable: frozenset[SSAValue] = field(default=frozenset[SSAValue](), kw_only=True)
+    """Tensors whose one user may overwrite their buffers."""
     _written: dict[Buffer, SSAValue] = field(default_factory=dict[Buffer, SSAValue])
     _copies: dict[Buffer, Buffer] = field(default_factory=dict[Buffer, Buffer])
     _packs: dict[Buffer, Buffer] = field(default_factory=dict[Buffer, Buffer])

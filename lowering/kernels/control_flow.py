@@ -47,6 +47,11 @@ def lower_while(op: scf.WhileOp, s: Lowering, lower_block: LowerBlock) -> None:
         s.buffers[result] = s[argument]
 
     test, body = s.nested(), s.nested()
+    body.expendable = frozenset(
+        argument
+        for value, argument in zip(forwarded, after.args, strict=True)
+        if value.owner is before and forwarded.count(value) == 1 and argument.has_one_use()
+    )
     lower_block(before, test, computed)
     test.emit(scf.ConditionOp(_condition(op, condition, test)))
     lower_block(after, body, ())

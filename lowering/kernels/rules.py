@@ -174,7 +174,10 @@ def _gather_elements(op: ms.GatherElementsOp | ms.TopKOp, indices: SSAValue, s: 
 
 
 def _scatter(op: ms.ScatterOp, s: Lowering) -> None:
-    s.copy(s[op.input], out := s.allocate(op.result))
+    if op.input in s.expendable:
+        out = s.buffers[op.result] = s[op.input]
+    else:
+        s.copy(s[op.input], out := s.allocate(op.result))
     if isinstance(op, ms.ScatterElementsOp):
         indices, out = _single(op.indices, s), _lines(out, ms.dims_of(op.indices), op.axis)
     else:

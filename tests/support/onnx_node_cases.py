@@ -9,11 +9,13 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import onnxruntime
 from onnx import numpy_helper
 from onnx.backend.test.case.node import collect_testcases
 from onnx.backend.test.runner import Runner
 from onnx.reference import ReferenceEvaluator
 from onnx.reference.op_run import OpRun
+from onnx.reference.ops.op_dft import DFT_20
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Block, Region
@@ -26,7 +28,10 @@ from ms_opt.runtime import compile_model
 # The operands that are shapes, axes and the like, by their names in ONNX's schemas.
 ATTRS = {"shape", "axes", "axis", "starts", "ends", "steps", "split", "repeats", "pads", "K"}
 ATTRS |= {"k", "depth", "scales", "sizes", "start", "limit", "delta", "training_mode"}
-OUTCOMES = ("passed", "as the evaluator", "refused", "wrong")
+ATTRS |= {"size", "dft_length", "frame_step", "frame_length", "position"}
+OUTCOMES = ("passed", "as the evaluator", "as ONNX Runtime", "refused", "wrong")
+DISPUTED = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
+"""Its record counts the cells that `ceil_mode` adds. ONNX Runtime does not, and nor do we."""
 
 
 def all_cases():
@@ -98,7 +103,10 @@ class Case:
             return "passed", ""
         model, ((inputs, _),) = self.source.model, self.source.data_sets
         feeds = {info.name: as_array(x) for info, x in zip(model.graph.input, inputs, strict=True)}
-        faithful = ReferenceEvaluator(model, new_ops=[Softmax]).run(None, feeds)
+        if self.source.name == DISPUTED:
+            theirs = onnxruntime.InferenceSession(model.SerializeToString()).run(None, feeds)
+            return "wrong" if self.difference(results, theirs) else "as ONNX Runtime", difference
+        faithful = ReferenceEvaluator(model, new_ops=[Softmax, DFT]).run(None, feeds)
         if self.difference(faithful, self.expected) and not self.difference(results, faithful):
             return "as the evaluator", difference
         return "wrong", difference
@@ -120,6 +128,13 @@ class Softmax(OpRun):
     def _run(self, x, axis=-1):
         weights = np.exp(x.astype(np.float64) - x.astype(np.float64).max(axis, keepdims=True))
         return ((weights / weights.sum(axis, keepdims=True)).astype(x.dtype),)
+
+
+class DFT(DFT_20):
+    """The same for a Fourier transform."""
+
+    def _run(self, x, *operands, **attributes):
+        return (super()._run(x.astype(np.float64), *operands, **attributes)[0].astype(x.dtype),)
 
 
 def merged(cases):

@@ -90,12 +90,12 @@ def test_a_value_that_grows_runs_on_numpy_only(model):
         compile_model(path, "c")(x, 2)
 
 
-def test_scan_outputs_are_refused(model):
+def test_scan_outputs_up_to_a_limit_that_is_an_input(model):
     path = model("""g (int64 n) => (int64[?] y) {
       y = Loop(n, "") <body = b (int64 i, bool c) => (bool c, int64 j) { j = Neg(i) }>
     }""")
-    with pytest.raises(MsOptError, match="scan outputs are not supported"):
-        import_model(path)
+    for limit in (3, 0, -2):
+        assert compile_model(path, "numpy")(limit)[0].tolist() == [-n for n in range(limit)]
 
 
 FUNCTIONS = """g (float[3] x) => (float[3] y) {

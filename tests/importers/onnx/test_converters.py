@@ -7,6 +7,7 @@ from onnx.reference import ReferenceEvaluator
 
 from ms_opt.dialects.diagnostics import MsOptError
 from ms_opt.importers import import_model
+from ms_opt.importers.onnx import sequences
 from ms_opt.importers.onnx.model import CONVERTERS
 from tests.support.graphs import op_counts, rewritten
 from tests.support.graphs import run as run_module
@@ -35,6 +36,13 @@ REDUCTIONS = [op for op in CONVERTERS if op.startswith("Reduce")]
 
 CASES = [
     *LAYER_CASES,
+    *(
+        case(f"{name}Window", Const(np.array(7)), opset=29)
+        for name in ("Hann", "Hamming", "Blackman")
+    ),
+    case("DFT", floats(2, 5, 2), inverse=1, onesided=1),
+    case("STFT", floats(1, 9, 1), Const(np.array(2)), floats(4)),
+    case("ReverseSequence", X, ints(1, 2, 2)),
     *(case(op, np.tanh(X / 4), opset=29) for op in ("Acos", "Asin", "Atanh", "Expm1", "Log1p")),
     *(case(op, N, M) for op in ("BitwiseAnd", "BitwiseOr", "BitwiseXor")),
     *(case(op, X, WHOLE, opset=29) for op in ("GeGLU", "SwiGLU")),
@@ -158,9 +166,10 @@ CASES = [
 
 
 def test_every_row_has_a_case():
-    """The reference evaluator lacks ONNX Runtime's own ops, which are in test_quantized.py."""
+    """ONNX Runtime's own ops, and those with graphs or sequences, have files of their own."""
     standard = {name for name in CONVERTERS if not name.startswith("com.microsoft.")}
-    assert {each.id for each in CASES} == standard - {"If", "Loop"}
+    elsewhere = {"If", "Loop", "Scan", "SimplifiedLayerNormalization", *sequences.CONVERTERS}
+    assert {each.id for each in CASES} == standard - elsewhere
 
 
 @pytest.mark.parametrize(("op", "operands", "attrs"), CASES)
@@ -288,7 +297,7 @@ def refusal(message, op, *operands, **attrs):
         refusal("does not broadcast to the scores", "Attention", QUERIES, K, V, floats(2, 5)),
         refusal("cannot rotate 3 of 6", "RotaryEmbedding", QUERIES, X, X, rotary_embedding_dim=3),
         refusal("either scales or sizes", "Resize", IMAGE),
-        refusal("activations ('Elu',) are not", "RNN", *recurrent(1), activations=["Elu"]),
+        refusal('activation "mish" is not', "RNN", *recurrent(1), activations=["Mish"]),
         refusal("input_forget must be 0", "LSTM", *recurrent(4), input_forget=1),
         refusal("W must", "GRU", *recurrent(4)),
         refusal("has an invalid result", "Einsum", X, equation="ijk->ii"),
@@ -311,7 +320,7 @@ def refusal(message, op, *operands, **attrs):
         refusal("stash_type must be 1", "LayerNormalization", X, floats(4), stash_type=11),
         refusal("cannot broadcast [2, 3, 4] to [4]", "LayerNormalization", floats(4), X),
         refusal("training mode", "Dropout", X, None, Const(True)),
-        refusal("only 1-D and 2-D images", "Conv", IMAGE[None], IMAGE[None]),
+        refusal("only 1-D and 2-D images", "ConvTranspose", IMAGE[None], IMAGE[None]),
         refusal("kernel_shape does not agree", "Conv", IMAGE, IMAGE, kernel_shape=[3, 3]),
         refusal("strides must have 2 values", "Conv", IMAGE, IMAGE, strides=[1]),
         refusal("result 1 is not supported", "MaxPool", X, kernel_shape=[2], results=2),

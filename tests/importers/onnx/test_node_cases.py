@@ -9,7 +9,7 @@ def test_each_case_is_right_or_refused(tmp_path):
     cases = all_cases()
     outcomes = run_all(cases, tmp_path, backend="numpy", optimize=False)
     assert outcomes["wrong"] == {}
-    assert len(outcomes["passed"]) >= 1500
+    assert len(outcomes["passed"]) >= 1600
     assert sum(map(len, outcomes.values())) == len(cases)
 
     # The comparison can fail. Collecting the cases is too slow to give this a test of its own.
