@@ -26,27 +26,29 @@ __all__ = ["ConvFusionPass", "FoldActivation", "FoldPad", "FoldScaleOrShift"]
 
 _FAILURE = "is not folded into its convolution"
 
+_Convolution = ms.Conv2dOp | ms.Conv2dTransposeOp
+
 _LARGEST_SHIFT = 4096
 """A model may add a larger one and take it away again, to round. In a bias the two would cancel."""
 
 
-def _open_convolution(value: SSAValue, user: Operation) -> ms.Conv2dOp:
+def _open_convolution(value: SSAValue, user: Operation) -> _Convolution:
     """The convolution that gives `value`, if `user` can become part of it."""
-    if not isinstance(conv := value.owner, ms.Conv2dOp):
+    if not isinstance(conv := value.owner, _Convolution):
         raise Miss(value, "is no convolution")
     need(value.has_one_use(), conv, "has other users")
-    need(conv.activation == "none", conv, "already ends in an activation")
+    need(getattr(conv, "activation", "none") == "none", conv, "already ends in an activation")
     need(conv.parent is user.parent, conv, "is in another block")
     return conv
 
 
 def _sides(op: ms.BinaryOp) -> tuple[SSAValue, SSAValue]:
     """The operand that may be a convolution's result, and the other one."""
-    is_swapped = isinstance(op, ms.AddOp | ms.MulOp) and not isinstance(op.lhs.owner, ms.Conv2dOp)
+    is_swapped = isinstance(op, ms.AddOp | ms.MulOp) and not isinstance(op.lhs.owner, _Convolution)
     return (op.rhs, op.lhs) if is_swapped else (op.lhs, op.rhs)
 
 
-def _is_per_channel(value: SSAValue, conv: ms.Conv2dOp) -> bool:
+def _is_per_channel(value: SSAValue, conv: _Convolution) -> bool:
     """Whether `value` broadcasts to the result, and varies along no axis but the channels."""
     shape = (1,) * (4 - ms.rank_of(value)) + ms.shape_of(value)
     filters = ms.shape_of(conv.result)[conv.channel_axis]
@@ -54,7 +56,20 @@ def _is_per_channel(value: SSAValue, conv: ms.Conv2dOp) -> bool:
     return fits and filters > 0
 
 
-class FoldScaleOrShift(Fusion[ms.BinaryOp, tuple[ms.Conv2dOp, SSAValue]]):
+def _for_each_filter(b: ms.GraphBuilder, value: SSAValue, conv: _Convolution) -> SSAValue:
+    """Values by channel of the result, shaped to broadcast to the weight."""
+    if (count := ms.size_of(value)) == 1 or isinstance(conv, ms.Conv2dOp):
+        return b.reshape(value, (count, 1, 1, 1))
+    # A transposed one has the inputs first, and for each the filters of its group.
+    depth, width = ms.shape_of(conv.weight)[0], count // conv.groups
+    by_group = b.reshape(value, (conv.groups, 1, width))
+    by_input = b(ms.BroadcastOp(by_group, (conv.groups, depth // conv.groups, width)))
+    return b.reshape(
+        by_input, [depth, *(width if n == conv.channel_axis else 1 for n in (1, 2, 3))]
+    )
+
+
+class FoldScaleOrShift(Fusion[ms.BinaryOp, tuple[_Convolution, SSAValue]]):
     """For a value s per channel, and likewise for a division and a subtraction:
 
     conv(x, w, b) · s -> conv(x, w · s, b · s)
@@ -64,7 +79,7 @@ class FoldScaleOrShift(Fusion[ms.BinaryOp, tuple[ms.Conv2dOp, SSAValue]]):
     root = ms.BinaryOp
     failure = _FAILURE
 
-    def match(self, op: ms.BinaryOp) -> tuple[ms.Conv2dOp, SSAValue]:
+    def match(self, op: ms.BinaryOp) -> tuple[_Convolution, SSAValue]:
         need(isinstance(op, ms.AddOp | ms.SubOp | ms.MulOp | ms.DivOp), op, "is not affine")
         y, other = _sides(op)
         conv = _open_convolution(y, op)
@@ -81,19 +96,19 @@ class FoldScaleOrShift(Fusion[ms.BinaryOp, tuple[ms.Conv2dOp, SSAValue]]):
         y, other = _sides(op)
         return (
             isinstance(op, ms.AddOp | ms.SubOp | ms.MulOp | ms.DivOp)
-            and isinstance(y.owner, ms.Conv2dOp)
+            and isinstance(y.owner, _Convolution)
             and isinstance(other.owner, ms.ConstantOp)
         )
 
     def rewrite(
-        self, op: ms.BinaryOp, found: tuple[ms.Conv2dOp, SSAValue], rewriter: PatternRewriter
+        self, op: ms.BinaryOp, found: tuple[_Convolution, SSAValue], rewriter: PatternRewriter
     ) -> None:
         conv, other = found
         b, weight, bias = FoldingBuilder.at(op, rewriter), conv.weight, conv.bias
         b.location = conv.location
         count, filters = ms.size_of(other), ms.shape_of(conv.result)[conv.channel_axis]
         if isinstance(op, ms.MulOp | ms.DivOp):
-            weight = b(op.rebuilt([weight, b.reshape(other, (count, 1, 1, 1))]))
+            weight = b(op.rebuilt([weight, _for_each_filter(b, other, conv)]))
         elif bias is None:
             bias = b.splat(0, (filters,), ms.dtype_of(other))
         if bias is not None:
@@ -110,7 +125,9 @@ class FoldActivation(Fusion[ms.ElementwiseOp, ms.Conv2dOp]):
 
     def match(self, op: ms.ElementwiseOp) -> ms.Conv2dOp:
         need(activation_of(op), op, "is no activation that a convolution has")
-        return _open_convolution(op.operands[0], op)
+        if not isinstance(conv := _open_convolution(op.operands[0], op), ms.Conv2dOp):
+            raise Miss(conv, "is transposed")
+        return conv
 
     def is_candidate(self, op: ms.ElementwiseOp) -> bool:
         return activation_of(op) is not None and isinstance(op.operands[0].owner, ms.Conv2dOp)

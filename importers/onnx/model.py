@@ -28,6 +28,7 @@ from . import (
     attention,
     constants,
     control_flow,
+    detection,
     einsum,
     elementwise,
     fourier,
@@ -38,6 +39,7 @@ from . import (
     indexing,
     layers,
     movement,
+    noise,
     norms,
     quantization,
     recurrent,
@@ -55,6 +57,7 @@ OWN_CONVERTERS = {
     **attention.CONVERTERS,
     **constants.CONVERTERS,
     **control_flow.CONVERTERS,
+    **detection.CONVERTERS,
     **einsum.CONVERTERS,
     **elementwise.CONVERTERS,
     **fourier.CONVERTERS,
@@ -65,6 +68,7 @@ OWN_CONVERTERS = {
     **indexing.CONVERTERS,
     **layers.CONVERTERS,
     **movement.CONVERTERS,
+    **noise.CONVERTERS,
     **norms.CONVERTERS,
     **quantization.CONVERTERS,
     **recurrent.CONVERTERS,
@@ -79,6 +83,12 @@ OPSETS = range(7, 30)
 
 _STANDARD_DOMAINS = ("", "ai.onnx")
 
+_OUT_OF_SCOPE = {
+    "ai.onnx.ml.": "classical machine learning",
+    "ai.onnx.preview.training.": "training graphs",
+    "String": "strings",
+}
+
 
 def read_model(
     path: Path, input_shapes: Mapping[str, Sequence[int]] | None, keep: Sequence[str]
@@ -88,9 +98,12 @@ def read_model(
     source = model.graph
     require(bool(source.output), "the file has no ONNX graph with outputs")
     functions = local_functions(model)
-    require_supported(
-        CONVERTERS, ((_op(node), _name(node)) for node in needed_nodes(source, functions))
-    )
+    nodes = [(_op(node), _name(node)) for node in needed_nodes(source, functions)]
+    for op, name in nodes:
+        for prefix, field_of_use in _OUT_OF_SCOPE.items():
+            is_outside = op.startswith(prefix) and op not in CONVERTERS
+            require(not is_outside, f'{op} (node "{name}"): ms-opt is not for {field_of_use}')
+    require_supported(CONVERTERS, nodes)
     walker = _Walker(Graph(files, _inputs(source), input_shapes, keep), functions, _opset(model))
     outputs = walker.outputs(source, _optional_inputs(model))
     module = walker.graph.finish(outputs, [info.name for info in source.output])

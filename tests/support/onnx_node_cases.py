@@ -35,9 +35,10 @@ DISPUTED = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode
 
 
 def all_cases():
+    """But for those that record the random numbers of one generator."""
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore")
-        return collect_testcases(None)
+        return [case for case in collect_testcases(None) if "bernoulli" not in case.name]
 
 
 def as_array(value):

@@ -252,3 +252,43 @@ func.func @shifts_that_round(%x: tensor<1x1x4x3xf32>, %w: tensor<1x1x1x1xf32>) -
   %y = ms.sub %up, %large
   func.return %y : tensor<1x1x4x3xf32>
 }
+
+// CHECK-LABEL: @transposed_in_groups(
+// CHECK-NOT:     ms.mul
+// CHECK:         %[[Y:.*]] = ms.conv2d_transpose %x, %{{.*}}, bias =
+// CHECK-NEXT:    %[[Z:.*]] = ms.relu %[[Y]]
+// CHECK-NEXT:    func.return %[[Z]]
+func.func @transposed_in_groups(%x: tensor<1x4x2x3xf32>) -> tensor<1x6x2x3xf32> {
+  %flat = ms.constant [1.0, -2.0, 3.0, 0.5, 4.0, -1.0, 2.5, 7.0, -3.0, 1.5, 6.0, 2.0] : tensor<12xf32>
+  %w = ms.reshape %flat [4, 3, 1, 1]
+  %factors = ms.constant [2.0, 3.0, -1.0, 0.5, 5.0, 7.0] : tensor<6xf32>
+  %s = ms.reshape %factors [6, 1, 1]
+  %y = ms.conv2d_transpose %x, %w <format = nchw, groups = 2>
+  %scaled = ms.mul %y, %s
+  %shifted = ms.add %scaled, %s
+  %z = ms.relu %shifted
+  func.return %z : tensor<1x6x2x3xf32>
+}
+
+// The weight has as many inputs as filters, so only the values tell its two axes apart.
+// CHECK-LABEL: @transposed_in_nhwc(
+// CHECK:         %[[Y:.*]] = ms.conv2d_transpose %x,
+// CHECK-NEXT:    func.return %[[Y]]
+func.func @transposed_in_nhwc(%x: tensor<1x2x2x2xf32>) -> tensor<1x2x2x2xf32> {
+  %w = ms.constant [[[[1.0, -2.0]]], [[[3.0, 0.5]]]] : tensor<2x1x1x2xf32>
+  %s = ms.constant [2.0, 8.0] : tensor<2xf32>
+  %y = ms.conv2d_transpose %x, %w <format = nhwc>
+  %z = ms.div %y, %s
+  func.return %z : tensor<1x2x2x2xf32>
+}
+
+// CHECK-LABEL: @transposed_with_a_scale_for_each_column(
+// CHECK:         ms.conv2d_transpose
+// CHECK-NEXT:    ms.mul
+func.func @transposed_with_a_scale_for_each_column(%x: tensor<1x2x2x2xf32>) -> tensor<1x2x2x2xf32> {
+  %w = ms.constant [[[[1.0]], [[-2.0]]], [[[3.0]], [[0.5]]]] : tensor<2x2x1x1xf32>
+  %s = ms.constant [2.0, 8.0] : tensor<2xf32>
+  %y = ms.conv2d_transpose %x, %w <format = nchw>
+  %z = ms.mul %y, %s
+  func.return %z : tensor<1x2x2x2xf32>
+}

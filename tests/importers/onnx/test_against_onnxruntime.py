@@ -114,6 +114,13 @@ CASES = [
     standard("AveragePool", VOLUME, kernel_shape=[3, 2, 3], pads=[2, 1, 0, 1, 0, 2]),
     standard("ReverseSequence", STEPS, np.array([6, 1, 4])),
     standard("ReverseSequence", x(3, 3), np.array([2, 3, 1]), batch_axis=0, time_axis=1),
+    standard("NonMaxSuppression", x(2, 40, 4), x(2, 3, 40), [2**62], Const(np.float32([0.1]))),
+    standard(
+        *("NonMaxSuppression", abs(x(1, 30, 4)), x(1, 2, 30), np.array([9])),
+        *(Const(np.float32([each])) for each in (0.2, 0.4)),
+        center_point_box=1,
+    ),
+    standard("NonMaxSuppression", x(1, 3, 4), x(1, 2, 3)),
     standard("DFT", x(2, 7, 3, 2), Const(np.array(9)), Const(np.array(1))),
     standard("DFT", x(2, 3, 8, 2), Const(np.array(5)), inverse=1),
     standard("DFT", x(2, 12, 1), onesided=1),

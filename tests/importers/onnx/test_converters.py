@@ -7,7 +7,7 @@ from onnx.reference import ReferenceEvaluator
 
 from ms_opt.dialects.diagnostics import MsOptError
 from ms_opt.importers import import_model
-from ms_opt.importers.onnx import sequences
+from ms_opt.importers.onnx import noise, sequences
 from ms_opt.importers.onnx.model import CONVERTERS
 from tests.support.graphs import op_counts, rewritten
 from tests.support.graphs import run as run_module
@@ -166,9 +166,10 @@ CASES = [
 
 
 def test_every_row_has_a_case():
-    """ONNX Runtime's own ops, and those with graphs or sequences, have files of their own."""
+    """ONNX Runtime's ops, and those with graphs, sequences or noise, have files of their own."""
     standard = {name for name in CONVERTERS if not name.startswith("com.microsoft.")}
     elsewhere = {"If", "Loop", "Scan", "SimplifiedLayerNormalization", *sequences.CONVERTERS}
+    elsewhere |= {"NonMaxSuppression", *noise.CONVERTERS}
     assert {each.id for each in CASES} == standard - elsewhere
 
 
@@ -296,6 +297,7 @@ def refusal(message, op, *operands, **attrs):
         refusal("cannot serve 3 heads", "Attention", QUERIES[:, :3], K, V),
         refusal("does not broadcast to the scores", "Attention", QUERIES, K, V, floats(2, 5)),
         refusal("cannot rotate 3 of 6", "RotaryEmbedding", QUERIES, X, X, rotary_embedding_dim=3),
+        refusal("ms-opt is not for strings", "StringSplit", X),
         refusal("either scales or sizes", "Resize", IMAGE),
         refusal('activation "mish" is not', "RNN", *recurrent(1), activations=["Mish"]),
         refusal("input_forget must be 0", "LSTM", *recurrent(4), input_forget=1),
