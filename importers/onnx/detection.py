@@ -7,7 +7,8 @@ from xdsl.ir import SSAValue
 
 from ...dialects import ms
 from ...dialects.ms import builders
-from ...dialects.ms.core.base import require_shape
+from ...dialects.ms.core.base import common_dtype, require_shape
+from ...dialects.ms.core.types import FLOATS
 from ..common.node import Converters, Node
 from .control_flow import scan
 
@@ -42,6 +43,7 @@ def _overlaps(b: ms.GraphBuilder, corners: Sequence[SSAValue], chosen: SSAValue)
 def non_max_suppression(node: Node) -> SSAValue:
     """A box that is out of the running scores -inf. The result has rows (image, class, box)."""
     b, scores = node.b, node.tensor(1)
+    common_dtype(FLOATS, node.tensor(0), scores)
     require_shape("scores", scores, (ms.DYNAMIC,) * 3)
     require_shape("boxes", node.tensor(0), (*ms.shape_of(scores)[::2], 4))
     corners, count, gone = _corners(node), builders.dimension(b, scores, 2), b.scalar(-inf, scores)

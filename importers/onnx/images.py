@@ -15,6 +15,7 @@ from ...dialects.ms.builders.sizes import regrouped
 from ...dialects.ms.core.base import require, require_shape
 from ...dialects.ms.core.types import F64
 from ...dialects.ms.ops.layout import PadMode
+from ...support.limits import MAX_PADDING
 from ..common.node import Converter, Converters, Node
 
 CONVERTERS = Converters()
@@ -108,6 +109,9 @@ def _volume_convolution(
         total = max((depth - 1) // stride * stride + reach - depth, 0)
         low = (total + (along["padding"] == "same_lower")) // 2
         high = total - low
+    require(
+        max(low, high) <= max(MAX_PADDING, depth), f"the depth cannot be padded by {low}, {high}"
+    )
     require((starts := low + depth + high - reach + 1) > 0, "the window is deeper than the input")
     x = b(ms.PadOp(x, [0, 0, low, 0, 0], [0, 0, high, 0, 0]))
     planes = [b(ms.SliceOp(x, 2, first, first + starts, stride)) for first in parts(reach, gap)]
