@@ -4,8 +4,9 @@ READY := .venv/.ready
 BENCH_ENV := build/bench/venv
 ENGINES := build/engines
 OPTIMUM_ENV := build/bench/optimum
+MARKS := not slow
 
-.PHONY: test lint bytecode types lit pytest onnx-tests-c fuzz-graphs fuzz-files sanitize faults
+.PHONY: test lint bytecode types lit pytest slow-tests onnx-tests-c fuzz-graphs fuzz-files sanitize faults
 .PHONY: engines format docs demo bench clean
 
 # pyright takes one core, so lit runs beside it.
@@ -28,7 +29,10 @@ lit: $(READY)
 	PATH="$(CURDIR)/$(BIN):$$PATH" lit --succinct --verbose tests/filecheck
 
 pytest: $(READY)
-	OPENBLAS_NUM_THREADS=1 PATH="$(CURDIR)/$(BIN):$$PATH" pytest --quiet --numprocesses=auto
+	OPENBLAS_NUM_THREADS=1 PATH="$(CURDIR)/$(BIN):$$PATH" pytest --quiet --numprocesses=auto -m "$(MARKS)"
+
+slow-tests:
+	$(MAKE) --no-print-directory pytest MARKS=slow
 
 onnx-tests-c: $(READY)
 	$(BIN)/python -m tests.support.onnx_node_cases --backend c

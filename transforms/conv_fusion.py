@@ -37,7 +37,8 @@ def _open_convolution(value: SSAValue, user: Operation) -> _Convolution:
     if not isinstance(conv := value.owner, _Convolution):
         raise Miss(value, "is no convolution")
     need(value.has_one_use(), conv, "has other users")
-    need(getattr(conv, "activation", "none") == "none", conv, "already ends in an activation")
+    if isinstance(conv, ms.Conv2dOp):
+        need(conv.activation == "none", conv, "already ends in an activation")
     need(conv.parent is user.parent, conv, "is in another block")
     return conv
 

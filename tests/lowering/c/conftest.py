@@ -129,7 +129,13 @@ def backends_for(tmp_path_factory):
     return make
 
 
-@pytest.fixture(scope="session", params=LAYERS)
+def marked(layers):
+    """These two share most of their code with `neon` and `avx2`."""
+    slow = ("neon32", "avx512 -DMS_NO_VNNI")
+    return [pytest.param(x, marks=[pytest.mark.slow] * (x in slow)) for x in layers]
+
+
+@pytest.fixture(scope="session", params=marked(LAYERS))
 def everywhere(request, backends_for):
     """Repeats a test for each vector layer."""
     return backends_for(request.param)
@@ -143,7 +149,7 @@ def cpu_has(feature):
     return not (info := Path("/proc/cpuinfo")).exists() or feature in info.read_text().split()
 
 
-@pytest.fixture(scope="session", params=LAYERS + DOTS)
+@pytest.fixture(scope="session", params=marked(LAYERS + DOTS))
 def every_dot(request, backends_for):
     """The same, and for each other way in which a layer multiplies bytes."""
     if (feature := RULED_OUT.get(request.param)) and not cpu_has(feature):

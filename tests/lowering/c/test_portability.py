@@ -75,7 +75,7 @@ def check_under(emulator, program, model, folder):
     return used
 
 
-@pytest.mark.parametrize("name", ["gcc", "clang"])
+@pytest.mark.parametrize("name", ["gcc", pytest.param("clang", marks=pytest.mark.slow)])
 def test_one_x86_binary_picks_the_layer_of_each_cpu(model, folder, tmp_path, name):
     """It also holds AVX-512 code, which no other test is sure to make, but qemu cannot run."""
     program = tmp_path / "a.out"

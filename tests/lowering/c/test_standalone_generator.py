@@ -3,6 +3,7 @@
 import subprocess
 
 import numpy as np
+import pytest
 
 from ms_opt.runtime import compile_generator
 from ms_opt.tools.compile import main as ms_compile
@@ -32,6 +33,7 @@ def test_a_decoder(tmp_path):
     assert "40" in example(40, *want["prompt"]).stderr
 
 
+@pytest.mark.slow
 def test_an_encoder_and_a_decoder(tmp_path):
     source = [9, 30, 51, 7]
     want = list(
