@@ -39,6 +39,8 @@ class InferSizesPass(MsPass):
 
     cautious: bool = False
     """Unless a function has attention to fuse, it needs named axes, and nothing more is assumed."""
+    from_data: bool = False
+    """Also binds a symbol to each size that follows from data, as the lowering to C does."""
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         adopt_upstream_ops(op)
@@ -46,7 +48,7 @@ class InferSizesPass(MsPass):
         for function in filter(self._wants, _functions(op, _is_unsized)):
             with _copy_of(function) as copy:
                 try:
-                    assumes = infer_sizes(copy)
+                    assumes = infer_sizes(copy, self.from_data)
                 except MsOptError:
                     continue
                 if not (assumes and self.cautious) or _has_attention(function):
@@ -61,7 +63,7 @@ class InferSizesPass(MsPass):
         for function in _functions(module, lambda x: ms.is_tensor(x) and not ms.is_static(x)):
             with _copy_of(function) as copy:
                 try:
-                    infer_sizes(copy)
+                    infer_sizes(copy, from_data=True)
                 except MsOptError as error:
                     yield f"@{function.sym_name.data} cannot have symbolic sizes: {error}"
                     continue
@@ -90,7 +92,7 @@ def _functions(module: ModuleOp, is_open: Callable[[SSAValue], bool]) -> list[Fu
     return [function for function in functions if function.sym_name.data not in called]
 
 
-def infer_sizes(function: FuncOp) -> bool:
+def infer_sizes(function: FuncOp, from_data: bool = False) -> bool:
     """Infers in place, and says whether a guard refuses sizes for which the ops had a meaning.
 
     Raises `MsOptError` if the sizes contradict each other, and the function is then of no use.
@@ -105,7 +107,7 @@ def infer_sizes(function: FuncOp) -> bool:
             for x, dims in zip(function.args, inputs, strict=True)
         ]
         retype(function.args, types)
-        (walk := Specializer(bindings, infers=True)).function(function)
+        (walk := Specializer(bindings, infers=True, from_data=from_data)).function(function)
         assumes |= walk.assumes
         if not (bindings := hoist_and_solve(function)):
             return assumes

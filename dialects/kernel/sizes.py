@@ -2,9 +2,10 @@
 
 from xdsl.irdl import irdl_op_definition, operand_def
 
-from ..ms.core.attributes import TEXT, attribute
+from ..ms.core.attributes import DIM, TEXT, attribute
 from ..ms.core.types import BOOL, I64
 from .base import KernelOp, ranked, require_buffer
+from .layout import layout_of
 
 
 @irdl_op_definition
@@ -20,11 +21,16 @@ class IotaOp(KernelOp):
 
 @irdl_op_definition
 class BindSymbolOp(KernelOp):
-    """`ms.bind_symbol`: sets the symbol to 0 or 1, and works out all layouts again."""
+    """`ms.bind_symbol`: sets the symbol, and works out all layouts again."""
 
     name = "kernel.bind_symbol"
-    flag = operand_def()
+    input = operand_def()
     symbol = attribute(TEXT)
+    most = attribute(DIM, -1)
+
+    @property
+    def is_flag(self) -> bool:
+        return layout_of(self.input).dtype == BOOL
 
     def check(self) -> None:
-        require_buffer("the flag", self.flag, (), BOOL)
+        require_buffer("the value", self.input, (), BOOL if self.is_flag else I64)

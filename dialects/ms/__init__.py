@@ -124,7 +124,7 @@ from .ops.state import (
     UpdateStateOp,
 )
 from .ops.sums import AddNOp, ZerosLikeOp
-from .ops.symbolic import BindSymbolOp, DimOp, GuardOp, IotaOp
+from .ops.symbolic import BindShapeOp, BindSymbolOp, DimOp, GuardOp, IotaOp
 from .ops.transcendental import (
     AcoshOp,
     AcosOp,
@@ -203,6 +203,7 @@ __all__ = [
     "AttentionOp",
     "AvgPool2dOp",
     "BinaryOp",
+    "BindShapeOp",
     "BindSymbolOp",
     "BitwiseAndOp",
     "BitwiseOrOp",

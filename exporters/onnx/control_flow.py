@@ -23,8 +23,8 @@ def same_tensor(g: Graph, op: tensor.CastOp | tensor.ExtractOp) -> str:
 
 @register(ms.BindSymbolOp)
 def bind_symbol(g: Graph, op: ms.BindSymbolOp) -> str:
-    g.flags[op.symbol] = g.name_of(g.sizes([op.flag]))
-    return g.name_of(op.flag)
+    g.flags[op.symbol] = g.name_of(g.sizes([op.input]))
+    return g.name_of(op.input)
 
 
 def _described(names: Sequence[str], values: Sequence[SSAValue]) -> list[onnx.ValueInfoProto]:

@@ -11,7 +11,7 @@ from xdsl.ir import SSAValue
 from ...dialects import ms
 from ...dialects.ms import builders
 from ...dialects.ms.builders.checks import parts
-from ...dialects.ms.builders.sizes import regrouped
+from ...dialects.ms.builders.sizes import regrouped, show_sizes, sliced
 from ...dialects.ms.core.base import require, require_shape
 from ...dialects.ms.core.types import F64
 from ...dialects.ms.ops.layout import PadMode
@@ -239,19 +239,48 @@ def batch_normalization(node: Node) -> SSAValue:
 @CONVERTERS.register("Pad")
 def pad(node: Node) -> SSAValue:
     """A negative amount removes elements, before any are added."""
-    b, x, amounts = node.b, node.tensor(0), node.integers("pads", at=1)
+    b, x, amounts = node.b, node.tensor(0), node.sizes("pads", at=1)
     rank, mode = ms.rank_of(x), node.choice("mode", _PAD_MODES, "constant")
     axes = builders.distinct_axes(node.integers("axes", range(rank), at=3), rank)
-    require(len(amounts) == 2 * len(axes), f"pads must have {2 * len(axes)} values: {amounts}")
-    low, high = [0] * rank, [0] * rank
-    for axis, before, after in zip(axes, amounts, amounts[len(axes) :], strict=False):
-        low[axis], high[axis] = max(before, 0), max(after, 0)
-        if min(before, after) < 0:
-            start, stop = max(-before, 0), builders.size_along(x, axis) + min(after, 0)
-            require(start <= stop, f"pads removes more elements than axis {axis} has")
-            x = b(ms.SliceOp(x, axis, start, stop))
+    shown = show_sizes(amounts)
+    require(len(amounts) == 2 * len(axes), f"pads must have {2 * len(axes)} values: {shown}")
     if node.version < 11:
         value = builders.scalar(b, node.number("value", 0), x)
     elif (value := node.optional_tensor(2)) is not None:
         value = b.reshape(value, ())
+    low, high = [0] * rank, [0] * rank
+    for axis, before, after in zip(axes, amounts, amounts[len(axes) :], strict=False):
+        x = _without_ends(b, x, axis, before, after)
+        if isinstance(before, int) and isinstance(after, int):
+            low[axis], high[axis] = max(before, 0), max(after, 0)
+        elif mode == "constant":
+            x = _extended(b, x, axis, (before, after), value or b.scalar(0, x))
+        else:
+            node.integers("pads", at=1)  # It says why they are not known.
     return b(ms.PadOp(x, low, high, mode, value if mode == "constant" else None))
+
+
+def _without_ends(
+    b: ms.GraphBuilder, x: SSAValue, axis: int, before: ms.Size, after: ms.Size
+) -> SSAValue:
+    """Removes what negative amounts of padding do."""
+    first, last = (builders.combined(b, ms.MinimumOp, n, 0) for n in (before, after))
+    if first == last == 0:
+        return x
+    start = builders.combined(b, ms.SubOp, 0, first)
+    stop = builders.combined(b, ms.AddOp, builders.dimension(b, x, axis), last)
+    if isinstance(start, int) and isinstance(stop, int):
+        require(start <= stop, f"pads removes more elements than axis {axis} has")
+    return sliced(b, x, axis, start, stop)
+
+
+def _extended(
+    b: ms.GraphBuilder, x: SSAValue, axis: int, amounts: tuple[ms.Size, ms.Size], value: SSAValue
+) -> SSAValue:
+    shape = builders.dimensions(b, x)
+    counts = (builders.combined(b, ms.MaximumOp, n, 0) for n in amounts)
+    before, after = (
+        [] if n == 0 else [builders.expand(b, value, [*shape[:axis], n, *shape[axis + 1 :]])]
+        for n in counts
+    )
+    return b(ms.ConcatOp([*before, x, *after], axis))

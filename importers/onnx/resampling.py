@@ -1,14 +1,15 @@
 """ONNX ops that change the resolution of an image."""
 
+from collections.abc import Sequence
 from functools import partial
 from math import floor, isfinite
 from typing import Any, get_args
 
-import numpy as np
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
 from ...dialects.ms import builders
+from ...dialects.ms.builders.resampling import resized, scaled_size
 from ...dialects.ms.builders.tracing import axis_origin, size_origin
 from ...dialects.ms.core.base import require
 from ...dialects.ms.core.types import F32, F64, INTEGERS
@@ -32,15 +33,18 @@ def _scales(node: Node, at: int) -> list[float]:
     return scales
 
 
-def _sizes(node: Node, axes: list[int]) -> list[int]:
-    """A size may be unknown if it is that of the operand, as the batch size often is."""
+def _sizes(node: Node, axes: list[int]) -> list[ms.Size]:
     if not node.has("sizes", at=3) or not (sizes := node.sizes("sizes", at=3)):
         return []
     require(len(sizes) == len(axes), f"sizes must have {len(axes)} values, but has {len(sizes)}")
-    for axis, size in zip(axes, sizes, strict=True):
-        if isinstance(size, SSAValue) and size_origin(size) != axis_origin(node.tensor(0), axis):
-            return node.integers("sizes", at=3)
-    return [ms.DYNAMIC if isinstance(size, SSAValue) else size for size in sizes]
+    return sizes
+
+
+def _keeps(x: SSAValue, axis: int, size: ms.Size) -> bool:
+    """Whether it is the size that the axis has, as the batch size often is."""
+    if isinstance(size, SSAValue):
+        return size_origin(size) == axis_origin(x, axis)
+    return size == ms.shape_of(x)[axis]
 
 
 def _by_scales(
@@ -48,21 +52,25 @@ def _by_scales(
 ) -> SSAValue:
     require(len(scales) == len(axes), f"scales must have {len(axes)} values, but is {scales}")
     changed = {a: s for a, s in zip(axes, scales, strict=True) if s != 1}
-    # The product is an f32, so that a scale of 0.7 makes 7 out of 10.
-    sizes = [int(np.float32(min(builders.size_along(x, a) * s, 2**62))) for a, s in changed.items()]
+    b = node.b
+    sizes = [scaled_size(b, builders.dimension(b, x, a), s) for a, s in changed.items()]
     return _resized(node, x, list(changed), sizes, scales=list(changed.values()), **attrs)
 
 
-def _resized(node: Node, x: SSAValue, axes: list[int], sizes: list[int], **attrs: Any) -> SSAValue:
+def _resized(
+    node: Node, x: SSAValue, axes: list[int], sizes: Sequence[ms.Size], **attrs: Any
+) -> SSAValue:
     """Integers are interpolated as floats, and then rounded and saturated."""
-    require(max(sizes, default=0) <= MAX_EVALUATED_ELEMENTS, f"the sizes {sizes} are too large")
-    b, dtype = node.b, ms.dtype_of(x)
+    b, dtype, known = node.b, ms.dtype_of(x), builders.numbers(sizes)
     if not axes:
         return x
-    if dtype not in INTEGERS or attrs["mode"] == "nearest":
-        return b(ms.ResizeOp(x, axes, sizes, **attrs))
-    y = b(ms.ResizeOp(b.cast(x, F32 if dtype.itemsize < 4 else F64), axes, sizes, **attrs))
-    return b.cast(b(ms.RoundOp(y)), dtype)
+    if dtype in INTEGERS and attrs["mode"] != "nearest":
+        y = _resized(node, b.cast(x, F32 if dtype.itemsize < 4 else F64), axes, sizes, **attrs)
+        return b.cast(b(ms.RoundOp(y)), dtype)
+    if known is None:
+        return resized(b, x, axes, sizes, **attrs)
+    require(max(known) <= MAX_EVALUATED_ELEMENTS, f"the sizes {list(known)} are too large")
+    return b(ms.ResizeOp(x, axes, known, **attrs))
 
 
 @CONVERTERS.register("Upsample")
@@ -75,11 +83,11 @@ def _first_resize(node: Node) -> SSAValue:
     """Before opset 11, `nearest` rounds down along an axis that grows, and up along another."""
     x, scales = node.tensor(0), _scales(node, 1)
     mode = node.choice("mode", {"nearest": "nearest", "linear": "linear"}, "nearest")
-    resized = partial(_by_scales, node, axes=list(range(ms.rank_of(x))), coordinates="asymmetric")
+    by_scales = partial(_by_scales, node, axes=list(range(ms.rank_of(x))), coordinates="asymmetric")
     if mode == "nearest":
-        x = resized(x, scales=[min(each, 1) for each in scales], mode=mode, rounding="ceil")
+        x = by_scales(x, scales=[min(each, 1) for each in scales], mode=mode, rounding="ceil")
         scales = [max(each, 1) for each in scales]
-    return resized(x, scales=scales, mode=mode, rounding="floor")
+    return by_scales(x, scales=scales, mode=mode, rounding="floor")
 
 
 @CONVERTERS.register("Resize")
@@ -104,11 +112,11 @@ def resize(node: Node) -> Value:
     if scales:
         return _by_scales(node, x, axes, scales, **attrs)
     if pick is None:
-        changed = {a: n for a, n in zip(axes, sizes, strict=True) if n != ms.shape_of(x)[a]}
+        changed = {a: n for a, n in zip(axes, sizes, strict=True) if not _keeps(x, a, n)}
         return _resized(node, x, list(changed), list(changed.values()), **attrs)
     before = [builders.size_along(x, axis) for axis in axes]
     require(0 not in before, f"{x.type} is empty")
-    scale = pick(new / old for new, old in zip(sizes, before, strict=True))
+    scale = pick(new / old for new, old in zip(node.integers("sizes", at=3), before, strict=True))
     sizes = [floor(scale * old + 0.5) for old in before]
     return _resized(node, x, axes, sizes, scales=[scale] * len(axes), **attrs)
 

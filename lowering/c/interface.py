@@ -9,7 +9,7 @@ from ...dialects.ms.core.types import check_shape, element_type
 from ...dialects.ms.sizes.calls import require_dims
 from ...dialects.ms.sizes.dims import bounds, name_of
 from ...dialects.ms.sizes.syntax import show_dim, symbol_name
-from .program import Program
+from .program import Program, place_of
 from .strings import c_string
 
 Ranges = Mapping[str, tuple[int, int]]
@@ -25,8 +25,11 @@ def interface_fields(
     """
     inputs = program.inputs[: len(program.inputs) - parameters]
     outputs = program.outputs[: len(program.outputs) - parameters]
+    dims = {symbol_name(name): ends for name, ends in dims.items()}
     given = _ranges(program, dims)
     ranges = given | dict.fromkeys(program.sizes.flags if program.sizes else (), (0, 1))
+    capacities = _capacities(program, dims, ranges)
+    ranges |= {name: (0, most) for name, most in capacities.items()}
 
     def largest(size: ms.Dim) -> int:
         return max(bounds(size, ranges)[1], 0)
@@ -69,6 +72,7 @@ def interface_fields(
             for index, (name, (least, most)) in enumerate(given.items())
         ),
         "ranges": "".join(f'{{"{name}", {low}, {high}}}, ' for name, (low, high) in given.items()),
+        "capacities": "".join(f"{most}, " for most in capacities.values()),
         "axis_rows": "".join(f"{program.sizes.row(n)}, " for n in sizes if program.sizes),
     }
     return fields, [tuple(map(largest, layout.shape)) for _, layout in outputs]
@@ -76,8 +80,8 @@ def interface_fields(
 
 def _ranges(program: Program, dims: Ranges) -> dict[str, tuple[int, int]]:
     """For each symbol that a call gives. The name of any axis that has its size will do."""
-    dims = {symbol_name(name): ends for name, ends in dims.items()}
-    require_dims(dims, [*program.axes, *(layout.shape for _, layout in program.inputs)])
+    counts = tuple(map(ms.symbol, program.sizes.counts if program.sizes else ()))
+    require_dims(dims, [*program.axes, *(layout.shape for _, layout in program.inputs), counts])
     for name, (least, most) in dims.items():
         if not 0 <= least <= most:
             raise MsOptError(f'the size "{name}" cannot range from {least} to {most}')
@@ -91,6 +95,21 @@ def _ranges(program: Program, dims: Ranges) -> dict[str, tuple[int, int]]:
         flags = " ".join(f"--dim {name}=LEAST:MOST" for name in missing)
         raise MsOptError(f"C needs a range for each dynamic size: give {flags}, or --input-shape")
     return {name: found[name] for name in needed}
+
+
+def _capacities(program: Program, dims: Ranges, known: Ranges) -> dict[str, int]:
+    """The most of each size that follows from data: what the user says, or the model implies."""
+    ranges, missing = dict(known), list[str]()
+    counts = program.sizes.counts if program.sizes else {}
+    for name, op in counts.items():
+        ends = [dims[name][1]] if name in dims else []
+        ends += [] if op.most == -1 else [max(bounds(op.most, ranges)[1], 0)]
+        missing += [] if ends else [f"--dim {name}=0:MOST for {place_of(op)}"]
+        ranges[name] = 0, min(ends, default=0)
+    if missing:
+        cause = "C needs a bound for each size that follows from data"
+        raise MsOptError(f"{cause}: give {', and '.join(missing)}")
+    return {name: ranges[name][1] for name in counts}
 
 
 def _summary(name: str, layout: kernel.Layout, source_name: str, axes: ms.Dims) -> str:

@@ -65,8 +65,8 @@ def print_program(module: ModuleOp) -> Program:
             inputs.append((name, kernel.layout_of(argument)))
     shapes = [layout.shape for _, layout in inputs]
     call = CallSizes([name for name, _ in inputs], shapes, declared_axes(function, shapes))
-    flags = {op.symbol: None for op in function.walk() if isinstance(op, kernel.BindSymbolOp)}
-    sizes = SizeTable(call, list(flags)) if call.sources or flags else None
+    binders = [op for op in function.walk() if isinstance(op, kernel.BindSymbolOp)]
+    sizes = SizeTable(call, binders) if call.sources or binders else None
     for _, layout in (*inputs, *outputs):
         for size in layout.shape:
             _entry(sizes, size)
@@ -83,6 +83,11 @@ def print_program(module: ModuleOp) -> Program:
         list(call.declared),
         output_names(function, len(outputs)),
     )
+
+
+def place_of(op: Operation) -> str:
+    """How an error names a kernel."""
+    return describe(op) if (node := source_name(op)) is None else f'node "{node}"'
 
 
 def _entry(sizes: SizeTable | None, size: ms.Dim) -> int:
@@ -172,8 +177,11 @@ class _Printer:
             case ms.GuardOp() if self._sizes:
                 self._sizes.guards.append(op.guard)
             case kernel.BindSymbolOp() if self._sizes:
-                flag = {"flag": str(self._sizes.flags.index(op.symbol))}
-                self._steps.append(_Step("bind_symbol", [self._operand(op.flag)], flag))
+                row = {"formula": str(self._sizes.row(ms.symbol(op.symbol)))}
+                node, place = source_name(op), f"{place_of(op)}: the size {op.symbol}"
+                self._steps.append(
+                    _Step("bind_symbol", [self._operand(op.input)], row, node, place)
+                )
             case kernel.ConstantOp():
                 key = op.data, op.packed is not None, op.result.type
                 index = self._weight_indices.setdefault(key, len(self.weights))
@@ -226,12 +234,10 @@ class _Printer:
         if isinstance(op, kernel.LoopOp):
             body = self._bodies.setdefault(print_body(op.body.block), f"ms_body{len(self._bodies)}")
             attrs |= {"inputs": str(len(op.inputs)), "body": f"{body}_variants"}
-        node = source_name(op)
-        can_fail = op.CAN_FAIL or self._sizes
-        place = None if not can_fail else describe(op) if node is None else f'node "{node}"'
+        place = place_of(op) if op.CAN_FAIL or self._sizes else None
         if isinstance(op, kernel.AssertOp) and op.misfit:
             place, attrs = f"{place}: {op.misfit}", {"misfit": "1"}
-        return _Step(op.name.removeprefix("kernel."), operands, attrs, node, place)
+        return _Step(op.name.removeprefix("kernel."), operands, attrs, source_name(op), place)
 
     def _operand(self, value: SSAValue, is_flat: bool = False) -> str:
         """A kernel that only counts elements in row-major order gets as few axes as will do."""

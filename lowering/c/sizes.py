@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from ...dialects import ms
+from ...dialects import kernel, ms
 from ...dialects.ms.sizes.calls import CallSizes
-from ...dialects.ms.sizes.dims import atom_of, polynomial, terms_of
+from ...dialects.ms.sizes.dims import atom_of, name_of, polynomial, terms_of
 from .strings import c_string
 
 _FUNCTIONS = {"floordiv": "MS_FLOORDIV", "min": "MS_SMALLER"}
@@ -13,8 +13,11 @@ _FUNCTIONS = {"floordiv": "MS_FLOORDIV", "min": "MS_SMALLER"}
 class SizeTable:
     """Each distinct size has one row, after the rows that it is computed from."""
 
-    def __init__(self, call: CallSizes, flags: Sequence[str]) -> None:
-        self.call, self.flags = call, list(flags)
+    def __init__(self, call: CallSizes, binders: Sequence[kernel.BindSymbolOp]) -> None:
+        self.call = call
+        self.flags = flags = list({op.symbol: None for op in binders if op.is_flag})
+        self.counts = {op.symbol: op for op in binders if not op.is_flag}
+        """The sizes that follow from data, each with a kernel that binds it."""
         self.claims: dict[tuple[int, ms.Dim], None] = {}
         """The slot and the bytes of each temporary of symbolic size."""
         self.guards: list[ms.Guard] = []
@@ -33,6 +36,9 @@ class SizeTable:
         if not isinstance(size, ms.Symbolic):
             return f"MS_NUMBER, {size}, 0"
         (monomial, factor), *rest = terms_of(size)
+        if (name := name_of(size)) in self.counts:
+            most, index = self.counts[name].most, list(self.counts).index(name)
+            return f"MS_COUNTED, {index}, {-1 if most == -1 else self.row(most)}"
         if atom := atom_of(size):
             self.call.require_sources([] if atom.function else [atom.text])
             operation, operands = _FUNCTIONS[str(atom.function)], atom.operands
@@ -57,6 +63,7 @@ class SizeTable:
             "formula": len(self._formulas),
             "given": len(self.call.sources),
             "flag": len(self.flags),
+            "counted": len(self.counts),
             "guard": len(guards),
             "claim": len(claims),
             "slot": 1 + max((slot for slot, _ in self.claims), default=-1),

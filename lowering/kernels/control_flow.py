@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from xdsl.dialects import memref, scf
 from xdsl.ir import Block, Operation, Region, SSAValue
 
-from ...dialects import ms
+from ...dialects import kernel, ms
 from ...dialects.diagnostics import MsOptError, describe
 from ...dialects.ms.core.regions import before_widening, flag_of, terminator
 from .buffers import Buffer, Lowering
@@ -32,15 +32,19 @@ def lower_if(op: scf.IfOp, s: Lowering, lower_block: LowerBlock) -> None:
 
 def lower_while(op: scf.WhileOp, s: Lowering, lower_block: LowerBlock) -> None:
     before, after = op.before_region.block, op.after_region.block
-    carried = list(map(s.allocate, before.args))
-    for initial, buffer in zip(op.operands, carried, strict=True):
-        if ms.size_of(initial):
-            s.copy(s[initial], buffer)
+    named = list(map(with_bound_shape, before.args))
+    for value in named:
+        s.allocate(value)
+    _assign(s, op.operands, named)
 
     condition, *forwarded = terminator(before).operands
     computed: list[tuple[SSAValue, Buffer]] = []
     for value, argument, result in zip(forwarded, after.args, op.results, strict=True):
-        if isinstance(value.owner, Operation) and value.owner.parent is before:
+        if (
+            isinstance(value.owner, Operation)
+            and value.owner.parent is before
+            and value not in named
+        ):
             computed.append((value, s.allocate(argument)))
         else:
             s.buffers[argument] = s[value]
@@ -50,27 +54,52 @@ def lower_while(op: scf.WhileOp, s: Lowering, lower_block: LowerBlock) -> None:
     body.expendable = frozenset(
         argument
         for value, argument in zip(forwarded, after.args, strict=True)
-        if value.owner is before and forwarded.count(value) == 1 and argument.has_one_use()
+        if value in named and forwarded.count(value) == 1 and argument.has_one_use()
     )
     lower_block(before, test, computed)
     test.emit(scf.ConditionOp(_condition(op, condition, test)))
     lower_block(after, body, ())
-    _assign(body, terminator(after).operands, carried)
+    _assign(body, terminator(after).operands, named)
     body.emit(scf.YieldOp())
     s.emit(scf.WhileOp((), (), Region(test.block), Region(body.block)))
 
 
-def _assign(s: Lowering, values: Sequence[SSAValue], carried: Sequence[Buffer]) -> None:
-    """Copies as if all at once: a value that lies in a carried buffer is first set aside."""
-    roots = {buffer.root for buffer in carried}
+def with_bound_shape(argument: SSAValue) -> SSAValue:
+    """A value that a loop carries, under the type that has symbols for its changing sizes."""
+    user = argument.get_user_of_unique_use()
+    return user.result if isinstance(user, ms.BindShapeOp) else argument
+
+
+def _assign(s: Lowering, values: Sequence[SSAValue], carried: Sequence[SSAValue]) -> None:
+    """Copies as if all at once: a value that lies in a carried buffer is first set aside.
+
+    So is one whose size changes, with its sizes. Binding those checks that the buffer has room.
+    """
+    roots = {s[x].root for x in carried}
     moves: list[tuple[Buffer, Buffer]] = []
-    for value, to in zip(values, carried, strict=True):
-        if ms.size_of(value) and (source := s[value]) != to:
-            if source.root in roots:
-                s.copy(source, source := s.temporary(to.shape, to.dtype))
-            moves.append((source, to))
+    resized: list[tuple[Buffer, Buffer]] = []
+    counts: dict[str, Buffer] = {}
+    for value, target in zip(map(before_widening, values), carried, strict=True):
+        if (source := s[value] if ms.size_of(value) else None) == (to := s[target]):
+            continue
+        if isinstance(target.owner, ms.BindShapeOp):
+            for axis, name in target.owner.symbols.items():
+                size = Buffer.whole(s.emit(kernel.SizeOp(ms.dims_of(value)[axis])).result)
+                counts[name] = _set_aside(s, size)
+            resized += [(Buffer(_set_aside(s, source).root, to.view), to)] if source else []
+        elif source:
+            moves.append((_set_aside(s, source) if source.root in roots else source, to))
     for source, to in moves:
         s.copy(source, to)
+    for name, count in counts.items():
+        s.emit(kernel.BindSymbolOp(s.operand(count), symbol=name))
+    for source, to in resized:
+        s.copy(source, to)
+
+
+def _set_aside(s: Lowering, source: Buffer) -> Buffer:
+    s.copy(source, aside := s.temporary(source.shape, source.dtype))
+    return aside
 
 
 def _condition(op: Operation, condition: SSAValue, s: Lowering) -> SSAValue:

@@ -15,6 +15,7 @@ from xdsl.rewriter import Rewriter
 from ...dialects import kernel, ms
 from ...dialects.ms.core.function import declared_axes, set_input_axes, sole_return
 from ...dialects.ms.core.regions import is_condition
+from ...dialects.ms.ops.symbolic import bound_symbols
 from ...transforms.fold_constants import FoldZerosLike
 from ...transforms.legalize.state import lift_state
 from ...transforms.rewrite.driver import apply_patterns
@@ -69,11 +70,15 @@ def _convert(function: FuncOp) -> FuncOp:
 
 
 def _lower_block(block: Block, s: Lowering, results: Sequence[tuple[SSAValue, Buffer]]) -> None:
-    """A result, and whatever it is a reshape of, can be computed in the buffer that it goes to."""
+    """A result, and whatever it is a reshape of, can be computed in the buffer that it goes to.
+
+    Not so if only a guard makes their sizes equal, as that may be checked too late.
+    """
     for tensor, output in results:
         s.outputs.setdefault(tensor, output.root)
-        while isinstance(tensor.owner, ms.ReshapeOp):
-            tensor = tensor.owner.input
+        count = ms.count_of(tensor)
+        while isinstance(op := tensor.owner, ms.ReshapeOp) and ms.count_of(op.input) == count:
+            tensor = op.input
             s.outputs.setdefault(tensor, output.root)
     _lower_ops(block, s)
     for tensor, output in results:
@@ -92,7 +97,7 @@ def _lower_ops(block: Block, s: Lowering) -> None:
         if (product := product_from(op, products)) is not None:
             products |= dict.fromkeys(product.ops, product)
     loops = group_loops(block, products)
-    s.has_late_sizes = any(isinstance(op, ms.BindSymbolOp) or _is_guard(op) for op in block.ops)
+    s.has_late_sizes = any(_is_guard(op) or bound_symbols(op) for op in block.ops)
 
     for op in list(block.ops)[:-1]:
         s.location = op.location

@@ -3,7 +3,7 @@
 Each rewrite gives ops that are simpler, or that have the element type of their kernel, so it ends.
 """
 
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +11,7 @@ from xdsl.context import Context
 from xdsl.dialects import scf
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
+from xdsl.dialects.tensor import CastOp
 from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
@@ -21,8 +22,10 @@ from ...dialects.ms.builders import FIX_SHAPES
 from ...dialects.ms.constants.derived import narrowed
 from ...dialects.ms.core.builder import builder_at, replace
 from ...dialects.ms.core.types import F32, F64, FLOATS, I64, NARROW_FLOATS
+from ...dialects.ms.ops.layout import padded_with
+from ...dialects.ms.ops.symbolic import bound_symbols
 from ...dialects.ms.sizes.calls import CallSizes
-from ...dialects.ms.sizes.dims import divides, is_at_most, product_of
+from ...dialects.ms.sizes.dims import divides, is_at_most, product_of, substitute
 from ...dialects.ms.views.view import View
 from ...transforms.decompose import Decompose
 from ...transforms.legalize.empty import FoldEmpty
@@ -30,6 +33,7 @@ from ...transforms.legalize.quantized import SplitMixedWeight
 from ...transforms.legalize.sizes import settle_sizes
 from ...transforms.rewrite.driver import apply_patterns
 from .absorb import AbsorbProjections
+from .control_flow import with_bound_shape
 from .images import LegalizeImageOp, has_image_kernel
 from .matmul import head_panels
 from .quantized import MoveBytes, matrices_of
@@ -83,6 +87,25 @@ class GatherBeforeWidening(RewritePattern):
             replace(op, b.cast(rows, F32), rewriter)
 
 
+@dataclass
+class PadEmptyDepth(RewritePattern):
+    """No kernel takes an empty operand. So where the data may leave a product no terms to sum,
+    each operand gains a 0."""
+
+    bound: Sequence[str]
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: ms.MatMulOp, rewriter: PatternRewriter, /) -> None:
+        depth = ms.dims_of(op.lhs)[-1]
+        if depth != 0 and substitute(depth, dict.fromkeys(self.bound, 0)) == 0:
+            b = builder_at(op, rewriter)
+            lhs, rhs = (
+                padded_with(b, x, ms.rank_of(x) - back, (0, 1), b.scalar(0, x))
+                for x, back in ((op.lhs, 1), (op.rhs, 2))
+            )
+            replace(op, b(op.rebuilt([lhs, rhs])), rewriter)
+
+
 def _are_heads(matrix: SSAValue, chain: list[Operation]) -> bool:
     """Whether the product can read what `chain` makes of a matrix from that matrix's panels."""
     view: View | None = View.whole(ms.shape_of(matrix))
@@ -134,27 +157,23 @@ def _signed(b: ms.GraphBuilder, indices: SSAValue) -> SSAValue:
     return b.cast(indices, I64)
 
 
-def _refuse_data_dependent_shapes(module: ModuleOp) -> None:
-    if any(isinstance(op, ms.NonZeroOp | ms.DynamicOp) for op in module.walk()):
-        apply_patterns(module, [])  # An unused one does no harm.
-    for op in ms.entry_function(module).walk():
-        if isinstance(op, ms.NonZeroOp | ms.DynamicOp):
-            cause = ": the shape of its result depends on the data, but C needs a known one"
-            raise refusal(op, cause)
-
-
-def _refuse_varying_values(module: ModuleOp) -> None:
+def _refuse_varying_values(function: FuncOp) -> None:
     """The shape of a buffer is known before a path fills it."""
-    for op in ms.entry_function(module).walk():
-        if isinstance(op, scf.IfOp | scf.WhileOp):
-            for value in (*op.results, *(op.operands if isinstance(op, scf.WhileOp) else ())):
-                if not ms.is_tensor(value) or not ms.is_sized(value):
-                    cause = f" passes on {value.type}, but C needs tensors of known size"
-                    raise refusal(op, cause)
+    for op in function.walk():
+        values: list[SSAValue] = list(op.results if isinstance(op, scf.IfOp | scf.WhileOp) else ())
+        if isinstance(op, scf.WhileOp):
+            values += map(with_bound_shape, op.before_region.block.args)
+        elif isinstance(op, ms.BindShapeOp) and not isinstance(op.parent_op(), scf.WhileOp):
+            raise refusal(op, " must stand at the top of a loop")
+        for value in values:
+            if not ms.is_tensor(value) or not ms.is_sized(value):
+                raise refusal(op, f" passes on {value.type}, but C needs tensors of known size")
 
 
 def _refuse_what_needs_numbers(function: FuncOp) -> None:
     for op in function.walk():
+        if isinstance(op, CastOp | scf.WhileOp | scf.YieldOp | ms.BindShapeOp):
+            continue  # They pass on values whose sizes change in a loop.
         values = [x for x in (*op.operands, *op.results) if ms.is_tensor(x)]
         is_stuck = isinstance(op, ms.CompositeOp) and not (_keeps(op) or op.can_decompose())
         if is_stuck or not all(ms.is_static(x) or ms.has_elements(x) for x in values):
@@ -195,15 +214,14 @@ class LegalizePass(ModulePass):
         for name, value in zip(ms.input_names(function), function.args, strict=True):
             if not ms.is_tensor(value):
                 raise MsOptError(f'C needs tensors, but the input "{name}" is {value.type}')
-        is_symbolic = settle_sizes(op)
-        _refuse_data_dependent_shapes(op)
-        _refuse_varying_values(op)
+        is_symbolic = settle_sizes(op, from_data=True)
+        _refuse_varying_values(function)
         patterns = [LegalizeImageOp(), AbsorbProjections(), FoldMatrix(), SplitMixedWeight()]
-        patterns += [MoveBytes()]
+        patterns += [MoveBytes(), PadEmptyDepth(bound_symbols(function))]
         patterns += [Decompose(_keeps), FoldEmpty(), GatherBeforeWidening(), Legalize()]
         apply_patterns(op, patterns)
         if is_symbolic:
-            settle_sizes(op)  # The new ops may have conditions of their own.
+            settle_sizes(op, from_data=True)  # The new ops may have conditions of their own.
             guards = set(CallSizes.of(function).guards_in(function))
             apply_patterns(op, [GuardToAssertion(guards), *patterns])
             _refuse_what_needs_numbers(function)

@@ -56,8 +56,8 @@ def _guard(op: ms.GuardOp, s: Lowering) -> None:
 
 
 def _bind_symbol(op: ms.BindSymbolOp, s: Lowering) -> None:
-    s.emit(kernel.BindSymbolOp(s.operand(s[op.flag]), symbol=op.symbol))
-    s.buffers[op.result] = s[op.flag]
+    s.emit(kernel.BindSymbolOp(s.operand(s[op.input]), symbol=op.symbol, most=op.most))
+    s.buffers[op.result] = s[op.input]
 
 
 def _attention(op: ms.AttentionOp, s: Lowering) -> None:
@@ -219,6 +219,7 @@ RULES: dict[type[Operation], Callable[[Any, Lowering], None]] = {
     ms.IotaOp: _iota,
     ms.GuardOp: _guard,
     ms.BindSymbolOp: _bind_symbol,
+    ms.BindShapeOp: lambda op, s: None,  # Its loop binds the symbols.
     ms.MaxPool2dOp: lower_max_pool,
     ms.AvgPool2dOp: lower_avg_pool,
 }

@@ -146,6 +146,7 @@ def sizes_as_data(b: LinalgBuilder, op: ms.DimOp | ms.IotaOp) -> SSAValue:
 
 @register(ms.BindSymbolOp)
 def bind_symbol(b: LinalgBuilder, op: ms.BindSymbolOp) -> SSAValue:
-    flag = b(tensor.ExtractOp(op.flag, [], i1))
-    b.symbols.flags[op.symbol] = b(arith.SelectOp(flag, b.index(1), b.index(0)))
-    return op.flag
+    value = b(tensor.ExtractOp(op.input, [], tensor_type(op.input).element_type))
+    count = b(arith.ExtUIOp(value, i64)) if value.type == i1 else value
+    b.symbols.flags[op.symbol] = b(arith.IndexCastOp(count, IndexType()))
+    return op.input

@@ -24,7 +24,7 @@ from ...support.arrays import InputTable, check_inputs
 from ...support.sources import capture
 from ...transforms.decompose import Decompose
 from ...transforms.inline import adopt_upstream_ops
-from ...transforms.legalize.sizes import is_symbolic, settle_sizes
+from ...transforms.legalize.sizes import is_symbolic, settle_sizes, size_composites
 from ...transforms.legalize.state import lift_state
 from ...transforms.rewrite.driver import apply_patterns
 from . import support
@@ -60,10 +60,12 @@ def emit(module: ModuleOp) -> "Program":
 
 
 def emit_in_place(module: ModuleOp) -> "Program":
-    """Where only the data makes sizes vary, NumPy follows them with nothing assumed."""
-    if is_dynamic := is_symbolic(ms.entry_function(module)):
+    """Consumes the module."""
+    if is_symbolic(ms.entry_function(module)):
         adopt_upstream_ops(module)
         settle_sizes(module)
+    size_composites(module)
+    is_dynamic = is_symbolic(ms.entry_function(module))
     apply_patterns(module, [Decompose(), _DecomposeDynamic()])
     parameters = lift_state(module)
     if is_dynamic:
@@ -176,7 +178,11 @@ class _Emitter:
                     yield from self.sizes.guard(op)
                 case ms.BindSymbolOp():
                     yield self.assignment(self.declare(op.results), op.operands)
-                    yield f"{variable(op.symbol)} = int({self.value(op.flag)})"
+                    yield f"{variable(op.symbol)} = int({self.value(op.input)})"
+                case ms.BindShapeOp():
+                    yield self.assignment(self.declare(op.results), op.operands)
+                    for axis, name in op.symbols.items():
+                        yield f"{variable(name)} = {self.value(op.input)}.shape[{axis}]"
                 case scf.IfOp():
                     yield self.branch(op)
                 case scf.WhileOp():
@@ -186,10 +192,7 @@ class _Emitter:
                 case _ if is_condition(op) or isinstance(op, tensor.CastOp):
                     yield self.assignment(self.declare(op.results), op.operands)
                 case ms.CompositeOp():
-                    is_sized = all(map(ms.is_sized, op.operands))
-                    cause = f"symbolic sizes; {FIX_SHAPES}"
-                    cause = cause if is_sized else "a shape that depends on the data"
-                    raise MsOptError(f"{describe(op)} cannot take {cause}")
+                    raise MsOptError(f"{describe(op)} cannot take symbolic sizes; {FIX_SHAPES}")
                 case _:
                     raise MsOptError(f"{describe(op)}: the NumPy back end cannot run this op")
             if dead := self.dying(op, last_user):

@@ -7,6 +7,7 @@ from xdsl.dialects.func import FuncOp
 
 from ...dialects import ms
 from ...dialects.diagnostics import describe
+from ...dialects.ms.ops.symbolic import bound_symbols
 from ...dialects.ms.sizes.calls import CallSizes
 from ...support.sources import capture
 from . import support
@@ -40,9 +41,7 @@ class SizeChecks:
         """Binds the symbols, and checks all that the shapes of the inputs can tell."""
         for name, (index, axis) in self._call.sources.items():
             yield f"{variable(name)} = input{index}.shape[{axis}]"
-        for op in self._function.walk():
-            if isinstance(op, ms.BindSymbolOp):
-                yield f"{variable(op.symbol)} = 0"
+        yield from (f"{variable(name)} = 0" for name in bound_symbols(self._function))
         for (index, axis), size, demand in self._call.dependent_axes():
             sides = f"input{index}.shape[{axis}]", expression(size)
             yield self._check("InputSizeError", sides[0], "==", sides[1], demand)

@@ -7,8 +7,8 @@ from xdsl.ir import Operation
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from ...dialects import ms
+from ...dialects.ms.builders.terms import Term
 from ...dialects.ms.core.types import F32, FLOATS, INTEGERS, NARROW_FLOATS
-from .terms import Term
 
 _Division = ms.DivOp | ms.FloorDivOp | ms.ModOp | ms.FloorModOp
 

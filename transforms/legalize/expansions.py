@@ -9,8 +9,8 @@ import numpy as np
 from xdsl.ir import Operation, SSAValue
 
 from ...dialects import ms
+from ...dialects.ms.builders.terms import Term
 from ...dialects.ms.sizes.dims import product_of
-from .terms import Term
 
 
 def _gelu(x: Term, approximate: bool) -> Term:

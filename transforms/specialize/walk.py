@@ -1,6 +1,8 @@
 """The walk that gives each op, in order, the types that follow from its operands."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import count
+from typing import cast
 
 from xdsl.builder import Builder
 from xdsl.dialects import scf
@@ -12,50 +14,58 @@ from xdsl.utils.exceptions import VerifyException
 
 from ...dialects import ms
 from ...dialects.diagnostics import MsOptError, describe
-from ...dialects.ms.builders.tracing import is_traced, traced, unknown_in
+from ...dialects.ms.builders.tracing import Unknown, is_traced, traced, unknown_in
 from ...dialects.ms.core.types import I64
 from ...dialects.ms.ops.dynamic import static_range
+from ...dialects.ms.ops.symbolic import bound_symbols
 from ...dialects.ms.sizes.calls import CallSizes
-from ...dialects.ms.sizes.dims import atom_of, name_of, substitute
+from ...dialects.ms.sizes.dims import atom_of, name_of, substitute, symbols_in
 from ...dialects.ms.sizes.guards import may_hold, noting_guards
 from ...support.limits import MAX_FLAGS
 from .control_flow import FoldConstantAssert, retype, specialize_control_flow
+from .data_sizes import DataSizes, name_changing_sizes
 from .positions import fixed_length_slice, guard_positions
 
 
 class Specializer:
     """Replaces the symbols of `bindings`, and writes what an op's type relies on as guards.
 
-    If it `infers`, it also gives sizes to branches and slices that depend on data.
+    If it `infers`, it also gives sizes to branches and slices that depend on data. With
+    `from_data`, so it does to all other results, by binding symbols as the model runs.
     """
 
-    def __init__(self, bindings: Mapping[str, ms.Dim] = {}, *, infers: bool = False) -> None:
+    def __init__(
+        self, bindings: Mapping[str, ms.Dim] = {}, *, infers: bool = False, from_data: bool = False
+    ) -> None:
         self.assumes = False
         """Whether a guard refuses sizes for which the ops had a meaning."""
-        self._bindings, self._infers = dict(bindings), infers
+        self._bindings, self._infers, self._from_data = dict(bindings), infers, from_data
         self._resolved, self._loop_depth = False, 0
         self._guards: list[ms.Guard] = []
         """Those that hold where the walk is."""
-        self._symbols = set[str]()
+        self._counted: dict[Unknown, ms.Dim] = {}
+        """The integers that have been bound to a symbol where the walk is."""
         self._from_sizes = set[SSAValue]()
         self._traced: dict[SSAValue, ms.Array] = {}
 
     def function(self, function: FuncOp) -> bool:
         """Says whether anything was folded, which leaves dead ops."""
-        if self._infers:
-            flags = (op.symbol for op in function.walk() if isinstance(op, ms.BindSymbolOp))
-            self._symbols = {*CallSizes.of(function).sources, *flags}
+        self._function = function
+        self._given = set(CallSizes.of(function).sources if self._infers else ())
         for block in function.body.blocks:
             self._block(block)
         function.update_function_type()
         return self._resolved
 
     def _block(self, block: Block) -> None:
-        outer = len(self._guards)
+        outer, counted, ops = len(self._guards), dict(self._counted), list(block.ops)
         try:
-            self._ops(list(block.ops))
+            if self._from_data and isinstance(block.parent_op(), scf.WhileOp):
+                name_changing_sizes(block, self._unused_names("count"))
+            self._ops(ops)
         finally:
             del self._guards[outer:]
+            self._counted = counted
 
     def _ops(self, ops: Iterable[Operation]) -> None:
         for op in ops:
@@ -73,24 +83,50 @@ class Specializer:
                 Rewriter.erase_op(op)
             elif isinstance(op, ms.InferredOp) and (op.operands or op.symbolic_attributes()):
                 try:
-                    self._fold(self._rebuilt(op))
+                    self._fold(self._rebuilt(self._clamping(op)))
                 except VerifyException as error:
                     raise MsOptError(f"with these input shapes, {describe(op)}: {error}") from None
 
     def _control_flow(self, op: scf.IfOp | scf.WhileOp) -> None:
-        """Sizes do not change within a loop, so a flag there gets no symbol."""
+        """A flag in a loop would make a size change, so it counts as a size from data."""
         self._loop_depth += (is_loop := isinstance(op, scf.WhileOp))
         try:
-            names_flags = self._infers and not self._loop_depth
+            names_flags = self._from_data or (self._infers and not self._loop_depth)
             specialize_control_flow(op, self._block, self._new_flag if names_flags else None)
         finally:
             self._loop_depth -= is_loop
 
     def _new_flag(self) -> str | None:
-        names = (f"taken{n or ''}" for n in range(MAX_FLAGS))
-        if name := next((name for name in names if name not in self._symbols), None):
-            self._symbols.add(name)
-        return name
+        return next(self._unused_names("taken", range(MAX_FLAGS)), None)
+
+    def _unused_names(self, stem: str, numbers: Iterable[int] | None = None) -> Iterator[str]:
+        """It looks at the IR each time, so a copy of a loop that was tried leaves no gap."""
+        used = {*self._given, *self._bindings, *bound_symbols(self._function)}
+        names = (f"{stem}{n or ''}" for n in numbers or count())
+        yield from (name for name in names if name not in used)
+
+    def _data_sizes(self, b: ms.GraphBuilder) -> DataSizes:
+        return DataSizes(b, lambda: next(self._unused_names("count")), self._counted)
+
+    def _clamping(self, op: ms.InferredOp) -> ms.InferredOp:
+        """`op`, or for a slice that would assume something of a size from data, a gather.
+
+        No other build could serve the calls that break such an assumption.
+        """
+        if not (self._from_data and isinstance(op, ms.SliceOp)):
+            return op
+        with noting_guards() as guards:
+            op.rebuilt().drop_all_references()
+        open_ = [x for x, assumed in guards.items() if assumed and not self._is_known(x)]
+        if self._given.issuperset(symbols_in(*(x.slack for x in open_))):
+            return op
+        b = _builder(op)
+        y = self._data_sizes(b).slice(op.input, op.axis, b.dim(op.start), b.dim(op.stop), op.step)
+        self._replace(op, y)
+        return cast(ms.GatherOp, y.owner)
+
+    def _is_known(self, guard: ms.Guard) -> bool:
+        return any(known.implies(guard) for known in self._guards)
 
     def _rebuilt(self, op: ms.InferredOp) -> Operation:
         attrs: dict[str, ms.Dim | ms.Dims] = {}
@@ -120,7 +156,7 @@ class Specializer:
         """Inserts a guard, and says so, unless it is known to hold."""
         if (decided := guard.decided) is False:
             raise MsOptError(f"with these input shapes, {describe(before)}: {guard} is false")
-        if decided or any(known.implies(guard) for known in self._guards):
+        if decided or self._is_known(guard):
             return False
         self._guards.append(guard)
         if isinstance(kernel := before.parent_op(), ms.GraphKernelOp):
@@ -143,7 +179,7 @@ class Specializer:
             built.append(previous)
         self._note(built[0] if built else op, guards)
         self._replace(op, value)
-        if isinstance(op, ms.DynamicOp) and (self._infers or self._from_sizes):
+        if isinstance(op, ms.DynamicOp | ms.NonZeroOp) and (self._infers or self._from_sizes):
             self._ops(built)
         elif any(isinstance(each, ms.DimOp) for each in built):
             self._from_sizes.add(value)
@@ -156,21 +192,27 @@ class Specializer:
                 if value is None and self._infers and isinstance(op, ms.DynamicSliceOp):
                     value = fixed_length_slice(op, b)
                     self.assumes |= value is not None
-                return value
+                return value or self._counted_result(op, b)
+            case ms.NonZeroOp() if not _may_give_sizes(op):
+                return self._counted_result(op, b)
             case ms.DimOp(size=int(size)):
                 return b.dim(size)
             case ms.DimOp():
                 return self._from_sizes.add(op.result)
             case ms.IotaOp():
                 return static_range(b, 0, op.size, 1, I64) if isinstance(op.size, int) else None
-            case ms.BindSymbolOp() if (flag := ms.constant_array(op.flag)) is not None:
-                self._bindings[op.symbol] = int(flag)
-                return op.flag
+            case ms.BindSymbolOp() if (number := ms.constant_array(op.input)) is not None:
+                self._bindings[op.symbol] = int(number)
+                return op.input
             case _ if not self._from_sizes.isdisjoint(op.operands) and is_traced(op):
                 return self._size_arithmetic(op, b)
             case _:
                 data = ms.fold(op) if _may_give_sizes(op) else None
                 return None if data is None else b(ms.ConstantOp(data))
+
+    def _counted_result(self, op: Operation, b: ms.GraphBuilder) -> SSAValue | None:
+        is_ready = self._from_data and all(map(ms.is_sized, op.operands))
+        return self._data_sizes(b).resolve(op) if is_ready else None
 
     def _size_arithmetic(self, op: ms.PrimitiveOp, b: ms.GraphBuilder) -> SSAValue | None:
         elements, dtype = traced(op.result, self._traced), ms.dtype_of(op.result)

@@ -1,22 +1,21 @@
 """Transposed convolution."""
 
 from collections.abc import Iterable
+from functools import reduce
 
-import numpy as np
 from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import irdl_op_definition
 
 from ..core.attributes import INT, INTS, attribute
 from ..core.base import common_dtype, require, require_shape
 from ..core.builder import GraphBuilder
-from ..core.types import FLOATS, Array, dims_of, may_equal, may_fit, product, shape_of, unnamed
+from ..core.types import FLOATS, dims_of, may_equal, may_fit, product, unnamed
 from ..sizes.dims import Dim, maximum
 from .binary import AddOp
 from .image import ConvolutionOp, Window
-from .indexing import GatherOp
-from .layout import PadOp
+from .layout import padded_with
 from .linear import MatMulOp
-from .reduce import ReduceSumOp
+from .movement import SliceOp
 
 
 @irdl_op_definition
@@ -65,7 +64,7 @@ class Conv2dTransposeOp(ConvolutionOp):
         return self.image_type((batch, down.steps, across.steps, outputs), dtype)
 
     def needs_numbers(self) -> Iterable[Dim]:
-        return *self.nhwc_shape(self.input)[1:], *super().needs_numbers()
+        return self.nhwc_shape(self.input)[3], *super().needs_numbers()
 
     def expanded(self, b: GraphBuilder) -> SSAValue:
         """One product gives each pixel's patch of the result. Overlapping patches are summed."""
@@ -77,27 +76,38 @@ class Conv2dTransposeOp(ConvolutionOp):
             x = b.transpose(b.reshape(self.input, (n * h * w, groups, depth)), (1, 0, 2))
         matrices = b.reshape(self.weight, (*dims_of(x)[:-2], depth, kh * kw * filters))
         y = b.reshape(b(MatMulOp(x, matrices)), (groups, n, h, w, kh, kw, filters))
-        y = b.reshape(b.transpose(y, (1, 2, 4, 3, 5, 0, 6)), (n, h * kh, w * kw, groups * filters))
-        for axis, window in enumerate(self.windows(), 1):
-            y = _overlapped(b, y, axis, _contributions(window))
+        y = b.reshape(b.transpose(y, (1, 2, 4, 3, 5, 0, 6)), (n, h, kh, w, kw, groups * filters))
+        down, across = self.windows()
+        y = _overlap_add(b, _overlap_add(b, y, 3, across), 1, down)
         return y if self.bias is None else b(AddOp(y, self.bias))
 
 
-def _contributions(w: Window) -> Array:
-    """[steps, any]: the terms of each result as pixel · taps + tap, filled up with size · taps."""
-    size, taps, stride, dilation, low, _, steps = unnamed(w)
-    pixel, rest = np.divmod(np.arange(steps)[:, None] + low - np.arange(taps) * dilation, stride)
-    lands = (rest == 0) & (pixel >= 0) & (pixel < size)
-    terms = np.where(lands, pixel * taps + np.arange(taps), size * taps)
-    return np.sort(terms)[:, : max(lands.sum(axis=1).max(), 1)]
+def _overlap_add(b: GraphBuilder, x: SSAValue, axis: int, window: Window) -> SSAValue:
+    """Merges the pixels along `axis` and their taps, along the next, into one axis of results.
 
+    Each pixel's patch is cut into chunks of one stride. Chunk j lands j pixels further on.
+    """
+    outer, inner = dims_of(x)[:axis], dims_of(x)[axis + 2 :]
+    size, zero = window.size, b.scalar(0, x)
+    taps, stride, dilation = unnamed((window.taps, window.stride, window.dilation))
 
-def _overlapped(b: GraphBuilder, x: SSAValue, axis: int, terms: Array) -> SSAValue:
-    """Sums the elements along `axis` that each row of `terms` lists. One past the end is zero."""
-    size = shape_of(x)[axis]
-    if np.array_equal(terms, np.arange(size)[:, None]):
-        return x
-    if terms.max() == size:
-        x = b(PadOp(x, [0] * 4, [int(each == axis) for each in range(4)]))
-    total = b(GatherOp(x, b.constant(terms), axis))
-    return b(ReduceSumOp(total, [axis + 1]))
+    def shaped(y: SSAValue, *sizes: Dim) -> SSAValue:
+        return b.reshape(y, (*outer, *sizes, *inner))
+
+    def part(y: SSAValue, along: int, start: Dim, stop: Dim) -> SSAValue:
+        """Zeros where it reaches beyond the end."""
+        y = padded_with(b, y, along, (0, maximum(stop - dims_of(y)[along], 0)), zero)
+        return y if (start, stop) == (0, dims_of(y)[along]) else b(SliceOp(y, along, start, stop))
+
+    reach = (taps - 1) * dilation + 1
+    if reach > taps:
+        x = padded_with(b, shaped(x, size, taps, 1), axis + 2, (0, dilation - 1), zero)
+        x = shaped(x, size, taps * dilation)
+    last = (reach - 1) // stride
+    chunks = dict.fromkeys(tap * dilation // stride for tap in range(taps))
+    terms = [
+        padded_with(b, part(x, axis + 1, j * stride, (j + 1) * stride), axis, (j, last - j), zero)
+        for j in chunks
+    ]
+    total = shaped(reduce(lambda y, term: b(AddOp(y, term)), terms), (size + last) * stride)
+    return part(total, axis, window.low, window.low + window.steps)

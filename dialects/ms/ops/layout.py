@@ -114,6 +114,8 @@ def padded_with(
     b: GraphBuilder, x: SSAValue, axis: int, amounts: tuple[Dim, Dim], value: SSAValue
 ) -> SSAValue:
     """Adds so many copies of a scalar before and after one axis."""
+    if not any(amounts):
+        return x
     shape = dims_of(x)
     before, after = (
         [b(BroadcastOp(value, (*shape[:axis], count, *shape[axis + 1 :])))] if count else []

@@ -110,15 +110,7 @@ class ResizeOp(CompositeOp):
         # As an f32, 1.1 is too large: only f32 arithmetic finds that 11 / 1.1 lies in cell 10.
         i = np.arange(count, dtype=F32 if self.scales and self.mode == "nearest" else np.float64)
         new, old = (self.scales[entry], 1) if self.scales else (count, size)
-        if self.coordinates == "asymmetric":
-            return i * old / new
-        if self.coordinates == "align_corners":
-            return i * (size - 1) / max(count - 1, 1)
-        if self.coordinates == "pytorch_half_pixel" and count == 1:
-            return i
-        if self.coordinates == "half_pixel_symmetric":
-            return ((2 * i + 1 - count) * old + (size - 1) * new) / (2 * new)
-        return (i + 0.5) * old / new - (0.5 if self.coordinates != "tf_half_pixel_for_nn" else 0)
+        return source_places(self.coordinates, i, size, count, min(count - 1, 1), new, old)
 
     def _resampled(
         self, b: GraphBuilder, x: SSAValue, axis: int, places: Array, spread: float
@@ -164,4 +156,35 @@ def _rounded(places: Array, rounding: Rounding) -> Array:
 
 
 def _cubic(d: Array, a: float) -> Array:
-    return np.where(d <= 1, ((a + 2) * d - (a + 3)) * d * d + 1, a * (((d - 5) * d + 8) * d - 4))
+    near, far = keys_kernel(d, a)
+    return np.where(d <= 1, near, far)
+
+
+# These two serve arrays, and also the values that `builders.resized` computes with at run time.
+
+
+def keys_kernel(d: Any, a: float) -> tuple[Any, Any]:
+    """The weight of a cell at a distance d of up to 1, and of one at a distance from 1 to 2."""
+    return (d * (a + 2) - (a + 3)) * d * d + 1, (((d - 5) * d + 8) * d - 4) * a
+
+
+def source_places(
+    coordinates: Coordinates, i: Any, size: Any, count: Any, several: Any, new: Any, old: Any
+) -> Any:
+    """Where result i of `count` lies in an axis of `size`, at the scale new / old.
+
+    `several` is 0 if there is only one result, and else 1.
+    """
+    match coordinates:
+        case "asymmetric":
+            return i * old / new
+        case "align_corners":
+            return i * (size - 1) / (count - several)
+        case "half_pixel_symmetric":
+            return ((i * 2 + 1 - count) * old + (size - 1) * new) / (new * 2)
+        case "tf_half_pixel_for_nn":
+            return (i + 0.5) * old / new
+        case "half_pixel":
+            return (i + 0.5) * old / new - 0.5
+        case "pytorch_half_pixel":
+            return ((i + 0.5) * old / new - 0.5) * several

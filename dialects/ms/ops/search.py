@@ -99,10 +99,7 @@ class TopKOp(PrimitiveOp):
 
 @irdl_op_definition
 class NonZeroOp(PrimitiveOp):
-    """[count, rank]: the i64 coordinates of the elements that are not zero, in row-major order.
-
-    The count depends on the data, so only the NumPy back end runs this op.
-    """
+    """[count, rank]: the i64 coordinates of the elements that are not zero, in row-major order."""
 
     name = "ms.non_zero"
     input = operand_def()

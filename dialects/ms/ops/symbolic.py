@@ -5,16 +5,16 @@ from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
-from xdsl.ir import Attribute, SSAValue
+from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.irdl import irdl_op_definition, operand_def, traits_def
 from xdsl.parser import AttrParser, Parser
 from xdsl.printer import Printer
 from xdsl.traits import MemoryWriteEffect
 
-from ..core.attributes import DIM, FLAG, TEXT, attribute
+from ..core.attributes import DIM, DIMS, FLAG, TEXT, attribute
 from ..core.base import InferredOp, PrimitiveOp, require
-from ..core.types import BOOL, I64, Array, tensor
-from ..sizes.dims import Dim
+from ..core.types import BOOL, I64, Array, dims_of, dtype_of, show, tensor
+from ..sizes.dims import Dim, name_of
 from ..sizes.guards import Guard, may_hold
 from ..sizes.syntax import parse_guard, symbol_name
 
@@ -102,21 +102,63 @@ class GuardOp(InferredOp):
 
 @irdl_op_definition
 class BindSymbolOp(InferredOp):
-    """From here on, `symbol` is 1 if the `tensor<i1>` is true, and else 0. Gives that flag.
+    """From here on, `symbol` has the value of a `tensor<i1>` or a `tensor<i64>`. Gives that back.
 
-    So a branch's result can have the size `length + taken * past`.
+    With a flag, a branch's result can have the size `length + taken * past`. With a count, a size
+    can follow from data. `most` is a size that the count cannot exceed, or -1.
     """
 
     name = "ms.bind_symbol"
-    flag = operand_def()
+    input = operand_def()
     symbol = attribute(TEXT, positional=True)
+    most = attribute(DIM, -1)
     traits = traits_def(MemoryWriteEffect())
 
-    def __init__(self, flag: SSAValue, symbol: str) -> None:
-        super().__init__(flag, symbol=symbol)
+    def __init__(self, input: SSAValue, symbol: str, most: Dim = -1) -> None:
+        super().__init__(input, symbol=symbol, most=most)
 
     def infer(self) -> Attribute:
-        found = self.flag.type
-        require(found == tensor((), BOOL), f"the flag must be tensor<i1>, but is {found}")
+        found = self.input.type
+        is_scalar = found in (tensor((), BOOL), tensor((), I64))
+        require(is_scalar, f"the value must be tensor<i1> or tensor<i64>, but is {found}")
         require(self.symbol == symbol_name(self.symbol), f'a size cannot be named "{self.symbol}"')
         return found
+
+
+@irdl_op_definition
+class BindShapeOp(InferredOp):
+    """Binds each symbol in `counts` to the size of that axis. A -1 leaves an axis as it is.
+
+    It stands at the top of a loop, for a value whose size changes from one iteration to the next.
+    """
+
+    name = "ms.bind_shape"
+    input = operand_def()
+    counts = attribute(DIMS, positional=True)
+    traits = traits_def(MemoryWriteEffect())
+
+    def __init__(self, input: SSAValue, counts: Sequence[Dim]) -> None:
+        super().__init__(input, counts=counts)
+
+    @property
+    def symbols(self) -> dict[int, str]:
+        """By axis."""
+        return {axis: name for axis, n in enumerate(self.counts) if (name := name_of(n))}
+
+    def infer(self) -> Attribute:
+        shape, counts = dims_of(self.input), self.counts
+        require(
+            len(counts) == len(shape) and all(n == -1 or name_of(n) for n in counts),
+            f"{list(counts)} must have a symbol or -1 for each axis of {show(shape)}",
+        )
+        named = (size if n == -1 else n for size, n in zip(shape, counts, strict=True))
+        return tensor(named, dtype_of(self.input))
+
+
+def bound_symbols(op: Operation) -> list[str]:
+    """Those that the ops within `op` bind."""
+    found: list[str] = []
+    for each in op.walk():
+        if isinstance(each, BindSymbolOp | BindShapeOp):
+            found += each.symbols.values() if isinstance(each, BindShapeOp) else [each.symbol]
+    return found

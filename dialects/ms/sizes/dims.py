@@ -212,7 +212,7 @@ def bounds(dim: Dim, ranges: Mapping[str, tuple[int, int]]) -> tuple[int, int]:
         a, b = (bounds(operand, ranges) for operand in atom.operands)
         if atom.function == "min":
             return min(a[0], b[0]), min(a[1], b[1])
-        quotients = [m // max(n, 1) for m in a for n in b]
+        quotients = [m // max(n, 1) for m in a for n in b] + [0] * (b[0] < 1)
         return min(quotients), max(quotients)
 
     low = high = 0

@@ -35,6 +35,8 @@ $inputs    {0}};
 static const ${prefix}_tensor ms_outputs[] = {
 $outputs    {0}};
 static const ${prefix}_range ms_ranges[] = {$ranges{0}};
+/* The most of each size that follows from data. */
+static const int64_t ms_capacities[] = {${capacities}0};
 /* With symbolic sizes, the formula of each axis of the inputs, and then of the outputs. */
 static const int ms_axis_formulas[] = {${axis_rows}0};
 enum { MS_TENSORS = ${PREFIX}_INPUT_COUNT + ${PREFIX}_OUTPUT_COUNT };
@@ -137,6 +139,8 @@ ${prefix}_status ${prefix}_create_from_memory(${prefix}_context **context, const
     ${prefix}_destroy(made);
     return ${PREFIX}_ERROR_MEMORY;
   }
+  for (int i = 0; made->binding && i < ms_main.sizing->counted_count; i++)
+    made->binding->capacities[i] = ms_capacities[i];
   for (int i = 0; i < MS_OFFSETS; i++) made->weights[i] = (const char *)weights + ms_weight_offsets[i];
   memcpy(made->state, made->weights[MS_FIRST_PARAMETER], ${PREFIX}_STATE_BYTES);
   if (!${PREFIX}_DIM_COUNT) ${prefix}_resize(made, &ms_ranges->least);

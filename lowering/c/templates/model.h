@@ -36,7 +36,7 @@ typedef enum {
   ${PREFIX}_ERROR_ASSERT = 6,  /* a condition that the model asserts is false */
   ${PREFIX}_ERROR_DAMAGED = 7, /* the weights have changed since they were written */
   ${PREFIX}_ERROR_INTERRUPTED = 8,
-  ${PREFIX}_ERROR_SIZE = 9 /* a size is out of its range, or the model cannot take it */
+  ${PREFIX}_ERROR_SIZE = 9 /* a size is out of its range or above its bound, or the model cannot take it */
 } ${prefix}_status;
 
 /* A bool is one byte. The 16-bit floats are passed as their bits. */
@@ -96,7 +96,7 @@ ${prefix}_status ${prefix}_verify_weights(const ${prefix}_context *context);
  * run. It takes microseconds, and allocates nothing. */
 ${prefix}_status ${prefix}_resize(${prefix}_context *context, const int64_t sizes[]);
 
-/* Describe an input or an output at those sizes, until they change. Where a branch decides an
+/* Describe an input or an output at those sizes, until they change. Where the data decides an
  * output's shape, resizing gives the room that it needs, and a run gives the shape that it has. */
 const ${prefix}_tensor *${prefix}_current_input(const ${prefix}_context *context, int index);
 const ${prefix}_tensor *${prefix}_current_output(const ${prefix}_context *context, int index);

@@ -113,10 +113,7 @@ class CBackend:
                     outputs = [np.empty(shape, dtype) for shape, dtype in results]
                     fill(arrays, outputs, record.arena_bytes)
                     return tuple(outputs)
-                binding.bind(arrays)
-                outputs = [np.empty(shape, dtype) for shape, dtype in binding.results]
-                fill(arrays, outputs, binding.arena_bytes)
-                return binding.trimmed(outputs)
+                return binding.run(arrays, fill)
 
         shapes, initial = list(map(tuple, record.inputs)), dict[str, Array]()
         for back, (name, digest) in enumerate(record.parameters.items(), -len(record.parameters)):

@@ -60,4 +60,5 @@ def build(module: ModuleOp, compiler: Compiler, weights: Weights, stored: Weight
 
 def _sizing(sizes: SizeTable) -> Sizing:
     dependent = [(*axis, sizes.row(size), text) for axis, size, text in sizes.call.dependent_axes()]
-    return Sizing(list(sizes.call.sources.values()), dependent, bool(sizes.flags))
+    binds = bool(sizes.flags or sizes.counts)
+    return Sizing(list(sizes.call.sources.values()), dependent, binds, len(sizes.counts))

@@ -22,7 +22,10 @@ class Sizing(NamedTuple):
     """For each symbol that is given, the input and the axis that has it."""
     dependent: list[tuple[int, int, int, str]]
     """Each other symbolic axis, with the number of its formula and the words that demand it."""
-    has_flags: bool
+    binds_symbols: bool
+    """Whether a run does."""
+    counted: int
+    """How many sizes follow from data."""
 
 
 class Record(NamedTuple):

@@ -118,7 +118,7 @@ MS_API void ms_reduce(ms_thread *t, const ms_call *call) {
   int are_terms_apart = 0;
   for (int i = 0; i < loop.count; i++)
     are_terms_apart |= ms_axis_at(loop.inputs[i], -1).stride >= 16;
-  if (!are_terms_apart || mine.end - mine.begin < 8) {
+  if (!are_terms_apart || !length || mine.end - mine.begin < 8) {
     reduce_rows(&loop, out.data, mine, length, monoid);
     return;
   }

@@ -11,7 +11,7 @@
 
 MS_API ms_binding *ms_binding_create(const ms_program *program) {
   const ms_sizing *s = program->sizing;
-  size_t axes = 0, numbers = 2 * (size_t)s->formula_count + s->slot_count + 1;
+  size_t axes = 0, numbers = 3 * (size_t)s->formula_count + s->counted_count + s->slot_count + 1;
   for (int i = 0; i < s->layout_count; i++) axes += program->layouts[i].rank;
   ms_binding *b = calloc(1, sizeof *b + numbers * sizeof(int64_t) +
                                 s->layout_count * sizeof(ms_layout) + axes * sizeof(ms_axis));
@@ -19,7 +19,9 @@ MS_API ms_binding *ms_binding_create(const ms_program *program) {
   b->program = program;
   b->sizes = (int64_t *)(b + 1);
   b->peaks = b->sizes + s->formula_count;
-  b->slots = b->peaks + s->formula_count;
+  b->lows = b->peaks + s->formula_count;
+  b->capacities = b->lows + s->formula_count;
+  b->slots = b->capacities + s->counted_count;
   b->layouts = (ms_layout *)(b->sizes + numbers);
   ms_axis *next = (ms_axis *)(b->layouts + s->layout_count);
   for (int i = 0; i < s->layout_count; next += program->layouts[i++].rank) {
@@ -31,24 +33,43 @@ MS_API ms_binding *ms_binding_create(const ms_program *program) {
 
 MS_API void ms_binding_destroy(ms_binding *binding) { free(binding); }
 
-/* Says whether every size is within the limit. One that is not becomes 0. */
-static int binding_evaluate(ms_binding *b) {
+static int64_t binding_apply(ms_operation operation, int64_t x, int64_t y) {
+  switch (operation) {
+    case MS_PLUS: return x + y;
+    case MS_TIMES: return __builtin_mul_overflow(x, y, &x) ? BINDING_LIMIT : x;
+    case MS_FLOORDIV: return y > 0 ? x / y - (x % y < 0) : 0;
+    default: return x < y ? x : y;
+  }
+}
+
+/* Interval arithmetic: each formula lies from `lows` to `sizes`, while each size from data lies
+ * within its capacity. If `lows` is `sizes`, those keep their values, and all formulas are exact.
+ * Says whether every size is within the limit. One that is not becomes 0. */
+static int binding_evaluate(ms_binding *b, int64_t *lows) {
   const ms_sizing *s = b->program->sizing;
+  int64_t *highs = b->sizes;
   int all_fit = 1;
   for (int i = 0; i < s->formula_count; i++) {
     ms_formula f = s->formulas[i];
-    int is_leaf = f.operation == MS_SYMBOL || f.operation == MS_NUMBER, overflows = 0;
-    int64_t x = is_leaf ? 0 : b->sizes[f.a], y = is_leaf ? 0 : b->sizes[f.b], size = b->sizes[i];
-    switch (f.operation) {
-      case MS_SYMBOL: break;
-      case MS_NUMBER: size = f.a; break;
-      case MS_PLUS: size = x + y; break;
-      case MS_TIMES: overflows = __builtin_mul_overflow(x, y, &size); break;
-      case MS_FLOORDIV: size = y > 0 ? x / y - (x % y < 0) : 0; break;
-      case MS_SMALLER: size = x < y ? x : y; break;
+    int64_t low = f.operation == MS_NUMBER ? f.a : highs[i], high = low;
+    if (f.operation == MS_COUNTED && lows != highs) {
+      low = 0;
+      high = b->capacities[f.a];
+      if (f.b >= 0 && highs[f.b] < high) high = highs[f.b] > 0 ? highs[f.b] : 0;
+    } else if (f.operation > MS_NUMBER) {
+      /* The extremes lie at the ends of the operands, or where a divisor becomes positive. */
+      int has_one = lows[f.b] < 1 && highs[f.b] > 1;
+      int64_t xs[] = {lows[f.a], highs[f.a]}, ys[] = {lows[f.b], highs[f.b], 1};
+      low = high = binding_apply(f.operation, xs[0], ys[0]);
+      for (int end = 1; (xs[0] != xs[1] || ys[0] != ys[1]) && end < 4 + 2 * has_one; end++) {
+        int64_t size = binding_apply(f.operation, xs[end % 2], ys[end / 2]);
+        low = size < low ? size : low;
+        high = size > high ? size : high;
+      }
     }
-    int fits = !overflows && size > -BINDING_LIMIT && size < BINDING_LIMIT;
-    b->sizes[i] = fits ? size : 0;
+    int fits = low > -BINDING_LIMIT && high < BINDING_LIMIT;
+    lows[i] = fits ? low : 0;
+    highs[i] = fits ? high : 0;
     all_fit &= fits;
   }
   return all_fit;
@@ -87,10 +108,13 @@ MS_API const char *ms_bind(ms_binding *b, const int64_t *given) {
   for (int i = 0; i < s->given_count; i++) b->sizes[i] = given[i];
   for (int flags = first; flags >= 0; flags--) {
     for (int i = 0; i < s->flag_count; i++) b->sizes[s->given_count + i] = flags >> i & 1;
-    fits &= binding_evaluate(b);
+    fits &= binding_evaluate(b, b->lows);
     for (int i = 0; i < s->formula_count; i++)
       if (flags == first || b->sizes[i] > b->peaks[i]) b->peaks[i] = b->sizes[i];
   }
+  for (int i = 0; i < s->formula_count; i++)
+    if (s->formulas[i].operation == MS_COUNTED) b->sizes[i] = 0;
+  if (s->counted_count) binding_evaluate(b, b->sizes);
   if (!fits || !binding_place_slots(b)) return "these sizes make a tensor too large";
   for (const ms_guard *guard = s->guards; guard < s->guards + s->guard_count; guard++) {
     long long left = b->sizes[guard->left], right = b->sizes[guard->right];
@@ -103,8 +127,14 @@ MS_API const char *ms_bind(ms_binding *b, const int64_t *given) {
   return NULL;
 }
 
-MS_API void ms_bind_flag(ms_binding *b, int flag, int value) {
-  b->sizes[b->program->sizing->given_count + flag] = value;
-  binding_evaluate(b);
+MS_API int ms_bind_symbol(ms_binding *b, int formula, int64_t value) {
+  if (value < 0 || value > b->peaks[formula]) {
+    b->lacking = b->program->sizing->formulas[formula].a;
+    b->needed = value;
+    return 0;
+  }
+  b->sizes[formula] = value;
+  binding_evaluate(b, b->sizes);
   binding_fill_layouts(b);
+  return 1;
 }

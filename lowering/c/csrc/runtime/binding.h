@@ -6,8 +6,11 @@
 
 typedef struct {
   int64_t *sizes;      /* the value of each formula */
-  int64_t *peaks;      /* the largest that it takes for any values of the flags */
+  int64_t *peaks;      /* the largest that it takes, whatever symbols the steps bind */
+  int64_t *capacities; /* the most of each size that follows from data; set before ms_bind */
   int64_t arena_bytes;
+  int64_t lacking, needed; /* the last capacity that was too small, and the size that showed it */
+  int64_t *lows;       /* scratch, for working out the peaks */
   int64_t *slots;      /* where each starts in the arena */
   ms_layout *layouts;
   const ms_program *program;
@@ -19,7 +22,7 @@ MS_API ms_binding *ms_binding_create(const ms_program *program);
 MS_API void ms_binding_destroy(ms_binding *binding);
 /* Takes a value for each given symbol. Returns NULL, or why the program cannot run with them. */
 MS_API const char *ms_bind(ms_binding *binding, const int64_t *given);
-/* Sets one flag to 0 or 1. The arena has room for either. */
-MS_API void ms_bind_flag(ms_binding *binding, int flag, int value);
+/* Sets the symbol with that formula, and says whether the arena has room for its value. */
+MS_API int ms_bind_symbol(ms_binding *binding, int formula, int64_t value);
 
 #endif

@@ -143,7 +143,7 @@ typedef union {
   struct { int exclusive, reverse; } cumsum;
   struct { int reverse; } lstm;
   struct { int misfit; } assert;
-  struct { int flag; } bind_symbol;
+  struct { int formula; } bind_symbol;
   struct { int to; } jump, jump_unless;
 } ms_attrs;
 
@@ -186,9 +186,12 @@ typedef struct {
 
 /* ---- Symbolic sizes ---- */
 
-typedef enum { MS_SYMBOL, MS_NUMBER, MS_PLUS, MS_TIMES, MS_FLOORDIV, MS_SMALLER } ms_operation;
+typedef enum {
+  MS_SYMBOL, MS_COUNTED, MS_NUMBER, MS_PLUS, MS_TIMES, MS_FLOORDIV, MS_SMALLER
+} ms_operation;
 
-/* A symbol, the number `a`, or an operation on the earlier formulas `a` and `b`. */
+/* A symbol, the number `a`, or an operation on the earlier formulas `a` and `b`. MS_COUNTED is
+ * the a-th size that follows from data, which never exceeds the formula `b`, unless that is -1. */
 typedef struct {
   ms_operation operation;
   int64_t a, b;
@@ -210,7 +213,8 @@ typedef struct {
   const ms_formula *formulas;
   const ms_guard *guards;
   const ms_claim *claims;
-  int formula_count, given_count, flag_count, guard_count, claim_count, slot_count, layout_count;
+  int formula_count, given_count, flag_count, counted_count;
+  int guard_count, claim_count, slot_count, layout_count;
   int64_t fixed_bytes; /* of the temporaries, which the slots follow */
 } ms_sizing;
 

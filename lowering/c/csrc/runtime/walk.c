@@ -27,14 +27,22 @@ static int walk_is_empty(const ms_frame *frame, ms_operand x) {
   return 0;
 }
 
-/* Kernels take nothing empty. Says whether symbolic sizes have left a step anything to do, and
- * fails the run if it would have to make something of nothing. */
+/* Whether a kernel can reduce no terms. Integer extremes cannot: they work on a wider type. */
+static int walk_has_identity(const ms_frame *frame, const ms_step *step) {
+  if (step->opcode != MS_REDUCE) return 0;
+  int is_float = walk_layout(frame, step->operands[step->count - 1])->type == MS_F64;
+  return is_float || step->attrs.reduce.fold == MS_SUM || step->attrs.reduce.fold == MS_PROD;
+}
+
+/* Other kernels take nothing empty. Says whether symbolic sizes have left a step anything to do,
+ * and fails the run if it would have to make something of nothing. */
 static int walk_has_work(ms_thread *t, const ms_frame *frame, const ms_step *step) {
   int extent = step->opcode == MS_SCATTER ? 0 : step->count - 1;
   for (int i = 0; i < step->count; i++) {
     if (!walk_is_empty(frame, step->operands[i])) continue;
-    if (!walk_is_empty(frame, step->operands[extent]))
-      ms_fail(t, MS_BAD_SIZE, "%.400s: with these sizes an operand is empty", step->place);
+    if (walk_is_empty(frame, step->operands[extent])) return 0;
+    if (walk_has_identity(frame, step)) return 1;
+    ms_fail(t, MS_BAD_SIZE, "%.400s: with these sizes an operand is empty", step->place);
     return 0;
   }
   return 1;
@@ -43,8 +51,13 @@ static int walk_has_work(ms_thread *t, const ms_frame *frame, const ms_step *ste
 /* No thread may be reading the layouts while they change. */
 static void walk_bind_symbol(ms_thread *t, const ms_frame *frame, const ms_call *call) {
   ms_barrier(t);
-  int value = *(const char *)call->operands[0].data != 0;
-  if (!t->id) ms_bind_flag(frame->binding, call->step->attrs.bind_symbol.flag, value);
+  if (t->id) return;
+  ms_tensor x = call->operands[0];
+  int formula = call->step->attrs.bind_symbol.formula;
+  int64_t value = x.layout->type == MS_I1 ? *(const char *)x.data != 0 : *(const int64_t *)x.data;
+  if (!ms_bind_symbol(frame->binding, formula, value))
+    ms_fail(t, MS_BAD_SIZE, "%.400s must be from 0 to %lld, but is %lld", call->step->place,
+            (long long)frame->binding->peaks[formula], (long long)value);
 }
 
 /* A barrier follows a condition too, so every thread has read it before a kernel writes it. */

@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 from xdsl.ir import SSAValue
 
-from ...dialects import ms
+from ... import ms
 
 Operand: TypeAlias = "Term | float"
 
@@ -57,6 +57,12 @@ class Term:
 
     def __truediv__(self, other: Operand) -> "Term":
         return self.binary(ms.DivOp, other)
+
+    def __floordiv__(self, other: Operand) -> "Term":
+        return self.binary(ms.FloorDivOp, other)
+
+    def __mod__(self, other: Operand) -> "Term":
+        return self.binary(ms.FloorModOp, other)
 
     def __rtruediv__(self, other: float) -> "Term":
         return self.like(other) / self
