@@ -118,15 +118,15 @@ def test_a_shape_that_does_not_fit_names_the_input_or_the_node(body, message, tm
         ("k = Gather(s, zero) y = Range(k, zero, k)", ints(-2, 0), ints(0, 0)),
     ],
 )
-def test_sizes_that_depend_on_data_run_on_numpy(body, good, bad, tmp_path):
+@pytest.mark.parametrize("backend", ["numpy", "c"])
+def test_sizes_that_depend_on_data(body, good, bad, backend, tmp_path):
     path = model_file(tmp_path, body, "float[2, 3] x, int64[2] s", SIZES.split("one")[0])
-    x, model = floats(2, 3), compile_model(path, "numpy")
+    x, model = floats(2, 3), compile_model(path, backend)
     assert_same(model(x, good), ReferenceEvaluator(str(path)).run(None, {"x": x, "s": good}))
     if bad is not None:
-        with pytest.raises(MsOptError, match=r"cannot reshape|negative|must not be 0"):
+        causes = r"cannot reshape|negative|must not be 0|count1 == 6|cannot be stretched"
+        with pytest.raises(MsOptError, match=causes):
             model(x, bad)
-    with pytest.raises(MsOptError, match=r'node "y".*depends on the data'):
-        compile_model(path, "c")
 
 
 def test_a_node_that_must_know_a_size_asks_for_it(tmp_path):

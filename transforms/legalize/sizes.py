@@ -22,7 +22,9 @@ def settle_sizes(module: ModuleOp, *, from_data: bool = False) -> bool:
     """Infers the sizes of the entry function, and says so, unless all are numbers."""
     function = ms.entry_function(module)
     values = (*function.args, *(x for op in function.body.walk() for x in op.results))
-    if not is_symbolic(function) and all(ms.is_static(x) for x in values if ms.is_tensor(x)):
+    is_open = from_data and any(isinstance(op, ms.DynamicOp) for op in function.walk())
+    is_open = is_open or not all(ms.is_static(x) for x in values if ms.is_tensor(x))
+    if not is_open and not is_symbolic(function):
         return False
     if from_data:
         apply_patterns(module, [])  # An unused op must not bind a symbol, which would keep it.

@@ -13,6 +13,7 @@ from ...dialects.ms.builders.tracing import Unknown, traced
 from ...dialects.ms.core.regions import terminator
 from ...dialects.ms.core.types import F64, I64, broadcast_shapes
 from ...dialects.ms.sizes.dims import ceil_div, product_of
+from ...support.limits import MAX_ELEMENTS
 
 
 @dataclass
@@ -45,6 +46,8 @@ class DataSizes:
         n, back = self._term(size), int(step < 0)
 
         def position(bound: Term) -> Term:
+            if (number := ms.splat_value(bound.value)) is not None:  # "The end" would overflow.
+                bound = bound.like(max(min(int(number), MAX_ELEMENTS), -MAX_ELEMENTS))
             return bound.unless(bound < 0, bound + n).at_least(-back).at_most(n - back)
 
         first, end = position(Term(b, start)), position(Term(b, stop))

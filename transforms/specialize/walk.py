@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import count
-from typing import cast
 
 from xdsl.builder import Builder
 from xdsl.dialects import scf
@@ -83,7 +82,7 @@ class Specializer:
                 Rewriter.erase_op(op)
             elif isinstance(op, ms.InferredOp) and (op.operands or op.symbolic_attributes()):
                 try:
-                    self._fold(self._rebuilt(self._clamping(op)))
+                    self._fold(self._rebuilt(op))
                 except VerifyException as error:
                     raise MsOptError(f"with these input shapes, {describe(op)}: {error}") from None
 
@@ -108,22 +107,10 @@ class Specializer:
     def _data_sizes(self, b: ms.GraphBuilder) -> DataSizes:
         return DataSizes(b, lambda: next(self._unused_names("count")), self._counted)
 
-    def _clamping(self, op: ms.InferredOp) -> ms.InferredOp:
-        """`op`, or for a slice that would assume something of a size from data, a gather.
-
-        No other build could serve the calls that break such an assumption.
-        """
-        if not (self._from_data and isinstance(op, ms.SliceOp)):
-            return op
-        with noting_guards() as guards:
-            op.rebuilt().drop_all_references()
-        open_ = [x for x, assumed in guards.items() if assumed and not self._is_known(x)]
-        if self._given.issuperset(symbols_in(*(x.slack for x in open_))):
-            return op
-        b = _builder(op)
-        y = self._data_sizes(b).slice(op.input, op.axis, b.dim(op.start), b.dim(op.stop), op.step)
-        self._replace(op, y)
-        return cast(ms.GatherOp, y.owner)
+    def _assumes_of_data(self, guards: Mapping[ms.Guard, bool]) -> bool:
+        """No other build could serve the calls that break such a guard."""
+        open_ = (x.slack for x, assumed in guards.items() if assumed and not self._is_known(x))
+        return self._from_data and not self._given.issuperset(symbols_in(*open_))
 
     def _is_known(self, guard: ms.Guard) -> bool:
         return any(known.implies(guard) for known in self._guards)
@@ -139,6 +126,13 @@ class Specializer:
                 guard_positions(new)
             elif isinstance(new, ms.ReshapeOp) and self._infers:
                 _assume_one_batch(new)
+        if isinstance(new, ms.SliceOp) and self._assumes_of_data(guards):
+            new.drop_all_references()
+            b = _builder(op)
+            bounds = b.dim(new.start), b.dim(new.stop)
+            y = self._data_sizes(b).slice(op.operands[0], new.axis, *bounds, new.step)
+            self._replace(op, y)
+            return op
         self._note(op, guards)
         if (operands := _with_equal_sizes(op, guards)) != list(op.operands):
             new.drop_all_references()
@@ -177,7 +171,8 @@ class Specializer:
         built: list[Operation] = []
         while (previous := previous.next_op if previous else block.first_op) and previous is not op:
             built.append(previous)
-        self._note(built[0] if built else op, guards)
+        if not any(map(bound_symbols, built)):  # Else the walk over them puts each in its place.
+            self._note(built[0] if built else op, guards)
         self._replace(op, value)
         if isinstance(op, ms.DynamicOp | ms.NonZeroOp) and (self._infers or self._from_sizes):
             self._ops(built)

@@ -218,9 +218,10 @@ def test_loops_of_any_length(name, backend, tmp_path):
     check_sizes(LOOPS[name], backend, tmp_path, [(7, 3), (1, 1), (4, 4), (5000, 2)])
 
 
-def test_the_outputs_of_a_loop_that_may_stop_early(tmp_path):
+@pytest.mark.parametrize("backend", ["numpy", "c"])
+def test_the_outputs_of_a_loop_that_may_stop_early(backend, tmp_path):
     nodes = [constant("two", 2), *loop(make_node("Less", ["i", "two"], ["more"]))]
-    check_sizes(nodes, "numpy", tmp_path, [(7, 3), (2, 2)])
+    check_sizes(nodes, backend, tmp_path, [(7, 3), (2, 2)])
 
 
 def test_outputs_are_written_in_place(tmp_path):

@@ -78,16 +78,15 @@ def test_loop_ends_at_its_limit_or_its_condition(model, backend):
         assert_close(compiled(x, n, go), [x * 2**rounds, np.int64(sum(range(rounds)))])
 
 
-def test_a_value_that_grows_runs_on_numpy_only(model):
+@pytest.mark.parametrize("backend", ["numpy", "c"])
+def test_a_value_that_grows(model, backend):
     path = model("""g (float[N] x, int64 n) => (float[?] y) {
       y = Loop(n, , x) <body = b (int64 i, bool c, float[?] v) => (bool c, float[?] longer) {
         longer = Concat<axis = 0>(v, x)
       }>
     }""")
     x = floats(2)
-    assert_close(compile_model(path, "numpy")(x, 2), [np.tile(x, 3)])
-    with pytest.raises(MsOptError, match=r"scf\.while .* passes on tensor<\?xf32>"):
-        compile_model(path, "c")(x, 2)
+    assert_close(compile_model(path, backend)(x, 2), [np.tile(x, 3)])
 
 
 def test_scan_outputs_up_to_a_limit_that_is_an_input(model):
