@@ -5,7 +5,6 @@ from xdsl.ir import SSAValue
 
 from ...dialects import ms
 from ...dialects.ms import builders
-from ...dialects.ms.core.base import require
 from ...dialects.ms.core.types import F32
 from ..common.converters import rounding_once
 from ..common.node import Converters, Node
@@ -44,16 +43,9 @@ def instance_norm(node: Node) -> SSAValue:
 @CONVERTERS.register("GroupNormalization")
 def group_norm(node: Node) -> SSAValue:
     """Before opset 21, the scale and the bias have one value for each group."""
-    b, groups = node.b, node.integer("num_groups")
-    x, gamma, beta = (builders.widened(b, node.tensor(index)) for index in range(3))
-    shape, channels = builders.dimensions(b, x), builders.size_along(x, 1)
-    require(groups > 0 and channels % groups == 0, f"{channels} channels make no {groups} groups")
-    y = builders.reshape(b, x, (shape[0], groups, channels // groups, *shape[2:]))
-    y = builders.norm(b, ms.LayerNormOp, y, None, None, 2, _epsilon(node))
-    y = builders.scale(
-        b, builders.reshape(b, y, shape) if node.version >= 21 else y, gamma, beta, 1
-    )
-    return b.cast(builders.reshape(b, y, shape), ms.dtype_of(node.tensor(0)))
+    x, gamma, beta = map(node.tensor, range(3))
+    groups, per_group = node.integer("num_groups"), node.version < 21
+    return builders.group_norm(node.b, x, gamma, beta, groups, _epsilon(node), per_group)
 
 
 @CONVERTERS.register("MeanVarianceNormalization")

@@ -7,7 +7,7 @@ from xdsl.ir import SSAValue
 from ... import ms
 from ..core.base import require
 from ..core.types import may_equal, product, show
-from .arithmetic import add_bias, scaled, widened
+from .arithmetic import add_bias, scale, scaled, widened
 from .checks import from_start, parts, require_broadcasts_to, size_along, static
 from .shapes import squeeze, swap_axes, unsqueeze
 from .sizes import dimensions, regrouped, reshape
@@ -130,6 +130,28 @@ def instance_norm(
     variance = b(ms.ReduceMeanOp(b(ms.SquareOp(centred)), axes, keep_dims=True))
     factor = b(ms.DivOp(gamma, b(ms.SqrtOp(b(ms.AddOp(variance, b.scalar(epsilon, x)))))))
     return b.cast(b(ms.AddOp(b(ms.MulOp(centred, factor)), beta)), dtype)
+
+
+def group_norm(
+    b: ms.GraphBuilder,
+    x: SSAValue,
+    gamma: SSAValue,
+    beta: SSAValue,
+    groups: int,
+    epsilon: float,
+    per_group: bool = False,
+) -> SSAValue:
+    """Normalises each of `groups` runs of channels, which are along axis 1, with all later axes.
+
+    `gamma` and `beta` have a value for each channel, or with `per_group` for each group.
+    """
+    dtype, (x, gamma, beta) = ms.dtype_of(x), (widened(b, each) for each in (x, gamma, beta))
+    shape, channels = dimensions(b, x), size_along(x, 1)
+    require(groups > 0 and channels % groups == 0, f"{channels} channels make no {groups} groups")
+    y = reshape(b, x, (shape[0], groups, channels // groups, *shape[2:]))
+    y = norm(b, ms.LayerNormOp, y, None, None, 2, epsilon)
+    y = scale(b, y if per_group else reshape(b, y, shape), gamma, beta, 1)
+    return b.cast(reshape(b, y, shape), dtype)
 
 
 def l2_normalize(b: ms.GraphBuilder, x: SSAValue, axes: Sequence[int], epsilon: float) -> SSAValue:
