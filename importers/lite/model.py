@@ -16,18 +16,34 @@ from ...support.places import place
 from ..common.files import ModelFiles
 from ..common.graph import Graph, Input, Value
 from ..common.node import Node
-from . import elementwise, images, indexing, layers, movement, reductions, resampling
+from . import (
+    detection,
+    elementwise,
+    group_norm,
+    images,
+    indexing,
+    layers,
+    movement,
+    recurrent,
+    reductions,
+    resampling,
+    triangles,
+)
 from .file import LiteFile, Step
 from .tensors import Tensor, as_f32
 
 CONVERTERS = {
+    **detection.CONVERTERS,
     **elementwise.CONVERTERS,
+    **group_norm.CONVERTERS,
     **images.CONVERTERS,
     **indexing.CONVERTERS,
     **layers.CONVERTERS,
     **movement.CONVERTERS,
+    **recurrent.CONVERTERS,
     **reductions.CONVERTERS,
     **resampling.CONVERTERS,
+    **triangles.CONVERTERS,
 }
 
 
@@ -158,6 +174,9 @@ def _tensor_attributes(step: Step) -> dict[str, Value]:
     """The attributes that a few primitives take from the description of a tensor."""
     if step.op == "InstanceNorm" and step.inputs:
         return {"format": step.inputs[0].record.integer("format")}
+    if step.op == "PriorBox":
+        formats = (tensor.record.integer("format") for tensor in step.inputs[:2])
+        return {f"format of operand {index}": each for index, each in enumerate(formats)}
     if step.op == "QuantDTypeCast" and step.inputs and step.outputs:
         sides = {"input": step.inputs[0], "result": step.outputs[0]}
         return {

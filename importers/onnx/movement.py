@@ -7,6 +7,7 @@ from ...dialects.ms import builders
 from ...dialects.ms.builders.sizes import show_sizes
 from ...dialects.ms.core.base import require, require_shape
 from ..common.node import Converters, Node
+from ..common.triangles import triangle
 
 CONVERTERS = Converters()
 
@@ -108,10 +109,8 @@ def gather_nd(node: Node) -> SSAValue:
 
 
 @CONVERTERS.register("Trilu")
-def triangle(node: Node) -> SSAValue:
-    offsets = node.sizes("k", at=1) if node.has("k", at=1) else [0]
-    require(len(offsets) == 1, f"k must be an integer, but has {len(offsets)} elements")
-    return builders.triangle(node.b, node.tensor(0), offsets[0], node.flag("upper", True))
+def trilu(node: Node) -> SSAValue:
+    return triangle(node, node.flag("upper", True))
 
 
 @CONVERTERS.register("ReverseSequence")

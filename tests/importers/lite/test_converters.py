@@ -1,7 +1,6 @@
 """Lite's primitives: the outputs that Lite recorded, and NumPy's where it has none or is wrong."""
 
 import re
-from collections import defaultdict
 
 import numpy as np
 import pytest
@@ -13,60 +12,36 @@ from ms_opt.importers.lite import schema
 from ms_opt.importers.lite import version0 as _version0
 from ms_opt.importers.lite.model import CONVERTERS
 from ms_opt.runtime import compile_model
-from tests.support.graphs import assert_close, build, op_counts, rewritten
+from tests.support.graphs import assert_close, op_counts, rewritten
 from tests.support.lite_files import Lite, f32, i8, i32, i64, longs
-from tests.support.model_files import assert_same, floats, ops_of, run
+from tests.support.lite_recordings import recorded, recordings, run_together
+from tests.support.model_files import assert_same, floats, run
 from tests.support.paths import ROOT
 
 MODELS = ROOT / "tests/models/lite"
 
-RECORDED = defaultdict(dict)
-for key, array in np.load(MODELS / "ops.npz").items():
-    case, _, part = key.partition("/")
-    RECORDED[case][part] = array
+RECORDED = recordings(MODELS / "ops.npz")
 
 # Lite approximates these functions.
 TOLERANCES = {"activation-tanh": 5e-4, "rsqrt": 1e-3}
 
 
-def recorded(name, folder):
-    """The module, the inputs and the outputs of a case."""
-    parts = RECORDED[name]
-    (path := folder / f"{name}.ms").write_bytes(parts["model"].tobytes())
-    arrays = (
-        [parts[f"{side}{i}"] for i in range(len(parts)) if f"{side}{i}" in parts]
-        for side in ("input", "output")
-    )
-    return import_model(path), *arrays
-
-
 @pytest.mark.parametrize("name", RECORDED)
 def test_primitive_gives_what_lite_does(name, tmp_path):
-    module, inputs, expected = recorded(name, tmp_path)
+    module, inputs, expected = recorded(RECORDED, name, tmp_path)
     found = compile_model(module, backend="numpy", optimize=False)(*inputs)
     assert_close(found, expected, TOLERANCES.get(name, 2e-4))
 
 
 def test_primitives_give_what_lite_does_in_c(tmp_path):
     """All are put in one function, to share a build."""
-    cases = {name: recorded(name, tmp_path) for name in RECORDED}
+    cases = {name: recorded(RECORDED, name, tmp_path) for name in RECORDED}
     cases = {name: case for name, case in cases.items() if not ms.weights_files(case[0])}
     assert len(cases) > 0.9 * len(RECORDED)
 
-    def body(b, *arguments):
-        results, remaining = [], iter(arguments)
-        for module, _, _ in cases.values():
-            block = ms.entry_function(module).body.block
-            values = {argument: next(remaining) for argument in block.args}
-            for op in ops_of(module):
-                b.results(op.clone(values))
-            results += [values[result] for result in block.last_op.operands]
-        return results
-
-    inputs = [array for _, arrays, _ in cases.values() for array in arrays]
-    found = iter(compile_model(build(body, *inputs), backend="c")(*inputs))
-    for name, (_, _, expected) in cases.items():
-        assert_close([next(found) for _ in expected], expected, TOLERANCES.get(name, 2e-4))
+    results = run_together([case[:2] for case in cases.values()], "c")
+    for (name, (_, _, expected)), found in zip(cases.items(), results, strict=True):
+        assert_close(found, expected, TOLERANCES.get(name, 2e-4))
 
 
 @pytest.mark.parametrize("name", ["decoder-gelu", "decoder-rms-relu"])
