@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from .. import support
 from ..support.arrays import Array, Shape
 from ..support.collector import collecting_rarely
+from ..support.image_input import PASS_NAME, checked_image_input
 from ..support.os_errors import explained
 from ..support.places import add_place, place
 from ..support.progress import stage
@@ -54,6 +55,7 @@ def compile_model(
     passes: "Sequence[ModulePass]" = (),
     keep: Sequence[str] = (),
     dims: Mapping[str, int] | None = None,
+    image_input: Mapping[str, object] | None = None,
 ) -> "CompiledModel":
     """Compiles a model file, or a module, which is not modified.
 
@@ -61,16 +63,19 @@ def compile_model(
     One build serves all sizes of the dynamic axes. `input_shapes` and `dims` fix some, by name.
     `weights` "f16" and "bf16" halve the C's matrices, and "int8" and "int4" quantise the model.
     `passes` run before the standard ones. `keep` names tensors or nodes to add to the outputs.
+    `image_input` has options of `convert-image-input`, as in {"format": "nhwc", "dtype": "uint8"}.
     """
     input_shapes, dims = checked_shapes(input_shapes), checked_dims(dims)
+    images = None if image_input is None else checked_image_input(image_input)
     try:
         chosen = new_backend(backend, threads, weights)
         if not isinstance(model, str | os.PathLike):
+            from .image_source import with_image_input
             from .source import open_source
 
-            source = open_source(model, input_shapes, keep, dims)
+            source = with_image_input(open_source(model, input_shapes, keep, dims), images)
         else:
-            source = ModelFile(Path(model), input_shapes, keep, dims)
+            source = ModelFile(Path(model), input_shapes, keep, dims, image_input=images)
         return CompiledModel(source, chosen, optimize, passes)
     except OSError as error:  # Any step may be the one that runs out of descriptors.
         raise support.MsOptError(f"cannot use {error.filename}: {explained(error)}") from None
@@ -119,6 +124,11 @@ class CompiledModel:
         passes: "Sequence[ModulePass]" = (),
         exact: bool = False,
     ) -> None:
+        if any(each.name == PASS_NAME for each in passes):
+            raise support.MsOptError(
+                f"{PASS_NAME} changes the inputs, so it cannot be one of the passes; "
+                "use --image-input, or image_input= in Python"
+            )
         signature = source.signature
         self.inputs, self.optional_inputs = signature.required, tuple(signature.optional.values())
         self._source, self._backend, self._optimize = source, backend, optimize

@@ -17,6 +17,7 @@ from ..support.arrays import Shape, dtype_named
 from ..support.cache import UnwritableCache, code_version, find, store
 from ..support.collector import collecting_rarely
 from ..support.fingerprints import KNOWN, Stamp, fingerprint
+from ..support.image_input import ImageInput
 from .inputs import Input, Output, Signature
 
 if TYPE_CHECKING:
@@ -55,6 +56,7 @@ class ModelFile:
         keep: Sequence[str] = (),
         dims: Mapping[str, int] | None = None,
         part: str | None = None,
+        image_input: ImageInput | None = None,
     ) -> None:
         """With a `part`, the model is a decoder, and stands for that function of its step."""
         self.path: Path | None = path
@@ -65,7 +67,7 @@ class ModelFile:
         """All that it is read from."""
         self._given, self._absolute, self._shapes = path, path.absolute(), input_shapes
         self._keep, self._dims = list(keep), dict(dims or {})
-        self._part = part
+        self._part, self._image_input = part, image_input
         self._source: Source | None = None
         # With any trouble here, the model is read and speaks for itself.
         with suppress(OSError):
@@ -101,10 +103,12 @@ class ModelFile:
         return {**vars(self), "_source": None if self.contents else self._source}
 
     def _read(self, path: Path) -> tuple["Source", dict[Path, str | None]]:
+        from .image_source import with_image_input
         from .source import open_file
 
         with collecting_rarely():
-            return open_file(path, self._shapes, self._keep, self._dims, self._part)
+            source, fingerprints = open_file(path, self._shapes, self._keep, self._dims, self._part)
+        return with_image_input(source, self._image_input), fingerprints
 
     def _recall(self) -> bool:
         if (listing := find(self._listing_key(), ".json")) is None:
@@ -149,6 +153,7 @@ class ModelFile:
             repr(self._keep),
             repr(self._dims),
             repr(self._part),
+            repr(self._image_input),
         ]
         folders = self._absolute.parent.resolve(), self._absolute.resolve().parent
         by_fingerprint: dict[str, Path] = {}

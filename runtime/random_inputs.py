@@ -21,8 +21,8 @@ def random_inputs(module: ModuleOp, seed: int = 0) -> list[ms.Array]:
     """One array for each input of a module with static shapes.
 
     Indices are in range, and an asserted input is true. A mask holds 0 and 1, and no row of it
-    hides everything. Any other integer is treated like a mask, as 1 is the likeliest to be valid.
-    Other floats are normally distributed.
+    hides everything. An image of uint8 has any pixels. Any other integer is treated like a mask, as
+    1 is the likeliest to be valid. Other floats are normally distributed.
     """
     inputs = inputs_of(module)
     sizes = list(map(ms.size_of, ms.entry_function(module).args))
@@ -43,7 +43,9 @@ def random_inputs(module: ModuleOp, seed: int = 0) -> list[ms.Array]:
             array = generator.integers(min(max(bound, 1), limit + 1), size=shape)
         elif any(isinstance(use.operation, ms.AssertOp) for use in _uses(value, *_COPIES)):
             array = np.ones(shape)
-        elif dtype.kind in "biu" or "mask" in name.lower() or _is_used_as_mask(value):
+        elif dtype == np.uint8 and len(shape) == 4 and not _is_mask(name, value):
+            array = generator.integers(256, size=shape)
+        elif dtype.kind in "biu" or _is_mask(name, value):
             array = np.asarray(generator.random(shape) < 0.75)
             array[(..., slice(1)) if shape else ()] = True
             array = ~array if _says_what_to_hide(value) else array
@@ -94,9 +96,9 @@ def _extent(op: _Indexing) -> int:
     return shape[int(op.attribute_values()["axis"])]
 
 
-def _is_used_as_mask(value: SSAValue) -> bool:
-    """Whether the model computes 1 - value."""
-    return any(
+def _is_mask(name: str, value: SSAValue) -> bool:
+    """Whether it is called one, or the model computes 1 - value."""
+    return "mask" in name.lower() or any(
         isinstance(op := use.operation, ms.SubOp) and ms.splat_value(op.lhs) == 1
         for use in _uses(value, *_COPIES)
     )

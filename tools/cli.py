@@ -11,6 +11,7 @@ from io import TextIOWrapper
 from typing import Any, TextIO
 
 from .. import support
+from ..support.image_input import ImageInput, parse_image_input
 from ..support.progress import shown_on
 
 _CLOSED_PIPE, _INTERRUPTED = 141, 130
@@ -81,6 +82,32 @@ def add_input_shape_argument(parser: argparse.ArgumentParser, *, ranges: bool = 
         metavar="NAME=1x3x224x224",
         help="fix the shape of an input, by its name or as input0, input1...; may be repeated",
     )
+
+
+def add_image_input_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--image-input",
+        action=_SetImageInput,
+        metavar="OPTIONS",
+        help="take an image in another form, and use (image * scale - mean) / std; any of "
+        "'format=nhwc dtype=uint8 scale=1/255 mean=R,G,B std=R,G,B inputs=NAME'",
+    )
+
+
+class _SetImageInput(argparse.Action):
+    def __call__(
+        self,
+        parser: argparse.ArgumentParser,
+        namespace: argparse.Namespace,
+        values: str | Sequence[Any] | None,
+        option_string: str | None = None,
+    ) -> None:
+        if isinstance(getattr(namespace, self.dest), ImageInput):
+            raise argparse.ArgumentError(self, "it is given twice; put all options in one")
+        try:
+            setattr(namespace, self.dest, parse_image_input(str(values)))
+        except support.MsOptError as error:
+            raise argparse.ArgumentError(self, str(error)) from None
 
 
 class _AddInputShape(argparse.Action):

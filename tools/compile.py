@@ -58,6 +58,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser.error("--inputs serves only to measure the error of narrower --weights")
     if not args.generator and not Path(args.model).is_dir():
         return exit_status(parser.prog, lambda: _compile(args))
+    if args.image_input is not None:
+        parser.error("a generator takes no --image-input")
     if args.backend != "c" or args.requests or args.inputs or not args.optimize:
         parser.error("a generator is C after the standard passes, and takes no --inputs")
     return exit_status(parser.prog, lambda: _compile_generator(args))

@@ -9,7 +9,7 @@ from ..runtime.model_file import ModelFile
 from ..support.outputs import spare_weights
 from ..support.progress import stage
 from ..support.weight_formats import WEIGHT_FORMATS
-from .cli import add_input_shape_argument, version_text
+from .cli import add_image_input_argument, add_input_shape_argument, version_text
 
 if TYPE_CHECKING:
     from xdsl.passes import ModulePass
@@ -52,6 +52,7 @@ def model_parser(
         "folder of ONNX test data; may be repeated; default: seeded random ones",
     )
     add_input_shape_argument(parser, ranges=ranges)
+    add_image_input_argument(parser)
     return parser
 
 
@@ -68,6 +69,8 @@ def own_passes(args: argparse.Namespace) -> "list[ModulePass]":
 def open_model(args: argparse.Namespace, *outputs: Path) -> ModelFile:
     """Reads the model, which must not need any of the files that the tool is going to write."""
     with stage(f"reading {args.model}"):
-        source = ModelFile(Path(args.model), args.input_shapes, args.keep, args.dims)
+        source = ModelFile(
+            Path(args.model), args.input_shapes, args.keep, args.dims, image_input=args.image_input
+        )
     spare_weights(args.model, source.files, *outputs)
     return source

@@ -28,9 +28,10 @@ from ..support.files import read_bytes, usable
 from ..support.outputs import is_stream, output_file, spare_weights
 from ..support.places import place
 from ..support.progress import stage
+from ..transforms.convert_image_input import ConvertImageInputPass
 from ..transforms.rewrite.driver import MsPass
 from .check.checker import PassChecker
-from .cli import add_input_shape_argument, exit_status, version_text
+from .cli import add_image_input_argument, add_input_shape_argument, exit_status, version_text
 from .dot import DotTarget
 from .expected_errors import Expected, expected_errors, surprises
 from .exporting import add_export_arguments, data_path, exporter_for, quantizing_passes
@@ -68,6 +69,7 @@ class MsOptMain(xDSLOptMain):
             "ms-opt [--pass NAME]... [-O] [--explain] [--check-each] [INPUT] [-o OUT] ..."
         )
         add_input_shape_argument(arg_parser)
+        add_image_input_argument(arg_parser)
         add_export_arguments(arg_parser)
         group = arg_parser.add_argument_group(
             "passes", "They run in the order given.", conflict_handler="resolve"
@@ -198,6 +200,8 @@ class MsOptMain(xDSLOptMain):
                 if self._saves_weights:
                     require_weights(module)
             self._spare([*files.values(), *ms.weights_files(module)])
+            if (images := self.args.image_input) is not None:
+                ConvertImageInputPass(*images).apply(self.ctx, module)
             self.apply_passes(module)
         return module
 

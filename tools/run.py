@@ -8,8 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
+from .. import support
 from ..runtime.inputs import Call
 from ..runtime.model import Backend, CompiledModel, new_backend
+from ..runtime.model_file import ModelFile
 from ..support.arrays import Array
 from ..support.outputs import is_stream
 from ..support.places import place
@@ -65,10 +67,7 @@ def _run(args: argparse.Namespace) -> None:
     source = open_model(args, *filter(None, [args.output]))
     with place(source.path):
         if args.inputs is None:
-            from ..runtime.random_inputs import random_inputs
-            from ..runtime.source import static_module
-
-            call = Call(random_inputs(static_module(source)), {})
+            call = _random_call(args, source)
         else:
             call = read_inputs(args.inputs, source.signature)
         compiled = partial(CompiledModel, source, optimize=args.optimize, passes=passes)
@@ -94,6 +93,19 @@ def _run(args: argparse.Namespace) -> None:
     stream = sys.stderr if args.output and is_stream(args.output) else sys.stdout
     for report in reports:
         print(report, file=stream)
+
+
+def _random_call(args: argparse.Namespace, source: ModelFile) -> Call:
+    from ..runtime.random_inputs import random_inputs
+    from ..runtime.source import static_module
+
+    try:
+        module = static_module(source)
+    except support.MsOptError:
+        if args.image_input is not None:  # Advice on --input-shape must be in the model's format.
+            static_module(ModelFile(Path(args.model), args.input_shapes, args.keep, args.dims))
+        raise
+    return Call(random_inputs(module), {})
 
 
 def _bound(model: CompiledModel, call: Call) -> Callable[[], Sequence[Array]]:

@@ -15,6 +15,7 @@ _PASSES = {
     "attention-fusion": "attention_fusion.AttentionFusionPass",
     "cluster-graph-kernels": "cluster_graph_kernels.ClusterGraphKernelsPass",
     "convert-bfloat16": "convert_bfloat16.ConvertBfloat16Pass",
+    "convert-image-input": "convert_image_input.ConvertImageInputPass",
     "convert-nnrt-to-ms": "convert_nnrt_to_ms.ConvertNnrtToMsPass",
     "conv-fusion": "conv_fusion.ConvFusionPass",
     "decoder-fusion": "layer_fusion.DecoderFusionPass",

@@ -16,7 +16,8 @@ _SUMS = ["merge-addn", "addn-zero-filter", "addn-zero-filter{constants=true}", "
 _WIDEN = "cluster-graph-kernels,convert-bfloat16"
 _TO_NCHW = "insert-transpose{format=nchw}"
 _FUSIONS = [name for name in transforms.get_all_passes() if name.endswith("-fusion")]
-LOSSLESS = [name for name in transforms.get_all_passes() if name != "quantize-weights"]
+_CHANGE_THE_MODEL = ("quantize-weights", "convert-image-input")
+LOSSLESS = [name for name in transforms.get_all_passes() if name not in _CHANGE_THE_MODEL]
 _PIPELINES = list(dict.fromkeys(["-O", *LOSSLESS, *_SUMS, _WIDEN, _TO_NCHW]))
 
 

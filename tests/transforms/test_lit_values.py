@@ -29,7 +29,9 @@ def pipeline_of(path):
 
 
 def tolerance_of(pipeline):
-    """None if a pass changes roundings on purpose: such a pass has value tests of its own."""
+    """None if a pass changes roundings or inputs on purpose: it has value tests of its own."""
+    if "convert-image-input" in pipeline:
+        return None
     passes = PassPipeline.parse_spec(transforms.get_all_passes(), pipeline).passes
     tolerances = [TOLERANCES.get(each.numerics) for each in passes]
     return None if None in tolerances or not passes else max(tolerances)

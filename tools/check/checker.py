@@ -20,6 +20,7 @@ from ...runtime.inputs import Signature
 from ...runtime.loading import inputs_of
 from ...runtime.random_inputs import random_inputs
 from ...runtime.source import open_source
+from ...transforms.convert_image_input import ConvertImageInputPass
 from ...transforms.rewrite.driver import Numerics
 from ..array_files import read_inputs, write_arrays
 from .tolerance import Tolerance
@@ -47,6 +48,9 @@ class PassChecker:
     """Runs `@main`, or else every public function, on the NumPy back end."""
 
     def __init__(self, module: ModuleOp, inputs: Sequence[Path] | None) -> None:
+        self._start(module, inputs)
+
+    def _start(self, module: ModuleOp, inputs: Sequence[Path] | None) -> None:
         self._before = module.clone()
         self._trials: dict[str, _Trial] = {}
         for name, model in _models(module):
@@ -66,6 +70,10 @@ class PassChecker:
         """Raises `MsOptError` if `applied` has changed a result by more than it declares."""
         if any(op.name.startswith(_LOWERED) for op in module.walk()):
             _warn(f"{applied.name} is not checked, as only C can run its result")
+            return
+        if isinstance(applied, ConvertImageInputPass):
+            _warn(f"{applied.name} is not checked, as it changes the inputs; the next are random")
+            self._start(module, None)
             return
         numerics: Numerics = getattr(applied, "numerics", "reassociated")
         models = dict(_models(module))
