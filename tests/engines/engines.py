@@ -73,6 +73,16 @@ def on_onnxruntime(module, folder, opset=DEFAULT_OPSET, optimize=True):
     return run
 
 
+def onnx_reference(folder, arrays):
+    """What ONNX's reference evaluator gives for the file that `on_onnxruntime` has written."""
+    from onnx.reference import ReferenceEvaluator
+
+    evaluator = ReferenceEvaluator(onnx.load(folder / "model.onnx"))
+    feed = dict(zip(evaluator.input_names, map(np.asarray, arrays), strict=True))
+    with np.errstate(all="ignore"):
+        return list(map(np.asarray, evaluator.run(None, feed)))
+
+
 def run_lite_file(path, arrays, folder, runs=1):
     """Gives the outputs, and the least time of a run."""
     for index, x in enumerate(arrays):
@@ -142,3 +152,6 @@ ENGINES = {
     "lite": on_lite,
     "iree": on_iree,
 }
+
+REFERENCES = {name: onnx_reference for name in ENGINES if name.startswith("onnxruntime")}
+"""For the engines whose format has a reference implementation, which is neither theirs nor ours."""

@@ -32,6 +32,8 @@ class Tally:
     """The distinct graphs that passed with a result worth comparing."""
     undecided: set = field(default_factory=set)
     """Those that missed the tolerance, but miss it by their own roundings too."""
+    inaccurate: dict = field(default_factory=dict)
+    """Those whose export is right but that an engine gets wrong, and by how much. Never checked."""
     tried: Counter = field(default_factory=Counter)
     reached: Counter = field(default_factory=Counter)
     """How often each pass changed a graph, or C took each of its special paths."""
@@ -40,11 +42,16 @@ class Tally:
         if not decided:
             self.undecided.add(case.key)
         elif any(np.isfinite(x.astype(np.float64)).any() for x in outputs):
-            self.checked.add(case.key)
+            self.checked |= {case.key} - self.inaccurate.keys()
+
+    def add_inaccuracy(self, case, mismatch):
+        self.inaccurate[case.key] = mismatch
+        self.checked.discard(case.key)
 
     def update(self, other):
         for name, part in vars(self).items():
             part.update(getattr(other, name))
+        self.checked -= self.inaccurate.keys()
 
 
 def passes_of(pipeline):

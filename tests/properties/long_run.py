@@ -22,7 +22,7 @@ from typing import NamedTuple
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 gc.set_threshold(100_000)  # IR is full of cycles, and the default has it searched all the time.
 
-from tests.engines.engines import ENGINES  # noqa: E402
+from tests.engines.engines import ENGINES, REFERENCES  # noqa: E402
 from tests.properties.checks import Tally  # noqa: E402
 from tests.properties.families import FAMILIES, SYMBOLIC_FAMILIES  # noqa: E402
 from tests.properties.search import (  # noqa: E402
@@ -51,7 +51,8 @@ def work(job):
     family = (FAMILIES | SYMBOLIC_FAMILIES)[job.family]
     try:
         if job.engine:
-            return search_exports(family.cases, ENGINES[job.engine], job.backend, job.seeds)
+            engine, reference = ENGINES[job.engine], REFERENCES.get(job.engine)
+            return search_exports(family.cases, engine, job.backend, job.seeds, reference)
         if job.family in SYMBOLIC_FAMILIES:
             return search_one_build(family.cases, job.backend, job.seeds)
         if job.backend == "c":
@@ -74,6 +75,7 @@ def check(families, backend, wanted, options, pool):
     shares = {name: getattr(family, f"{backend}_share") for name, family in families.items()}
     quotas = Counter({name: ceil(wanted * share / 100) for name, share in shares.items()})
     total, done, failures, seeds = Tally(), Counter(), 0, count(options.seed << 32)
+    family_of = {}
     while jobs := list(jobs_for(backend, quotas - done, seeds, options.engine)):
         for job, outcome in zip(jobs, pool.map(work, jobs), strict=True):
             if isinstance(outcome, str):
@@ -82,11 +84,18 @@ def check(families, backend, wanted, options, pool):
                     pool.shutdown(cancel_futures=True)
                     sys.exit(f"{backend}: stopped after {failures} failures")
                 continue
-            done[job.family] += len(outcome.checked - total.checked)
+            family_of |= dict.fromkeys(outcome.checked - family_of.keys(), job.family)
             total.update(outcome)
+            done = Counter(name for key, name in family_of.items() if key in total.checked)
             print(f"{backend}: {len(total.checked)} of {wanted}", file=sys.stderr, flush=True)
     print(f"{backend}: {len(total.checked)} different graphs passed: {dict(done)}")
     print(f"  not counted, as their own roundings exceed the tolerance: {len(total.undecided)}")
+    if options.engine in REFERENCES:
+        print(
+            f"  not counted, as the engine is inaccurate on a right file: {len(total.inaccurate)}"
+        )
+        for mismatch in total.inaccurate.values():
+            print(f"    {mismatch}")
     for name, tried in sorted(total.tried.items()):
         print(f"  {name} changed {total.reached[name]} of {tried}")
     for name in sorted(total.reached.keys() - total.tried.keys()):

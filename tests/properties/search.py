@@ -46,10 +46,10 @@ def search_one_build(cases, backend, seeds):
     return tally
 
 
-def search_exports(cases, engine, backend, seeds):
+def search_exports(cases, engine, backend, seeds, reference=None):
     tally, examples = Tally(), st.tuples(cases, st.booleans())
     for number in seeds:
-        _search(lambda example: check_export(*example, engine, backend, tally), examples, number)
+        _search(lambda x: check_export(*x, engine, backend, tally, reference), examples, number)
     return tally
 
 
