@@ -99,6 +99,8 @@ _VECTORISED = {
     "erf",
     "tanh",
     "sqrt",
+    "sin",
+    "cos",
     "sigmoid",
     "silu",
     "quick_gelu",

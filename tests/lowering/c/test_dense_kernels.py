@@ -220,6 +220,21 @@ def _sigmoid(x):
     return 1 / (1 + np.exp(-x))
 
 
+def test_sine_and_cosine(g, everywhere):
+    """Near their zeros too, and on both sides of the limit beyond which libm takes over."""
+    zeros = np.arange(-6000, 6000) * np.pi / 2
+    x = np.concatenate([zeros, np.linspace(-9000, 9000, 50001), np.geomspace(1e-30, 1e30, 999)])
+    x = np.float32([*x, -0.0, np.nan, np.inf])
+    g.case(ms.SinOp(argument := g.input(x)))
+    g.case(ms.CosOp(argument))
+    found = everywhere[0].load(g.module())(g.arrays)
+    for got, function in zip(found, (np.sin, np.cos), strict=True):
+        want = function(x[:-2].astype(np.float64))
+        assert np.max(abs(got[:-2] - want) / np.spacing(abs(want).astype(np.float32))) <= 4
+        assert np.isnan(got[-2:]).all()
+    assert np.signbit(found[0][-3])
+
+
 def test_stated_accuracy(g, everywhere):
     x = np.concatenate([np.linspace(-87, 88, 20001), np.linspace(-5, 5, 50001)])
     x = np.concatenate([x, np.geomspace(1e-30, 1, 999)]).astype(np.float32)

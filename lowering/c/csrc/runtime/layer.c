@@ -51,6 +51,8 @@ MS_API const ms_layer *ms_this_layer(void) {
           [MS_GELU] = ms_gelu,
           [MS_GELU_TANH] = ms_gelu_tanh,
           [MS_QUICK_GELU] = ms_quick_gelu,
+          [MS_SIN] = ms_sin,
+          [MS_COS] = ms_cos,
       },
   };
   return &layer;

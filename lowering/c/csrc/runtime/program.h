@@ -36,7 +36,7 @@ typedef void ms_function(float *y, const float *x, int64_t n);
 
 typedef enum {
   MS_NONE, MS_EXP, MS_ERF, MS_TANH, MS_SQRT, MS_SIGMOID, MS_RELU, MS_RELU6, MS_HARD_SWISH,
-  MS_SILU, MS_GELU, MS_GELU_TANH, MS_QUICK_GELU, MS_FUNCTIONS
+  MS_SILU, MS_GELU, MS_GELU_TANH, MS_QUICK_GELU, MS_SIN, MS_COS, MS_FUNCTIONS
 } ms_function_name;
 
 typedef union {

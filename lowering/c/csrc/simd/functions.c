@@ -1,6 +1,7 @@
 /* Activations and other functions of f32 arrays.
  *
- * exp, erf, tanh and sigmoid are within 4 units in the last place, where the result is normal.
+ * exp, erf, tanh, sigmoid, sin and cos are within 4 units in the last place, where the result is
+ * normal.
  * The gelus and silu are within 3e-7 * max(1, |x|). */
 #include "functions.h"
 #include "wide.h"
@@ -68,6 +69,39 @@ MS_INLINE wide wide_relu6(wide x) { return wide_min(wide_set(6), wide_max(wide_s
 MS_INLINE wide wide_hard_swish(wide x) {
   return wide_mul(x, wide_mul(wide_relu6(wide_add(x, wide_set(3))), wide_set(1.0f / 6)));
 }
+
+/* Up to here, the products of a count of half turns and the parts of pi are exact. */
+#define SINE_LIMIT 8192.0f
+
+/* sin(x + phase * pi), by a Taylor series around the nearest multiple of pi. */
+MS_INLINE wide wide_sine(wide x, float phase) {
+  static const float pi[] = {3.140625f, 9.670257568359375e-4f, 6.277114152908325e-7f,
+                             1.2154201256553420e-10f};
+  static const float taylor[] = {1 / 6227020800.0f, -1 / 39916800.0f, 1 / 362880.0f,
+                                 -1 / 5040.0f,      1 / 120.0f,       -1 / 6.0f, 1};
+  wide rounder = wide_set(0x1.8p23f), turns = wide_fma(x, wide_set(0.318309886f), wide_set(phase));
+  wide n = wide_sub(wide_add(turns, rounder), rounder), shift = wide_sub(n, wide_set(phase));
+  MS_UNROLL for (int i = 0; i < 4; i++) x = wide_fma(shift, wide_set(-pi[i]), x);
+  wide half = wide_sub(wide_fma(n, wide_set(0.5f), rounder), rounder);
+  wide sign = wide_fma(wide_abs(wide_fma(half, wide_set(-2), n)), wide_set(-2), wide_set(1));
+  return wide_mul(wide_mul(x, sign), WIDE_POLYNOMIAL(wide_mul(x, x), taylor));
+}
+
+/* Larger arguments are passed through at first, and then left to libm's `exact`. */
+MS_INLINE void sine_of(float *to, const float *from, int64_t n, float phase, float exact(float)) {
+  wide limit = wide_set(SINE_LIMIT), large = wide_set(0);
+  for (int64_t i = 0; i < n; i += WIDE) {
+    wide x = wide_load_upto(from + i, n - i, 0), size = wide_abs(x);
+    large = wide_if_less(size, limit, large, limit);
+    wide_store_upto(to + i, n - i, wide_if_less(size, limit, wide_sine(x, phase), x));
+  }
+  if (!vec_total(wide_fold(large))) return;
+  for (int64_t i = 0; i < n; i++)
+    if (fabsf(to[i]) >= SINE_LIMIT) to[i] = exact(to[i]);
+}
+
+MS_API void ms_sin(float *to, const float *from, int64_t n) { sine_of(to, from, n, 0, sinf); }
+MS_API void ms_cos(float *to, const float *from, int64_t n) { sine_of(to, from, n, 0.5f, cosf); }
 
 #define MS_DEFINE_FUNCTION(name, value)                       \
   MS_API void name(float *to, const float *from, int64_t n) { \
