@@ -38,21 +38,23 @@ class Family(NamedTuple):
 
 
 FAMILIES = {
-    "anything": Family(mixtures("anything"), ["-O", "ms-simplify", "ms-fold-constants"], 17, 14),
+    "anything": Family(mixtures("anything"), ["-O", "ms-simplify", "ms-fold-constants"], 17, 12),
     "transposes": Family(mixtures("transposes"), ["eliminate-transpose"], 26, 8),
     "sums": Family(mixtures("sums"), _SUMS, 17, 5),
     "casts": Family(mixtures("casts"), [_WIDEN], 15, 10, most_others=2),
     "images": Family(image_networks(), ["-O", "conv-fusion", "insert-transpose", _TO_NCHW], 6, 15),
-    "layers": Family(layers(), ["-O", *_FUSIONS], 3, 12, most_others=2),
+    "layers": Family(layers(), ["-O", *_FUSIONS], 3, 10, most_others=2),
     "whole layers": Family(whole_layers(), ["layer-fusion", "-O"], 5, 8, most_others=1),
     "attentions": Family(attentions(), ["-O", "attention-fusion"], 1, 18, most_others=2),
     "regions": Family(nests(sizes_vary=False), ["-O", "ms-simplify"], 4, 10, most_others=2),
-    "varying sizes": Family(nests(sizes_vary=True), ["-O", "ms-simplify"], 6, 0, most_others=2),
+    "varying sizes": Family(nests(sizes_vary=True), ["-O", "ms-simplify"], 6, 4, most_others=2),
 }
 
 SYMBOLIC_FAMILIES = {
-    "symbolic mixtures": Family(symbolic_mixtures(), [], 80, 64),
-    "symbolic images": Family(symbolic_images(), [], 12, 20),
+    "symbolic mixtures": Family(symbolic_mixtures(), [], 60, 44),
+    "symbolic images": Family(symbolic_images(), [], 9, 14),
     "symbolic layers": Family(symbolic_layers(), [], 8, 16),
+    "masked mixtures": Family(symbolic_mixtures(masked=True), [], 20, 20),
+    "masked images": Family(symbolic_images(masked=True), [], 3, 6),
 }
 """Each graph is built once, with `-O` or without, and called at several sizes."""

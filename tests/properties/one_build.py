@@ -5,6 +5,7 @@ from functools import partial
 
 from ms_opt.dialects.diagnostics import MsOptError
 from ms_opt.runtime import compile_model
+from ms_opt.support.errors import GuardError
 from ms_opt.transforms.specialize import specialize
 from tests.support.graphs import op_counts, run
 
@@ -16,30 +17,38 @@ NO_BUILD, OWN_BUILD = "graphs with no build for all sizes", "calls with a build 
 def check_one_build(case, optimize, backend, tally):
     model = compile_model(case.module, backend, threads=2, optimize=optimize)
     decided, outputs, refused = True, [], 0
-    for arrays in case.arrays:
+    plain = case.plain or case
+    for arrays, given in zip(case.arrays, plain.arrays, strict=True):
         try:
-            specialize(static := case.module.clone(), [array.shape for array in arrays])
-            want = run(static, *arrays)
+            want = run(static := _specialized(plain, given), *given)
         except MsOptError:
             refused += 1
             # With an empty input, or a loop, the op at fault may never run.
-            may_skip = not all(x.size for x in arrays) or "scf.while" in op_counts(case.module)
+            may_skip = not all(x.size for x in given) or "scf.while" in op_counts(case.module)
             assert may_skip or not _takes(model, arrays), "only a static build refuses"
             continue
         try:
             got = model(*arrays)
         except MsOptError as error:
-            if backend == "numpy" or _takes(partial(run, static, backend="c"), arrays):
+            if case.plain and isinstance(error, GuardError):
+                tally.reached[f"calls that break a guard on a size from data: {_kind(error)}"] += 1
+                continue
+            if backend == "numpy" or _takes(partial(run, static, backend="c"), given):
                 raise
             tally.reached[f"calls that C refuses in a static build too: {_kind(error)}"] += 1
             continue
-        decided &= compare(f"{backend} on symbols", "reassociated", static, arrays, got, want)
+        decided &= compare(f"{backend} on symbols", "reassociated", static, given, got, want)
         outputs += want
     if backend == "numpy" and optimize:
         check_text(applied(passes_of("ms-infer-sizes"), case.module), generic=not decided)
     if case.key not in tally.checked and outputs:
         _count(model, len(case.arrays) - refused, refused, tally)
     tally.add(case, outputs, decided)
+
+
+def _specialized(case, arrays):
+    specialize(static := case.module.clone(), [array.shape for array in arrays])
+    return static
 
 
 def _takes(model, arrays):

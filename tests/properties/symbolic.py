@@ -43,14 +43,52 @@ class Open(NamedTuple):
 class SymbolicCase(Case):
     """`arrays` holds the inputs of several calls."""
 
+    plain = None
+    """The same graph, if this one finds one of its sizes in the data."""
+
     def __repr__(self):
         calls = (f"// shapes: {[x.shape for x in arrays]}" for arrays in self.arrays)
         return "\n".join(["", str(self.module), *calls, ""])
 
 
+class MaskedCase(SymbolicCase):
+    """Each axis of size c has two more elements, which a mask, the last input, removes again.
+
+    So c follows from data, and the graph without the mask says what the results must be.
+    """
+
+    def __init__(self, plain, axes, rng):
+        module = plain.module.clone()
+        function = ms.entry_function(module)
+        b = ms.GraphBuilder(Builder(InsertPoint.at_start(function.body.block)))
+        inputs, calls = function.args, []
+        mask = function.body.block.insert_arg(ms.tensor([ms.DYNAMIC], BOOL), len(inputs))
+        kept = b.reshape(b(ms.NonZeroOp(mask)), [-1])
+        for x, along in zip(inputs, axes, strict=True):
+            uses, y = list(x.uses), x
+            for axis in along:
+                y = b(ms.GatherOp(y, kept, axis))
+            for use in uses:
+                use.operation.operands[use.index] = y
+        function.arg_attrs = None
+        function.update_function_type()
+        for arrays in plain.arrays:
+            keeps = rng.permutation(arrays[-1].shape[2] + 2) >= 2
+            calls.append([*(_spread(*x, keeps) for x in zip(arrays, axes, strict=True)), keeps])
+        super().__init__(module, calls)
+        self.plain = plain
+
+
+def _spread(array, axes, keeps):
+    for axis in axes:
+        gaps = np.flatnonzero(~keeps)
+        array = np.insert(array, gaps - np.arange(len(gaps)), 1, axis)
+    return array
+
+
 class _Symbolic(regions.Nest):
-    def __init__(self, draw, first, dtypes=(F32,)):
-        self._first = first
+    def __init__(self, draw, first, dtypes=(F32,), masked=False):
+        self._first, self._masked = first, masked
         super().__init__(draw, sizes_vary=True, dtypes=dtypes)
 
     def start(self, dtypes):
@@ -76,7 +114,9 @@ class _Symbolic(regions.Nest):
         _as_exported(ms.entry_function(module), keeps_names=self.one_in(2))
         calls = [[self.pick(sizes) for _ in SYMBOLS] for _ in range(3)] + [[self.pick(sizes)] * 3]
         calls[0][self.number(0, 2)], calls[1][self.number(0, 2)] = 0, 1
-        return SymbolicCase(module, [self._arrays(dict(zip("abc", x, strict=True))) for x in calls])
+        case = SymbolicCase(module, [self._arrays(dict(zip("abc", x, strict=True))) for x in calls])
+        axes = [[axis for axis, size in enumerate(x.shape) if size == C] for x in self.arrays]
+        return MaskedCase(case, axes, self.rng) if self._masked else case
 
     def _arrays(self, sizes):
         return [
@@ -205,11 +245,11 @@ MAKERS = [
 
 
 @st.composite
-def symbolic_mixtures(draw):
+def symbolic_mixtures(draw, masked=False):
     def first(g):
         return [g.pick(SYMBOLS), *(g.size() for _ in range(g.number(0, 3)))]
 
-    g = _Symbolic(draw, first, [*[F32] * 6, I64, BF16])
+    g = _Symbolic(draw, first, [*[F32] * 6, I64, BF16], masked)
     g.makers, loose = MAKERS, []
     for _ in range(g.number(2, 8)):
         with suppress(VerifyException):
@@ -223,13 +263,13 @@ def symbolic_mixtures(draw):
 
 
 @st.composite
-def symbolic_images(draw):
+def symbolic_images(draw, masked=False):
     format = draw(st.sampled_from(["nchw", "nhwc"]))
 
     def first(g):
         return images.in_format(format, (A, g.pick([B, B, 6]), C, g.pick([3, 1, 8, 32, 35])))
 
-    g = _Symbolic(draw, first)
+    g = _Symbolic(draw, first, masked=masked)
     for _ in range(g.number(1, 3)):
         y = g.pick([images.convolution, images.convolution, images.pool])(g, g.values[-1], format)
         if skips := [x for x in g.values if x.type == y.type]:

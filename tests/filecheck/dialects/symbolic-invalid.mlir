@@ -34,7 +34,7 @@ func.func @wrong_result(%x: tensor<?x2xf32, #ms.dims<n>>) {
 
 // -----
 
-// CHECK: the flag must be tensor<i1>, but is tensor<2xi1>
+// CHECK: the value must be tensor<i1> or tensor<i64>, but is tensor<2xi1>
 func.func @two_flags(%x: tensor<2xi1>) {
   %y = ms.bind_symbol %x "taken"
   func.return

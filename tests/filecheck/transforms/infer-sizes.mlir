@@ -131,14 +131,13 @@ func.func @fixed_length(%x: tensor<5x3xf32>, %at: tensor<i64>) -> tensor<?x3xf32
 
 // CHECK-LABEL: @varying_length
 // CHECK:         ms.dynamic_slice
-// WHY: ms.dynamic_slice {{.*}} cannot keep symbolic sizes: no formula gives those of its result
 func.func @varying_length(%x: tensor<5x3xf32>, %at: tensor<i64>) -> tensor<?x3xf32> {
   %stop = ms.add %at, %at
   %y = ms.dynamic_slice %x, %at, %stop <axis = 0>
   func.return %y : tensor<?x3xf32>
 }
 
-// WHY-NEXT: ms.resize {{.*}} cannot keep symbolic sizes: it needs a number for x_1
+// WHY: ms.resize {{.*}} cannot keep symbolic sizes: it needs a number for x_1
 func.func @resize(%x: tensor<?x?xf32>) -> tensor<?x3xf32> {
   %y = ms.resize %x [1] <sizes = [3]>
   func.return %y : tensor<?x3xf32>

@@ -131,7 +131,8 @@ def test_failures_name_their_node(g, native):
 
 
 def test_what_c_cannot_run_is_refused(g, native):
-    g.location = named_location("where")
-    g.case(ms.NonZeroOp(g.normal(3)))
-    with pytest.raises(MsOptError, match=r'"where".*depends on the data.*--backend numpy'):
+    g.location = named_location("layer")
+    weights = (g.input(np.zeros((1, 8, 2))) for _ in range(2))
+    g.case(ms.LstmOp(g.input(np.zeros((3, 1, 2))), *weights))
+    with pytest.raises(MsOptError, match=r'"layer".*no C kernel for f64.*--backend numpy'):
         native[0].load(g.module())
