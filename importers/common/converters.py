@@ -1,7 +1,8 @@
 """Converters, and makers of converters, that serve more than one format."""
 
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
+from typing import Concatenate, ParamSpec, TypeVar
 
 from xdsl.ir import Operation, SSAValue
 
@@ -9,13 +10,43 @@ from ...dialects import ms
 from ...dialects.ms import builders
 from .node import Converter, Node
 
+P = ParamSpec("P")
+T = TypeVar("T")
 
-def unary(op: Callable[[SSAValue], Operation]) -> Converter:
-    return lambda node: node.b(op(node.tensor(0)))
+Reader = Callable[[Node], T]
+"""Reads one argument: `integer("axis", at=1)` stands for `node.integer("axis", at=1)`."""
 
 
-def binary(op: Callable[[SSAValue, SSAValue], Operation]) -> Converter:
-    return lambda node: node.b(op(node.tensor(0), node.tensor(1)))
+def _reader(method: Callable[Concatenate[Node, P], T]) -> Callable[P, Reader[T]]:
+    return lambda *args, **kwargs: lambda node: method(node, *args, **kwargs)
+
+
+choice = _reader(Node.choice)
+flag = _reader(Node.flag)
+integer = _reader(Node.integer)
+integers = _reader(Node.integers)
+number = _reader(Node.number)
+sizes = _reader(Node.sizes)
+tensor = _reader(Node.tensor)
+
+
+def _one_op(count: int, op: Callable[..., Operation], *attributes: Reader[object]) -> Converter:
+    """The converter for an op that takes the first `count` operands, and then `attributes`."""
+    return lambda node: node.b(
+        op(*map(node.tensor, range(count)), *(read(node) for read in attributes))
+    )
+
+
+unary = partial(_one_op, 1)
+binary = partial(_one_op, 2)
+ternary = partial(_one_op, 3)
+
+
+def built_by(
+    build: Callable[[ms.GraphBuilder, SSAValue, T], SSAValue], read: Reader[T]
+) -> Converter:
+    """The converter for a builder that takes operand 0 and one more argument."""
+    return lambda node: build(node.b, node.tensor(0), read(node))
 
 
 def variadic(op: Callable[[SSAValue, SSAValue], Operation]) -> Callable[[Node], SSAValue]:
@@ -54,13 +85,13 @@ def identity(node: Node) -> SSAValue:
     return node.tensor(0)
 
 
-def select(node: Node) -> SSAValue:
-    return node.b(ms.SelectOp(node.tensor(0), node.tensor(1), node.tensor(2)))
-
-
 def expand_dims(node: Node) -> SSAValue:
     return builders.unsqueeze(node.b, node.tensor(0), [node.integer("axis", at=1)])
 
 
-def transpose(node: Node) -> SSAValue:
-    return node.b.transpose(node.tensor(0), node.integers("perm", at=1))
+def concat(node: Node) -> SSAValue:
+    return node.b(ms.ConcatOp(node.tensors(), node.integer("axis")))
+
+
+cumsum = unary(ms.CumSumOp, integer("axis", at=1), flag("exclusive"), flag("reverse"))
+transpose = built_by(ms.GraphBuilder.transpose, integers("perm", at=1))

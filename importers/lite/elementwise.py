@@ -9,7 +9,7 @@ from ...dialects import ms
 from ...dialects.ms import builders
 from ...dialects.ms.core.base import require
 from ...dialects.ms.core.types import F32, FLOATS, INTEGERS, may_equal
-from ..common.converters import binary, identity, unary, variadic
+from ..common.converters import binary, identity, number, unary, variadic
 from ..common.node import Converter, Converters, Node
 from ..common.type_ids import dtype_with_id
 from .activations import KINDS, activated, clip
@@ -34,7 +34,7 @@ CONVERTERS = Converters(
     Cos=unary(ms.CosOp),
     DivFusion=arithmetic(ms.DivOp),
     Dropout=identity,
-    Elu=lambda node: node.b(ms.EluOp(node.tensor(0), node.number("alpha"))),
+    Elu=unary(ms.EluOp, number("alpha")),
     Equal=binary(ms.EqualOp),
     Erf=unary(ms.ErfOp),
     Floor=unary(ms.FloorOp),
@@ -42,7 +42,7 @@ CONVERTERS = Converters(
     FloorMod=binary(ms.FloorModOp),
     Greater=binary(ms.GreaterOp),
     GreaterEqual=binary(ms.GreaterEqualOp),
-    LeakyRelu=lambda node: node.b(ms.LeakyReluOp(node.tensor(0), node.number("alpha"))),
+    LeakyRelu=unary(ms.LeakyReluOp, number("alpha")),
     Less=binary(ms.LessOp),
     LessEqual=binary(ms.LessEqualOp),
     Log=unary(ms.LogOp),

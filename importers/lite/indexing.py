@@ -1,5 +1,7 @@
 """Lite's primitives that pick, place or make elements by index."""
 
+from functools import partial
+
 import numpy as np
 from xdsl.ir import SSAValue
 
@@ -8,19 +10,19 @@ from ...dialects.ms import builders
 from ...dialects.ms.core.base import require
 from ...dialects.ms.core.types import F32, I64
 from ...dialects.ms.ops.dynamic import static_range
-from ...dialects.ms.ops.scatter import ScatterReduction
-from ..common.converters import binary
+from ..common.converters import binary, integer, ternary
 from ..common.node import Converter, Converters, Node
 from ..common.type_ids import dtype_with_id
 
-CONVERTERS = Converters(GatherNd=binary(ms.GatherNdOp))
+CONVERTERS = Converters(
+    Gather=binary(ms.GatherOp, integer("axis", at=2)),
+    GatherNd=binary(ms.GatherNdOp),
+    ScatterElements=ternary(ms.ScatterElementsOp, integer("axis")),
+    ScatterNdUpdate=ternary(ms.ScatterNdOp),
+    TensorScatterAdd=ternary(partial(ms.ScatterNdOp, reduction="add")),
+)
 
 I32: ms.DType = np.dtype(np.int32)
-
-
-@CONVERTERS.register("Gather")
-def gather(node: Node) -> SSAValue:
-    return node.b(ms.GatherOp(node.tensor(0), node.tensor(1), node.integer("axis", at=2)))
 
 
 @CONVERTERS.register("GatherD")
@@ -33,22 +35,6 @@ def scatter_nd(node: Node) -> SSAValue:
     b, updates = node.b, node.tensor(1)
     zeros = builders.filled(b, 0, node.integers("shape", at=2), ms.dtype_of(updates))
     return b(ms.ScatterNdOp(zeros, node.tensor(0), updates))
-
-
-def scatter_into(reduction: ScatterReduction) -> Converter:
-    return lambda node: node.b(
-        ms.ScatterNdOp(node.tensor(0), node.tensor(1), node.tensor(2), reduction)
-    )
-
-
-CONVERTERS["ScatterNdUpdate"] = scatter_into("replace")
-CONVERTERS["TensorScatterAdd"] = scatter_into("add")
-
-
-@CONVERTERS.register("ScatterElements")
-def scatter_elements(node: Node) -> SSAValue:
-    x, indices, updates = map(node.tensor, range(3))
-    return node.b(ms.ScatterElementsOp(x, indices, updates, node.integer("axis")))
 
 
 @CONVERTERS.register("SparseToDense")

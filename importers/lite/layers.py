@@ -5,11 +5,16 @@ from xdsl.ir import SSAValue
 from ...dialects import ms
 from ...dialects.ms import builders
 from ...dialects.ms.core.base import require
-from ..common.converters import gated_linear_unit
+from ..common.converters import built_by, gated_linear_unit, integer, tensor, unary
 from ..common.node import Converters, Node
 from .activations import activated
 
-CONVERTERS = Converters(GLU=gated_linear_unit)
+CONVERTERS = Converters(
+    BiasAdd=built_by(builders.add_bias, tensor(1)),
+    GLU=gated_linear_unit,
+    LogSoftmax=unary(ms.LogSoftmaxOp, integer("axis")),
+    Softmax=unary(ms.SoftmaxOp, integer("axes")),
+)
 
 _NCHW, _NHWC = 0, 1
 
@@ -30,11 +35,6 @@ def fully_connected(node: Node) -> SSAValue:
         node.b, node.tensor(0), node.tensor(1), node.optional_tensor(2), axis
     )
     return activated(node, y)
-
-
-@CONVERTERS.register("BiasAdd")
-def bias_add(node: Node) -> SSAValue:
-    return builders.add_bias(node.b, node.tensor(0), node.tensor(1))
 
 
 @CONVERTERS.register("ScaleFusion")
@@ -106,16 +106,6 @@ def local_response_norm(node: Node) -> SSAValue:
     return builders.lrn(
         node.b, node.tensor(0), axis, 2 * node.integer("radius") + 1, bias, alpha, beta
     )
-
-
-@CONVERTERS.register("Softmax")
-def softmax(node: Node) -> SSAValue:
-    return node.b(ms.SoftmaxOp(node.tensor(0), node.integer("axes")))
-
-
-@CONVERTERS.register("LogSoftmax")
-def log_softmax(node: Node) -> SSAValue:
-    return node.b(ms.LogSoftmaxOp(node.tensor(0), node.integer("axis")))
 
 
 @CONVERTERS.register("LSTM")

@@ -7,11 +7,18 @@ from ...dialects.ms import builders
 from ...dialects.ms.core.base import require
 from ...dialects.ms.core.types import broadcast_shapes, unnamed
 from ...dialects.ms.ops.layout import PadMode
-from ..common.converters import expand_dims, transpose
+from ..common.converters import built_by, concat, expand_dims, integer, integers, transpose
 from ..common.node import Converters, Node
 from .operands import computed_scalar
 
-CONVERTERS = Converters(ExpandDims=expand_dims, Transpose=transpose)
+CONVERTERS = Converters(
+    Concat=concat,
+    ExpandDims=expand_dims,
+    Flatten=built_by(builders.flatten, integer("axis")),
+    ReverseV2=built_by(builders.flip, integers("axes", at=1)),
+    Transpose=transpose,
+    Unsqueeze=built_by(builders.unsqueeze, integers("axes")),
+)
 
 _PAD_MODES: dict[int | str, PadMode] = {0: "constant", 1: "reflect", 2: "symmetric"}
 _MASKS = ("begin", "end", "ellipsis", "new_axis", "shrink_axis")
@@ -28,19 +35,9 @@ def reshape(node: Node) -> SSAValue:
     return node.b.reshape(x, shape)
 
 
-@CONVERTERS.register("Flatten")
-def flatten(node: Node) -> SSAValue:
-    return builders.flatten(node.b, node.tensor(0), node.integer("axis"))
-
-
 @CONVERTERS.register("Squeeze")
 def squeeze(node: Node) -> SSAValue:
     return builders.squeeze(node.b, node.tensor(0), node.integers("axes", at=1) or None)
-
-
-@CONVERTERS.register("Unsqueeze")
-def unsqueeze(node: Node) -> SSAValue:
-    return builders.unsqueeze(node.b, node.tensor(0), node.integers("axes"))
 
 
 @CONVERTERS.register("BroadcastTo")
@@ -60,11 +57,6 @@ def tile(node: Node) -> SSAValue:
         given = dict(zip(builders.distinct_axes(axes, ms.rank_of(x)), repeats, strict=True))
         repeats = [given.get(axis, 1) for axis in range(ms.rank_of(x))]
     return builders.tile(node.b, x, repeats)
-
-
-@CONVERTERS.register("Concat")
-def concat(node: Node) -> SSAValue:
-    return node.b(ms.ConcatOp(node.tensors(), node.integer("axis")))
 
 
 @CONVERTERS.register("Stack")
@@ -120,11 +112,6 @@ def strided_slice(node: Node) -> SSAValue:
     for axis, start, stop, step in zip(axes, begin, end, strides, strict=True):
         x = b(ms.SliceOp(x, axis, start, stop, step))
     return x
-
-
-@CONVERTERS.register("ReverseV2")
-def reverse(node: Node) -> SSAValue:
-    return builders.flip(node.b, node.tensor(0), node.integers("axes", at=1))
 
 
 @CONVERTERS.register("Crop")

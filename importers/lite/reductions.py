@@ -5,10 +5,11 @@ from xdsl.ir import SSAValue
 from ...dialects import ms
 from ...dialects.ms import builders
 from ...dialects.ms.core.base import require
+from ..common.converters import cumsum
 from ..common.node import Converter, Converters, Node
 from .indexing import I32
 
-CONVERTERS = Converters()
+CONVERTERS = Converters(CumSum=cumsum)
 
 # Each mode's reduction, and what is applied to the elements first.
 _MODES: dict[int | str, tuple[builders.Reduction, type[ms.UnaryOp] | None]] = {
@@ -38,16 +39,6 @@ def reduce(node: Node) -> SSAValue:
 def reduce_all(node: Node) -> SSAValue:
     axes = node.integers("axes", (), at=1) or None
     return builders.reduce(node.b, "all", node.tensor(0), axes, node.flag("keep_dims"))
-
-
-@CONVERTERS.register("CumSum")
-def cumulative_sum(node: Node) -> SSAValue:
-    axis, exclusive, reverse = (
-        node.integer("axis", at=1),
-        node.flag("exclusive"),
-        node.flag("reverse"),
-    )
-    return node.b(ms.CumSumOp(node.tensor(0), axis, exclusive, reverse))
 
 
 def search(op: type[ms.ArgReduceOp]) -> Converter:

@@ -1,29 +1,41 @@
 """MindIR's activations that have attributes, or that take several ops."""
 
+from functools import partial
+
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
 from ...dialects.ms import builders
 from ...dialects.ms.core.base import require
-from ..common.converters import gated_linear_unit, mish, rounding_once, softsign, unary
+from ..common.converters import (
+    built_by,
+    choice,
+    gated_linear_unit,
+    mish,
+    number,
+    rounding_once,
+    softsign,
+    tensor,
+    unary,
+)
 from ..common.graph import Opaque, Value
 from ..common.node import Converters, Node
 
 CONVERTERS = Converters(
+    Elu=unary(ms.EluOp, number("alpha", at=1)),
+    EluExt=unary(ms.EluOp, number("alpha", at=1)),
     FastGeLU=unary(ms.QuickGeluOp),
+    GeluExt=unary(ms.GeluOp, choice("approximate", {0: False, 1: True}, at=1)),
     GLU=gated_linear_unit,
+    LeakyReLUExt=unary(ms.LeakyReluOp, number("negative_slope", at=1)),
     Mish=rounding_once(mish),
     MishExt=rounding_once(mish),
+    PReLU=built_by(partial(builders.prelu, axis=1), tensor(1)),
     Softplus=unary(ms.SoftplusOp),
     Softsign=rounding_once(softsign),
 )
 
 _SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
-
-
-@CONVERTERS.register("Elu", "EluExt")
-def elu(node: Node) -> SSAValue:
-    return node.b(ms.EluOp(node.tensor(0), node.number("alpha", at=1)))
 
 
 @CONVERTERS.register("CeLU")
@@ -38,22 +50,6 @@ def celu(node: Node, x: SSAValue) -> SSAValue:
 @rounding_once
 def selu(node: Node, x: SSAValue) -> SSAValue:
     return builders.scaled(node.b, node.b(ms.EluOp(x, _SELU_ALPHA)), _SELU_SCALE)
-
-
-@CONVERTERS.register("LeakyReLUExt")
-def leaky_relu(node: Node) -> SSAValue:
-    return node.b(ms.LeakyReluOp(node.tensor(0), node.number("negative_slope", at=1)))
-
-
-@CONVERTERS.register("PReLU")
-def prelu(node: Node) -> SSAValue:
-    return builders.prelu(node.b, node.tensor(0), node.tensor(1), axis=1)
-
-
-@CONVERTERS.register("GeluExt")
-def gelu(node: Node) -> SSAValue:
-    approximate = node.choice("approximate", {0: False, 1: True}, at=1)
-    return node.b(ms.GeluOp(node.tensor(0), approximate=approximate))
 
 
 @CONVERTERS.register("SoftplusExt")

@@ -9,7 +9,7 @@ from xdsl.ir import Operation, SSAValue
 from ...dialects import ms
 from ...dialects.ms.core.base import require
 from ...dialects.ms.core.types import BOOL
-from ..common.converters import binary, select, unary
+from ..common.converters import binary, ternary, unary
 from ..common.node import Converter, Converters, Node
 from ..common.shapes import FIX_SHAPES
 from .values import dtype_attribute
@@ -87,7 +87,7 @@ CONVERTERS = Converters(
     ReLU=unary(ms.ReluOp),
     ReLU6=unary(ms.Relu6Op),
     Rsqrt=unary(ms.RsqrtOp),
-    Select=select,
+    Select=ternary(ms.SelectOp),
     Sigmoid=unary(ms.SigmoidOp),
     Sign=unary(ms.SignOp),
     SiLU=unary(ms.SiluOp),

@@ -11,12 +11,17 @@ from ...dialects.ms.core.base import require
 from ...dialects.ms.core.types import BOOL, F32, I64
 from ...dialects.ms.ops.scatter import ScatterReduction
 from ...support.limits import MAX_EVALUATED_ELEMENTS
+from ..common.converters import built_by, integers, ternary
 from ..common.graph import Value
 from ..common.node import Converter, Converters, Node
 from . import movement
 from .values import dtype_attribute
 
-CONVERTERS = Converters(Repeat=movement.CONVERTERS["Tile"])
+CONVERTERS = Converters(
+    Repeat=movement.CONVERTERS["Tile"],
+    ReverseV2=built_by(builders.flip, integers("axis", at=1)),
+    TensorScatterUpdate=ternary(ms.ScatterNdOp),
+)
 
 
 @CONVERTERS.register("Slice")
@@ -35,11 +40,6 @@ def unstack(node: Node) -> Value:
 def index_select(node: Node) -> SSAValue:
     indices = node.b.reshape(node.tensor(2), [-1])
     return node.b(ms.GatherOp(node.tensor(0), indices, node.integer("dim", at=1)))
-
-
-@CONVERTERS.register("TensorScatterUpdate")
-def scatter(node: Node) -> SSAValue:
-    return node.b(ms.ScatterNdOp(node.tensor(0), node.tensor(1), node.tensor(2)))
 
 
 def _scatter_elements(node: Node, updates: SSAValue, reduction: ScatterReduction) -> SSAValue:
@@ -74,11 +74,6 @@ def scatter_add(node: Node) -> SSAValue:
 def one_hot(node: Node) -> SSAValue:
     depth, axis = node.integer("depth", at=1), node.integer("axis", at=4)
     return builders.one_hot(node.b, node.tensor(0), depth, node.tensor(2), node.tensor(3), axis)
-
-
-@CONVERTERS.register("ReverseV2")
-def flip(node: Node) -> SSAValue:
-    return builders.flip(node.b, node.tensor(0), node.integers("axis", at=1))
 
 
 @CONVERTERS.register("Roll")

@@ -5,11 +5,15 @@ from xdsl.ir import SSAValue
 from ...dialects import ms
 from ...dialects.ms import builders
 from ...dialects.ms.core.base import require
+from ..common.converters import integer, unary
 from ..common.graph import Opaque, Value
 from ..common.node import Converters, Node
 from .values import dtype_attribute
 
-CONVERTERS = Converters()
+CONVERTERS = Converters(
+    LogSoftmax=unary(ms.LogSoftmaxOp, integer("axis", at=1)),
+    Softmax=unary(ms.SoftmaxOp, integer("axis", at=1)),
+)
 
 CHANNEL_AXES: dict[int | str, int] = {0: 1, "NCHW": 1, 1: -1, "NHWC": -1}
 
@@ -52,16 +56,6 @@ def embedding(node: Node) -> SSAValue:
     # The others serve the gradient and max_norm, and the last is the state token.
     node.ignore(2, 4, 5, 6, "side_effect_mem")
     return node.b(ms.GatherOp(node.tensor(1), node.tensor(0), 0))
-
-
-@CONVERTERS.register("Softmax")
-def softmax(node: Node) -> SSAValue:
-    return node.b(ms.SoftmaxOp(node.tensor(0), node.integer("axis", at=1)))
-
-
-@CONVERTERS.register("LogSoftmax")
-def log_softmax(node: Node) -> SSAValue:
-    return node.b(ms.LogSoftmaxOp(node.tensor(0), node.integer("axis", at=1)))
 
 
 @CONVERTERS.register("LogSoftmaxExt")

@@ -5,15 +5,15 @@ from xdsl.ir import SSAValue
 from ...dialects import ms
 from ...dialects.ms import builders
 from ...dialects.ms.core.base import require
-from ..common.converters import binary, expand_dims, transpose
+from ..common.converters import binary, built_by, expand_dims, sizes, transpose
 from ..common.node import Converters, Node
 
-CONVERTERS = Converters(ExpandDims=expand_dims, GatherNd=binary(ms.GatherNdOp), Transpose=transpose)
-
-
-@CONVERTERS.register("Reshape")
-def reshape(node: Node) -> SSAValue:
-    return builders.reshape(node.b, node.tensor(0), node.sizes("shape", at=1))
+CONVERTERS = Converters(
+    ExpandDims=expand_dims,
+    GatherNd=binary(ms.GatherNdOp),
+    Reshape=built_by(builders.reshape, sizes("shape", at=1)),
+    Transpose=transpose,
+)
 
 
 @CONVERTERS.register("Flatten")
@@ -35,8 +35,8 @@ def squeeze(node: Node) -> SSAValue:
 def broadcast_to(node: Node) -> SSAValue:
     """A size of -1 keeps that of the input."""
     x, shape = node.tensor(0), node.sizes("shape", at=1)
-    sizes = enumerate(shape, start=-len(shape))
-    shape = [builders.dimension(node.b, x, axis) if size == -1 else size for axis, size in sizes]
+    given = enumerate(shape, start=-len(shape))
+    shape = [builders.dimension(node.b, x, axis) if size == -1 else size for axis, size in given]
     return builders.broadcast(node.b, x, shape)
 
 

@@ -9,7 +9,7 @@ from ...dialects import ms
 from ...dialects.ms import builders
 from ...dialects.ms.core.base import require
 from ...dialects.ms.core.types import BOOL, FLOATS, I64
-from ..common.converters import rounding_once
+from ..common.converters import flag, integer, rounding_once, unary
 from ..common.graph import Value
 from ..common.node import Converter, Converters, Node
 from .values import dtype_attribute
@@ -42,6 +42,9 @@ def casting_reduction(op: type[ms.ReduceOp]) -> Converter:
 
 
 CONVERTERS = Converters(
+    CumSum=unary(
+        ms.CumSumOp, integer("axis", at=1), flag("exclusive", at=2), flag("reverse", at=3)
+    ),
     Max=reduction(ms.ReduceMaxOp),
     MeanExt=casting_reduction(ms.ReduceMeanOp),
     Min=reduction(ms.ReduceMinOp),
@@ -59,12 +62,6 @@ CONVERTERS = Converters(
 @CONVERTERS.register("ReduceSum")
 def reduce_sum(node: Node) -> SSAValue:
     return _reduce(node, ms.ReduceSumOp, node.tensor(0), not node.flag("skip_mode", at=3))
-
-
-@CONVERTERS.register("CumSum")
-def cumulative_sum(node: Node) -> SSAValue:
-    flags = node.flag("exclusive", at=2), node.flag("reverse", at=3)
-    return node.b(ms.CumSumOp(node.tensor(0), node.integer("axis", at=1), *flags))
 
 
 @CONVERTERS.register("CumsumExt")

@@ -7,10 +7,17 @@ from xdsl.ir import SSAValue
 from ...dialects import ms
 from ...dialects.ms import builders
 from ...dialects.ms.core.base import require
-from ..common.converters import mish, rounding_once, softsign, unary
+from ..common.converters import built_by, mish, number, rounding_once, softsign, tensor, unary
 from ..common.node import Converter, Converters, Node
 
-CONVERTERS = Converters(Mish=rounding_once(mish), Softsign=rounding_once(softsign))
+CONVERTERS = Converters(
+    Elu=unary(ms.EluOp, number("alpha", 1)),
+    HardSigmoid=unary(ms.HardSigmoidOp, number("alpha", 0.2), number("beta", 0.5)),
+    LeakyRelu=unary(ms.LeakyReluOp, number("alpha", 0.01)),
+    Mish=rounding_once(mish),
+    PRelu=built_by(builders.prelu, tensor(1)),
+    Softsign=rounding_once(softsign),
+)
 
 
 def gelu(node: Node) -> SSAValue:
@@ -28,27 +35,6 @@ def swish(node: Node, default_alpha: float = 1) -> SSAValue:
 CONVERTERS.update(Gelu=gelu, Swish=swish)
 CONVERTERS["GeGLU"] = lambda node: node.b(ms.MulOp(gelu(node), node.tensor(1)))
 CONVERTERS["SwiGLU"] = lambda node: node.b(ms.MulOp(swish(node), node.tensor(1)))
-
-
-@CONVERTERS.register("HardSigmoid")
-def hard_sigmoid(node: Node) -> SSAValue:
-    alpha, beta = node.number("alpha", 0.2), node.number("beta", 0.5)
-    return node.b(ms.HardSigmoidOp(node.tensor(0), alpha, beta))
-
-
-@CONVERTERS.register("Elu")
-def elu(node: Node) -> SSAValue:
-    return node.b(ms.EluOp(node.tensor(0), node.number("alpha", 1)))
-
-
-@CONVERTERS.register("LeakyRelu")
-def leaky_relu(node: Node) -> SSAValue:
-    return node.b(ms.LeakyReluOp(node.tensor(0), node.number("alpha", 0.01)))
-
-
-@CONVERTERS.register("PRelu")
-def prelu(node: Node) -> SSAValue:
-    return builders.prelu(node.b, node.tensor(0), node.tensor(1))
 
 
 @CONVERTERS.register("Selu")
@@ -108,12 +94,12 @@ _NAMED: dict[str, tuple[Converter, int]] = {
     "hardswish": (unary(ms.HardSwishOp), 0),
     "softplus": (unary(ms.SoftplusOp), 0),
     "softsign": (CONVERTERS["Softsign"], 0),
-    "elu": (elu, 1),
-    "leakyrelu": (leaky_relu, 1),
+    "elu": (CONVERTERS["Elu"], 1),
+    "leakyrelu": (CONVERTERS["LeakyRelu"], 1),
     "thresholdedrelu": (thresholded_relu, 1),
     "affine": (_affine, 2),
     "clip": (_clip, 2),
-    "hardsigmoid": (hard_sigmoid, 2),
+    "hardsigmoid": (CONVERTERS["HardSigmoid"], 2),
     "scaledtanh": (_scaled_tanh, 2),
 }
 """Those that another op's attribute may name, and how many of alpha and beta they take."""

@@ -20,7 +20,7 @@ from ...dialects.ms.core.types import (
     broadcast_shapes,
     unnamed,
 )
-from ..common.converters import binary, identity, select, unary, variadic
+from ..common.converters import binary, identity, ternary, unary, variadic
 from ..common.node import Converters, Node
 from .values import dtype_from
 
@@ -73,7 +73,7 @@ CONVERTERS = Converters(
     Sub=binary(ms.SubOp),
     Tan=unary(ms.TanOp),
     Tanh=unary(ms.TanhOp),
-    Where=select,
+    Where=ternary(ms.SelectOp),
     Xor=binary(ms.NotEqualOp),
 )
 

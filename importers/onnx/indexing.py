@@ -8,10 +8,9 @@ from ...dialects.ms.core.base import require
 from ...dialects.ms.core.types import I64
 from ...dialects.ms.ops.scatter import ScatterReduction
 from ...support.limits import MAX_EVALUATED_ELEMENTS
+from ..common.converters import choice, integer, ternary
 from ..common.node import Converters, Node
 from .values import dtype_or
-
-CONVERTERS = Converters()
 
 _REDUCTIONS: dict[int | str, ScatterReduction] = {
     "none": "replace",
@@ -20,20 +19,12 @@ _REDUCTIONS: dict[int | str, ScatterReduction] = {
     "min": "min",
     "max": "max",
 }
+_reduction = choice("reduction", _REDUCTIONS, "none")
 
-
-@CONVERTERS.register("ScatterND")
-def scatter_nd(node: Node) -> SSAValue:
-    x, indices, updates = map(node.tensor, range(3))
-    reduction = node.choice("reduction", _REDUCTIONS, "none")
-    return node.b(ms.ScatterNdOp(x, indices, updates, reduction))
-
-
-@CONVERTERS.register("ScatterElements")
-def scatter_elements(node: Node) -> SSAValue:
-    x, indices, updates = map(node.tensor, range(3))
-    axis, reduction = node.integer("axis", 0), node.choice("reduction", _REDUCTIONS, "none")
-    return node.b(ms.ScatterElementsOp(x, indices, updates, axis, reduction))
+CONVERTERS = Converters(
+    ScatterElements=ternary(ms.ScatterElementsOp, integer("axis", 0), _reduction),
+    ScatterND=ternary(ms.ScatterNdOp, _reduction),
+)
 
 
 @CONVERTERS.register("OneHot")

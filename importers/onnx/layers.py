@@ -7,14 +7,10 @@ from xdsl.ir import SSAValue
 from ...dialects import ms
 from ...dialects.ms import builders
 from ...dialects.ms.core.base import require
+from ..common.converters import built_by, tensor
 from ..common.node import Converters, Node
 
-CONVERTERS = Converters()
-
-
-@CONVERTERS.register("MatMul")
-def matmul(node: Node) -> SSAValue:
-    return builders.matmul(node.b, node.tensor(0), node.tensor(1))
+CONVERTERS = Converters(MatMul=built_by(builders.matmul, tensor(1)))
 
 
 @CONVERTERS.register("Gemm")

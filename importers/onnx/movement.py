@@ -6,9 +6,19 @@ from ...dialects import ms
 from ...dialects.ms import builders
 from ...dialects.ms.builders.sizes import show_sizes
 from ...dialects.ms.core.base import require, require_shape
+from ..common.converters import binary, built_by, concat, integer, integers, sizes
 from ..common.node import Converters, Node
 
-CONVERTERS = Converters()
+CONVERTERS = Converters(
+    Concat=concat,
+    Expand=built_by(builders.expand, sizes("shape", at=1)),
+    Flatten=built_by(builders.flatten, integer("axis", 1)),
+    Gather=binary(ms.GatherOp, integer("axis", 0)),
+    GatherElements=binary(ms.GatherElementsOp, integer("axis", 0)),
+    GatherND=binary(ms.GatherNdOp, integer("batch_dims", 0)),
+    Tile=built_by(builders.tile, sizes("repeats", at=1)),
+    Unsqueeze=built_by(builders.unsqueeze, integers("axes", at=1)),
+)
 
 
 @CONVERTERS.register("Reshape")
@@ -17,20 +27,10 @@ def reshape(node: Node) -> SSAValue:
     return builders.reshape(node.b, x, shape, zero_copies=not node.flag("allowzero"))
 
 
-@CONVERTERS.register("Flatten")
-def flatten(node: Node) -> SSAValue:
-    return builders.flatten(node.b, node.tensor(0), node.integer("axis", 1))
-
-
 @CONVERTERS.register("Squeeze")
 def squeeze(node: Node) -> SSAValue:
     axes = node.integers("axes", at=1) if node.has("axes", at=1) else None
     return builders.squeeze(node.b, node.tensor(0), axes)
-
-
-@CONVERTERS.register("Unsqueeze")
-def unsqueeze(node: Node) -> SSAValue:
-    return builders.unsqueeze(node.b, node.tensor(0), node.integers("axes", at=1))
 
 
 @CONVERTERS.register("Transpose")
@@ -39,26 +39,11 @@ def transpose(node: Node) -> SSAValue:
     return node.b.transpose(x, node.integers("perm", reversed(range(ms.rank_of(x)))))
 
 
-@CONVERTERS.register("Expand")
-def expand(node: Node) -> SSAValue:
-    return builders.expand(node.b, node.tensor(0), node.sizes("shape", at=1))
-
-
-@CONVERTERS.register("Tile")
-def tile(node: Node) -> SSAValue:
-    return builders.tile(node.b, node.tensor(0), node.sizes("repeats", at=1))
-
-
-@CONVERTERS.register("Concat")
-def concat(node: Node) -> SSAValue:
-    return node.b(ms.ConcatOp(node.tensors(), node.integer("axis")))
-
-
 @CONVERTERS.register("Split")
 def split(node: Node) -> tuple[SSAValue, ...]:
     b, x, axis, count = node.b, node.tensor(0), node.integer("axis", 0), node.result_count
     if node.has("split", at=1):
-        sizes = node.sizes("split", at=1)
+        lengths = node.sizes("split", at=1)
     else:
         parts, total = node.integer("num_outputs", count), builders.dimension(b, x, axis)
         require(parts == count > 0, f"{parts} parts do not make {count} results")
@@ -67,9 +52,9 @@ def split(node: Node) -> tuple[SSAValue, ...]:
             b, ms.FloorDivOp, builders.combined(b, ms.AddOp, total, count - 1), count
         )
         rest = builders.combined(b, ms.SubOp, total, builders.size_product(b, [size, count - 1]))
-        sizes = [size] * (count - 1) + [rest if node.version >= 18 else size]
-    require(len(sizes) == count, f"{len(sizes)} parts do not make {count} results")
-    return builders.split(b, x, axis, sizes)
+        lengths = [size] * (count - 1) + [rest if node.version >= 18 else size]
+    require(len(lengths) == count, f"{len(lengths)} parts do not make {count} results")
+    return builders.split(b, x, axis, lengths)
 
 
 @CONVERTERS.register("Slice")
@@ -90,21 +75,6 @@ def slice_(node: Node) -> SSAValue:
             start = builders.combined(b, ms.MaximumOp, start, first)
         x = builders.sliced(b, x, axis, start, end, step)
     return x
-
-
-@CONVERTERS.register("Gather")
-def gather(node: Node) -> SSAValue:
-    return node.b(ms.GatherOp(node.tensor(0), node.tensor(1), node.integer("axis", 0)))
-
-
-@CONVERTERS.register("GatherElements")
-def gather_elements(node: Node) -> SSAValue:
-    return node.b(ms.GatherElementsOp(node.tensor(0), node.tensor(1), node.integer("axis", 0)))
-
-
-@CONVERTERS.register("GatherND")
-def gather_nd(node: Node) -> SSAValue:
-    return node.b(ms.GatherNdOp(node.tensor(0), node.tensor(1), node.integer("batch_dims", 0)))
 
 
 @CONVERTERS.register("Trilu")

@@ -7,6 +7,7 @@ from xdsl.ir import SSAValue
 from ...dialects import ms
 from ...dialects.ms import builders
 from ...dialects.ms.core.types import F64, INTEGERS
+from ..common.converters import cumsum
 from ..common.node import Converter, Converters, Node
 
 
@@ -42,11 +43,6 @@ def log_sum_exp(node: Node) -> SSAValue:
     b, x = node.b, node.tensor(0)
     y = builders.log_sum_exp(b, _real(b, x), _axes(node), node.flag("keepdims", True))
     return b.cast(y, ms.dtype_of(x))
-
-
-def cumsum(node: Node) -> SSAValue:
-    x, axis = node.tensor(0), node.integer("axis", at=1)
-    return node.b(ms.CumSumOp(x, axis, node.flag("exclusive"), node.flag("reverse")))
 
 
 def arg_reduction(op: type[ms.ArgReduceOp]) -> Converter:
