@@ -11,6 +11,7 @@ from ...dialects.diagnostics import MsOptError
 from ...dialects.ms import builders
 from ...dialects.ms.core.base import require
 from ...dialects.ms.core.types import BOOL, I64, may_equal
+from ...dialects.ms.ops.layout import inverse
 from ..common.control_flow import as_flag, branch, loop
 from ..common.graph import Opaque, Value
 from ..common.node import Converters, Node
@@ -125,9 +126,7 @@ def scan_(node: Node) -> Value:
 
     results = scan(node, builders.dimension(b, inputs[0], 0), operands[:kept], step)
     outputs = (
-        b.transpose(
-            builders.flip(b, x, [0] if backwards else []), [perm.index(n) for n in range(len(perm))]
-        )
+        b.transpose(builders.flip(b, x, [0] if backwards else []), inverse(perm))
         for x, perm, backwards in arranged(results[kept:], "output")
     )
     return *results[:kept], *outputs

@@ -21,6 +21,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from ...dialects import ms
 from ...dialects.diagnostics import MsOptError, describe
 from ...dialects.ms.core.function import sole_return
+from ...dialects.ms.ops.layout import inverse
 from ...dialects.ms.ops.movement import Span
 from ...dialects.ms.sizes.dims import name_of, symbols_in
 from ...transforms.attention_fusion import AttentionFusionPass
@@ -204,7 +205,7 @@ class _Step:
         self._names.append(f"cache{sum(isinstance(x, ms.CacheAppendOp) for x in block.ops)}")
         cache.name_hint = "cache"
         whole = self._b(ms.CacheAppendOp(cache, rows))
-        return self._b.transpose(whole, [order.index(other) for other in range(len(order))])
+        return self._b.transpose(whole, inverse(order))
 
     def _rebuilt(self, op: Operation, spans: Spans) -> list[SSAValue]:
         assert isinstance(op, ms.TensorOp)

@@ -12,8 +12,9 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.traits import IsTerminator
 
 from ...dialects import ms
+from ...dialects.ms.ops.layout import inverse
 from ...dialects.ms.sizes.dims import typical
-from ..rewrite.conversion import Conversion, inverse, permuted
+from ..rewrite.conversion import Conversion, permuted
 from ..rewrite.fusion import need
 from ..rewrite.matcher import Miss
 

@@ -8,7 +8,7 @@ from xdsl.ir import SSAValue
 
 from ...dialects import ms
 from ...dialects.ms.core.types import unnamed
-from ...dialects.ms.ops.layout import BLOCKS, TO_NCHW, TO_NHWC, Format
+from ...dialects.ms.ops.layout import BLOCKS, TO_NCHW, TO_NHWC, Format, inverse
 
 T = TypeVar("T")
 
@@ -103,8 +103,3 @@ class Conversion:
 
 def permuted(items: Sequence[T], perm: Sequence[int]) -> tuple[T, ...]:
     return tuple(items[axis] for axis in perm)
-
-
-def inverse(perm: Sequence[int]) -> tuple[int, ...]:
-    """Where each axis goes."""
-    return tuple(sorted(range(len(perm)), key=perm.__getitem__))

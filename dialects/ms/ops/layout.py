@@ -36,6 +36,11 @@ BLOCKS: dict[Format, int] = {"nc4hw4": 4, "nc8hw8": 8}
 TO_NHWC, TO_NCHW = (0, 2, 3, 1), (0, 3, 1, 2)
 
 
+def inverse(perm: Sequence[int]) -> tuple[int, ...]:
+    """The permutation that undoes `perm`. It says where each axis goes."""
+    return tuple(sorted(range(len(perm)), key=perm.__getitem__))
+
+
 @irdl_op_definition
 class PadOp(CompositeOp):
     """Adds `low` elements before and `high` after each axis, in one of `numpy.pad`'s modes.
