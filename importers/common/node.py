@@ -240,8 +240,15 @@ class Converters(dict[str, Converter]):
     row = register
 
 
-def require_supported(converters: Container[str], nodes: Iterable[tuple[str, str]]) -> None:
-    """Given each node's op and name, refuses all the ops that have no converter at once."""
+def require_supported(
+    converters: Container[str],
+    nodes: Iterable[tuple[str, str]],
+    out_of_scope: Mapping[str, str] | None = None,
+) -> None:
+    """Given each node's op and name, refuses all the ops that have no converter at once.
+
+    `out_of_scope` maps prefixes of ops to the fields of use that ms-opt does not serve.
+    """
     missing: defaultdict[str, list[str]] = defaultdict(list)
     for op, name in nodes:
         if op not in converters:
@@ -250,4 +257,9 @@ def require_supported(converters: Container[str], nodes: Iterable[tuple[str, str
         f'{op} (node "{first}"{f" and {len(more)} more" if more else ""})'
         for op, (first, *more) in sorted(missing.items())
     ]
-    require(not found, f"unsupported ops: {', '.join(found)}")
+    notes = [
+        f"; ms-opt is not for {field_of_use}"
+        for prefix, field_of_use in (out_of_scope or {}).items()
+        if any(op.startswith(prefix) for op in missing)
+    ]
+    require(not found, f"unsupported ops: {', '.join(found)}{''.join(notes)}")

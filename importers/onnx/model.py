@@ -99,11 +99,7 @@ def read_model(
     require(bool(source.output), "the file has no ONNX graph with outputs")
     functions = local_functions(model)
     nodes = [(_op(node), _name(node)) for node in needed_nodes(source, functions)]
-    for op, name in nodes:
-        for prefix, field_of_use in _OUT_OF_SCOPE.items():
-            is_outside = op.startswith(prefix) and op not in CONVERTERS
-            require(not is_outside, f'{op} (node "{name}"): ms-opt is not for {field_of_use}')
-    require_supported(CONVERTERS, nodes)
+    require_supported(CONVERTERS, nodes, _OUT_OF_SCOPE)
     walker = _Walker(Graph(files, _inputs(source), input_shapes, keep), functions, _opset(model))
     outputs = walker.outputs(source, _optional_inputs(model))
     module = walker.graph.finish(outputs, [info.name for info in source.output])

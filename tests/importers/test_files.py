@@ -181,6 +181,15 @@ def test_unsupported_onnx_ops_are_listed_together(tmp_path):
     refused(path, 'ops: Det (node "first" and 1 more), com.example.Relu (node "second")')
 
 
+def test_onnx_ops_that_are_out_of_scope_are_listed_with_the_others(tmp_path):
+    nodes = [
+        make_node("StringSplit", ["x"], ["a"], "first"),
+        make_node("Det", ["a"], ["y"], "second"),
+    ]
+    path = save(onnx_model(nodes, [onnx_input("x", [2])]), tmp_path)
+    refused(path, 'Det (node "second"), StringSplit (node "first"); ms-opt is not for strings')
+
+
 def test_unsupported_mindir_ops_are_listed_together(tmp_path):
     net = Mindir()
     path = save(net.returning(net.op("Svd", net.op("Eig", W))), tmp_path)

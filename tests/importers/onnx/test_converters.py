@@ -297,7 +297,6 @@ def refusal(message, op, *operands, **attrs):
         refusal("cannot serve 3 heads", "Attention", QUERIES[:, :3], K, V),
         refusal("does not broadcast to the scores", "Attention", QUERIES, K, V, floats(2, 5)),
         refusal("cannot rotate 3 of 6", "RotaryEmbedding", QUERIES, X, X, rotary_embedding_dim=3),
-        refusal("ms-opt is not for strings", "StringSplit", X),
         refusal("cannot be padded", "Conv", IMAGE[None], IMAGE[None], pads=[2**31, *[0] * 5]),
         refusal("i64", "NonMaxSuppression", X, np.ones((2, 1, 3), np.int64)),
         refusal("either scales or sizes", "Resize", IMAGE),
