@@ -23,6 +23,8 @@ CONVERTERS = Converters()
 class Subgraph(Opaque):
     call: Callable[[Sequence[Value]], tuple[SSAValue, ...]]
     """Imports the graph on these inputs, and gives its outputs."""
+    input_ranks: tuple[int, ...]
+    """As it declares them, and 0 where it does not."""
     output_count: int
 
 
@@ -143,12 +145,18 @@ def loop_(node: Node) -> Value:
     b, carried = node.b, [node.tensor(index) for index in range(2, len(node.operands))]
     true, end = b.splat(True, (), BOOL), 2 + len(carried)
 
+    def iteration(count: SSAValue, going: SSAValue, *states: SSAValue) -> Sequence[SSAValue]:
+        """The body may declare either of the two scalars as a vector of one element."""
+        ranks = *subgraph.input_ranks, 0, 0
+        scalars = node.b.reshape(count, [1] * ranks[0]), node.b.reshape(going, [1] * ranks[1])
+        return subgraph.call([*scalars, *states])
+
     def step(count: SSAValue, states: Sequence[SSAValue]) -> Sequence[SSAValue]:
-        return subgraph.call([count, true, *states])[1:]
+        return iteration(count, true, *states)[1:]
 
     grown: list[SSAValue] = []
     if subgraph.output_count > 1 + len(carried):
-        with _trial(node, carried, lambda i, states: subgraph.call([i, true, *states])) as results:
+        with _trial(node, carried, lambda i, states: iteration(i, true, *states)) as results:
             goes_on = given is None or all(_is_true(node, x) for x in (given, results[0]))
         if goes_on and limit is not None:
             count = builders.size_product(b, node.sizes("M", at=0))
@@ -166,7 +174,7 @@ def loop_(node: Node) -> Value:
 
     def body(state: Value) -> Value:
         b, values = node.b, _tensors(node, state)
-        outputs = subgraph.call(values[:end])
+        outputs = iteration(*values[:end])
         require(len(outputs) == len(values) - 1, "the body has too few outputs")
         rows = (builders.unsqueeze(b, row, [0]) for row in outputs[end - 1 :])
         longer = (b(ms.ConcatOp(pair, 0)) for pair in zip(values[end:], rows, strict=True))

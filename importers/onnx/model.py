@@ -189,9 +189,9 @@ class _Walker:
 
     def _attribute(self, attribute: onnx.AttributeProto, node_name: str) -> Value:
         if attribute.type == onnx.AttributeProto.GRAPH:
-            return Subgraph(
-                "a graph", partial(self._subgraph, attribute.g), len(attribute.g.output)
-            )
+            source = attribute.g
+            ranks = tuple(len(info.type.tensor_type.shape.dim) for info in source.input)
+            return Subgraph("a graph", partial(self._subgraph, source), ranks, len(source.output))
         return attribute_value(self.graph.files, attribute, node_name)
 
     def _subgraph(self, source: onnx.GraphProto, inputs: Sequence[Value]) -> tuple[SSAValue, ...]:

@@ -98,6 +98,36 @@ def test_scan_outputs_up_to_a_limit_that_is_an_input(model):
         assert compile_model(path, "numpy")(limit)[0].tolist() == [-n for n in range(limit)]
 
 
+@pytest.mark.parametrize(
+    ("limit", "given", "test", "rounds"),
+    [
+        ("three", "go", "Identity(c)", 3),  # The outputs are written in place.
+        ("three", '""', "Identity(c)", 3),
+        ("three", "go", "Less(i, one)", 2),  # They grow.
+        ('""', "go", "Less(i, one)", 2),
+    ],
+)
+@pytest.mark.parametrize("scans", [False, True])
+def test_a_body_may_take_its_counter_and_condition_as_vectors(
+    model, limit, given, test, rounds, scans
+):
+    path = model(f"""g (float[3] x) => (float[3] y {", int64[?, 1] counts" * scans})
+      <int64[1] three = {{3}}, int64[1] one = {{1}}, bool[1] go = {{1}}> {{
+      y {", counts" * scans} = Loop({limit}, {given}, x)
+        <body = b (int64[1] i, bool[1] c, float[3] v)
+          => (bool[1] more, float[3] sum {", int64[1] i" * scans}) {{
+        more = {test}
+        flag = Cast<to = 7>(c)
+        row = Concat<axis = 0>(i, flag, i)
+        term = Cast<to = 1>(row)
+        sum = Add(v, term)
+      }}>
+    }}""")
+    x, counts = floats(3), np.arange(rounds)
+    expected = [x + np.float32([counts.sum(), rounds, counts.sum()]), counts[:, None]]
+    assert_close(compile_model(path, "numpy")(x), expected[: 1 + scans])
+
+
 FUNCTIONS = """g (float[3] x) => (float[3] y) {
   t = own.Leak<slope = 0.5>(x)
   y = own.Outer(t)
