@@ -64,6 +64,12 @@ def rounding_once(formula: Callable[[Node, SSAValue], SSAValue]) -> Callable[[No
     return convert
 
 
+def with_bias(node: Node, x: SSAValue, at: int) -> SSAValue:
+    """x plus the operand at that position, which may be left out."""
+    bias = node.optional_tensor(at)
+    return x if bias is None else builders.add_bias(node.b, x, bias)
+
+
 def mish(node: Node, x: SSAValue) -> SSAValue:
     b = node.b
     return b(ms.MulOp(x, b(ms.TanhOp(b(ms.SoftplusOp(x))))))

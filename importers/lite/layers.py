@@ -5,7 +5,7 @@ from xdsl.ir import SSAValue
 from ...dialects import ms
 from ...dialects.ms import builders
 from ...dialects.ms.core.base import require
-from ..common.converters import built_by, gated_linear_unit, integer, tensor, unary
+from ..common.converters import built_by, gated_linear_unit, integer, tensor, unary, with_bias
 from ..common.node import Converters, Node
 from .activations import activated
 
@@ -21,10 +21,9 @@ _NCHW, _NHWC = 0, 1
 
 @CONVERTERS.register("MatMulFusion")
 def matmul(node: Node) -> SSAValue:
-    b, swaps = node.b, (node.flag("transpose_a"), node.flag("transpose_b"))
-    y = builders.matmul(b, node.tensor(0), node.tensor(1), *swaps)
-    bias = node.optional_tensor(2)
-    return activated(node, y if bias is None else builders.add_bias(b, y, bias))
+    swaps = node.flag("transpose_a"), node.flag("transpose_b")
+    y = builders.matmul(node.b, node.tensor(0), node.tensor(1), *swaps)
+    return activated(node, with_bias(node, y, 2))
 
 
 @CONVERTERS.register("FullConnection")

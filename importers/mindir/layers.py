@@ -5,7 +5,7 @@ from xdsl.ir import SSAValue
 from ...dialects import ms
 from ...dialects.ms import builders
 from ...dialects.ms.core.base import require
-from ..common.converters import integer, unary
+from ..common.converters import integer, unary, with_bias
 from ..common.graph import Opaque, Value
 from ..common.node import Converters, Node
 from .values import dtype_attribute
@@ -34,9 +34,9 @@ def bias_add(node: Node) -> SSAValue:
 
 @CONVERTERS.register("Dense")
 def dense(node: Node) -> SSAValue:
-    b, weight, bias = node.b, node.tensor(1), node.optional_tensor(2)
-    y = builders.matmul(b, node.tensor(0), weight, swap_y=ms.rank_of(weight) > 1)
-    return y if bias is None else builders.add_bias(b, y, bias)
+    weight = node.tensor(1)
+    y = builders.matmul(node.b, node.tensor(0), weight, swap_y=ms.rank_of(weight) > 1)
+    return with_bias(node, y, 2)
 
 
 @CONVERTERS.register("Addmm", "Baddbmm")

@@ -9,6 +9,7 @@ from xdsl.ir import SSAValue
 from ...dialects import ms
 from ...dialects.ms import builders
 from ...dialects.ms.core.base import require, require_shape
+from ..common.converters import with_bias
 from ..common.node import Converters, Node
 from .activations import named_activation, swish
 from .images import convolution
@@ -19,18 +20,14 @@ CONVERTERS = Converters()
 _EPSILON = 1e-12
 
 
-def _with_bias(node: Node, x: SSAValue, at: int) -> SSAValue:
-    return x if (bias := node.optional_tensor(at)) is None else builders.add_bias(node.b, x, bias)
-
-
 @CONVERTERS.register("com.microsoft.Gelu", "com.microsoft.BiasGelu")
 def gelu(node: Node) -> SSAValue:
-    return node.b(ms.GeluOp(_with_bias(node, node.tensor(0), 1)))
+    return node.b(ms.GeluOp(with_bias(node, node.tensor(0), 1)))
 
 
 @CONVERTERS.register("com.microsoft.FastGelu")
 def fast_gelu(node: Node) -> SSAValue:
-    return node.b(ms.GeluOp(_with_bias(node, node.tensor(0), 1), approximate=True))
+    return node.b(ms.GeluOp(with_bias(node, node.tensor(0), 1), approximate=True))
 
 
 CONVERTERS["com.microsoft.QuickGelu"] = lambda node: swish(node, 1.702)
@@ -65,7 +62,7 @@ def fused_conv(node: Node) -> SSAValue:
     name = "activation_params"
     parameters = node.elements(name, None, "f", "a list of floats") if node.has(name) else ()
     y = convolution(node, node.tensor(0), node.tensor(1), node.optional_tensor(2))
-    return _activated(node, _with_bias(node, y, 3), map(float, parameters))
+    return _activated(node, with_bias(node, y, 3), map(float, parameters))
 
 
 def _skip_norm(
@@ -73,7 +70,7 @@ def _skip_norm(
 ) -> tuple[SSAValue | None, ...]:
     """The two results between the norm and the sum are for training."""
     b, epsilon = node.b, node.number("epsilon", _EPSILON)
-    total = builders.add_bias(b, _with_bias(node, node.tensor(0), bias_at), node.tensor(1))
+    total = builders.add_bias(b, with_bias(node, node.tensor(0), bias_at), node.tensor(1))
     return builders.norm(b, op, total, node.tensor(2), beta, -1, epsilon), None, None, total
 
 

@@ -49,6 +49,7 @@ def _attended(node: Node, scores: SSAValue, v: SSAValue, keep: Sequence[SSAValue
 
 
 def _biased(b: ms.GraphBuilder, x: SSAValue, bias: SSAValue | None) -> SSAValue:
+    """Unlike `with_bias` it converts the bias, because the scores of narrow floats are f32."""
     return x if bias is None else builders.add_bias(b, x, b.cast(bias, ms.dtype_of(x)))
 
 
