@@ -1,8 +1,5 @@
 """Elementwise ops."""
 
-from collections.abc import Set
-from functools import partial
-
 import numpy as np
 
 from ...dialects import ms
@@ -10,7 +7,7 @@ from ...dialects.ms.core.types import BOOLS, F32
 from ...importers.common.type_ids import TYPE_IDS
 from .graph import CONVERTERS, I32, INTEGERS, NUMBERS, Graph, Tensor
 
-register = CONVERTERS.register
+register, alike = CONVERTERS.register, CONVERTERS.register_alike
 
 _ACTIVATIONS: dict[type[ms.ElementwiseOp], int] = {
     ms.ReluOp: 1,
@@ -27,32 +24,18 @@ _FUSING = ("AddFusion", "Conv2DFusion", "Conv2dTransposeFusion", "MatMulFusion",
 """These apply a ReLU or a ReLU6. SubFusion and DivFusion have the slot too, but Lite ignores it."""
 
 
-def _same(dtypes: Set[ms.DType], names: str) -> None:
-    """Ops with the same operands, as `Ours` or `Ours:Theirs`."""
-    for name in names.split():
-        ours, theirs = name.split(":")[0], name.split(":")[-1]
-        convert = partial(_renamed, name=theirs)
-        register(getattr(ms, f"{ours}Op"), dtypes=dtypes)(convert)
-
-
-def _renamed(g: Graph, op: ms.ElementwiseOp, name: str) -> Tensor:
-    return g(name, *op.operands)
-
-
-_same(NUMBERS, "Add:AddFusion Sub:SubFusion Mul:MulFusion Maximum Minimum Mod")
-_same(NUMBERS, "Equal NotEqual Greater GreaterEqual Less LessEqual")
-_same(BOOLS, "LogicalAnd LogicalNot LogicalOr")
-_same(
-    {F32},
-    "Abs Ceil Cos Div:DivFusion Erf Exp:ExpFusion Floor Log Neg Pow:PowFusion Sin Sqrt Square",
-)
+alike(NUMBERS, "Add:AddFusion Sub:SubFusion Mul:MulFusion Maximum Minimum Mod")
+alike(NUMBERS, "Equal NotEqual Greater GreaterEqual Less LessEqual")
+alike(BOOLS, "LogicalAnd LogicalNot LogicalOr")
+alike({F32}, "Abs Ceil Cos Erf Floor Log Neg Sin Sqrt Square")
+alike({F32}, "Div:DivFusion Exp:ExpFusion Pow:PowFusion")
+alike(NUMBERS, "Select", when=lambda _, op: len(set(map(ms.shape_of, op.operands))) == 1)
 
 
 def _is_an_activation(_: Graph, op: ms.ElementwiseOp) -> bool:
-    return not isinstance(op, ms.HardSigmoidOp) or (np.float32(op.alpha), op.beta) == (
-        np.float32(1 / 6),
-        0.5,
-    )
+    if isinstance(op, ms.HardSigmoidOp):
+        return np.float32(op.alpha) == np.float32(1 / 6) and op.beta == 0.5
+    return True
 
 
 @register(*_ACTIVATIONS, dtypes={F32}, when=_is_an_activation)
@@ -70,15 +53,6 @@ def activation(g: Graph, op: ms.UnaryOp) -> Tensor:
 def divide(g: Graph, op: ms.DivOp) -> Tensor:
     """Releases of Lite round an integer FloorDiv in different ways, so it gets no remainder."""
     return g("FloorDiv", g("SubFusion", op.lhs, g("Mod", op.lhs, op.rhs)), op.rhs)
-
-
-@register(
-    ms.SelectOp,
-    dtypes={F32} | INTEGERS,
-    when=lambda _, op: len(set(map(ms.shape_of, op.operands))) == 1,
-)
-def select(g: Graph, op: ms.SelectOp) -> Tensor:
-    return g("Select", *op.operands)
 
 
 @register(ms.CastOp, dtypes=NUMBERS | BOOLS, when=lambda _, op: op.to in NUMBERS)

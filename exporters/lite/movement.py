@@ -9,6 +9,8 @@ from .quantized import table_of
 
 register = CONVERTERS.register
 
+CONVERTERS.register_alike(NUMBERS | {BOOL}, "Broadcast:BroadcastTo")
+
 
 @register(ms.ReshapeOp, dtypes=NUMBERS | {BOOL})
 def reshape(g: Graph, op: ms.ReshapeOp) -> Tensor:
@@ -18,11 +20,6 @@ def reshape(g: Graph, op: ms.ReshapeOp) -> Tensor:
 @register(ms.TransposeOp, dtypes=NUMBERS)
 def transpose(g: Graph, op: ms.TransposeOp) -> Tensor:
     return g.transposed(op.input, op.perm)
-
-
-@register(ms.BroadcastOp, dtypes=NUMBERS | {BOOL})
-def broadcast(g: Graph, op: ms.BroadcastOp) -> Tensor:
-    return g("BroadcastTo", op.input, shape=op.shape)
 
 
 @register(ms.ConcatOp, dtypes=NUMBERS)

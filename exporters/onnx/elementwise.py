@@ -1,38 +1,23 @@
 """Elementwise ops."""
 
-from collections.abc import Set
-from functools import partial
-
 import numpy as np
 
 from ...dialects import ms
 from ...dialects.ms.core.types import BOOL, BOOLS, F16, F32, INTEGERS
 from .graph import CONVERTERS, NUMBERS, REALS, Graph, since, type_code
 
-register = CONVERTERS.register
+register, alike = CONVERTERS.register, CONVERTERS.register_alike
 
 
-def _same(dtypes: Set[ms.DType], names: str, opset: int = 0) -> None:
-    """Ops with the same operands and attributes, as `Ours` or `Ours:Theirs`."""
-    for name in names.split():
-        ours, theirs = name.split(":")[0], name.split(":")[-1]
-        convert = partial(_renamed, name=theirs)
-        register(getattr(ms, f"{ours}Op"), dtypes=dtypes, when=since(opset))(convert)
-
-
-def _renamed(g: Graph, op: ms.ElementwiseOp, name: str) -> str:
-    return g(name, *op.operands, **op.attribute_values())
-
-
-_same(NUMBERS, "Abs Add Div Maximum:Max Minimum:Min Mul Neg Pow Select:Where Sign Sub")
-_same(NUMBERS, "Greater GreaterEqual:GreaterOrEqual Less LessEqual:LessOrEqual")
-_same(NUMBERS | BOOLS, "Equal")
-_same(BOOLS, "LogicalAnd:And LogicalNot:Not LogicalOr:Or NotEqual:Xor")
-_same(REALS, "Acos Acosh AddN:Sum Asin Asinh Atan Atanh Ceil Cos Cosh Erf Exp Floor IsNan:IsNaN")
-_same(REALS, "Log Reciprocal Relu Round Sigmoid Sin Sinh Sqrt Tan Tanh")
-_same({F16, F32}, "Elu HardSigmoid LeakyRelu Softplus")
-_same({F16, F32}, "HardSwish", 14)
-_same(INTEGERS, "BitwiseAnd BitwiseOr BitwiseXor", 18)
+alike(NUMBERS, "Abs Add Div Maximum:Max Minimum:Min Mul Neg Pow Select:Where Sign Sub")
+alike(NUMBERS, "Greater GreaterEqual:GreaterOrEqual Less LessEqual:LessOrEqual")
+alike(NUMBERS | BOOLS, "Equal")
+alike(BOOLS, "LogicalAnd:And LogicalNot:Not LogicalOr:Or NotEqual:Xor")
+alike(REALS, "Acos Acosh AddN:Sum Asin Asinh Atan Atanh Ceil Cos Cosh Erf Exp Floor IsNan:IsNaN")
+alike(REALS, "Log Reciprocal Relu Round Sigmoid Sin Sinh Sqrt Tan Tanh")
+alike({F16, F32}, "Elu HardSigmoid LeakyRelu Softplus")
+alike({F16, F32}, "HardSwish", since(14))
+alike(INTEGERS, "BitwiseAnd BitwiseOr BitwiseXor", since(18))
 
 
 @register(ms.GeluOp, dtypes={F16, F32}, when=since(20))

@@ -12,10 +12,8 @@ register = CONVERTERS.register
 
 _REDUCTIONS = ms.ReduceMaxOp, ms.ReduceMeanOp, ms.ReduceMinOp, ms.ReduceProdOp, ms.ReduceSumOp
 
-
-@register(ms.MatMulOp, dtypes=NUMBERS)
-def matmul(g: Graph, op: ms.MatMulOp) -> str:
-    return g("MatMul", op.lhs, op.rhs)
+CONVERTERS.register_alike(NUMBERS, "MatMul")
+CONVERTERS.register_alike(REALS, "LogSoftmax Softmax")
 
 
 def _is_gemm(_: Graph, op: ms.LinearOp) -> bool:
@@ -39,11 +37,6 @@ def norm(g: Graph, op: ms.NormOp) -> str:
         return g("LayerNormalization", op.input, gamma, op.beta, epsilon=op.epsilon)
     y = g("RMSNormalization", op.input, gamma, epsilon=op.epsilon)
     return y if op.beta is None else g("Add", y, op.beta)
-
-
-@register(ms.SoftmaxOp, ms.LogSoftmaxOp, dtypes=REALS)
-def softmax(g: Graph, op: ms.SoftmaxOp | ms.LogSoftmaxOp) -> str:
-    return g(type(op).__name__.removesuffix("Op"), op.input, axis=op.axis)
 
 
 def _is_global_pool(_: Graph, op: ms.ReduceMeanOp) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
-from ...dialects.ms.core.types import ALL_DTYPES, BF16, F32, F64, I64
+from ...dialects.ms.core.types import ALL_DTYPES, BF16, F16, F32, F64, I64
 from .graph import CONVERTERS, NUMBERS, Graph, Input
 
 register = CONVERTERS.register
@@ -15,6 +15,9 @@ _MOVABLE = ALL_DTYPES - {BF16}
 _BEFORE_THE_START = -(2**63)
 _COPY = 0
 """In the shape of a Reshape, this stands for the input's size along the same axis."""
+
+CONVERTERS.register_alike(ALL_DTYPES, "Concat Shape Transpose")
+CONVERTERS.register_alike(NUMBERS - {F16}, "Range")
 
 
 def _reshaped(g: Graph, x: Input, shape: Sequence[ms.Dim | SSAValue], zero_copies: bool) -> str:
@@ -58,11 +61,6 @@ def broadcast(g: Graph, op: ms.BroadcastOp | ms.DynamicBroadcastOp) -> str:
     )
 
 
-@register(ms.TransposeOp)
-def transpose(g: Graph, op: ms.TransposeOp) -> str:
-    return g("Transpose", op.input, perm=op.perm)
-
-
 @register(ms.SliceOp, ms.DynamicSliceOp)
 def slice_(g: Graph, op: ms.SliceOp | ms.DynamicSliceOp) -> str:
     start, stop = op.start, op.stop
@@ -71,11 +69,6 @@ def slice_(g: Graph, op: ms.SliceOp | ms.DynamicSliceOp) -> str:
         start, stop = op.indices().start, op.indices().stop
         stop = _BEFORE_THE_START if stop < 0 else stop
     return g("Slice", op.input, *(g.sizes([x]) for x in (start, stop, op.axis, op.step)))
-
-
-@register(ms.ConcatOp)
-def concat(g: Graph, op: ms.ConcatOp) -> str:
-    return g("Concat", *op.inputs, axis=op.axis)
 
 
 def _has_pad(g: Graph, op: ms.PadOp) -> bool:
@@ -118,11 +111,6 @@ def non_zero(g: Graph, op: ms.NonZeroOp) -> str:
     return g("Transpose", g("NonZero", g.cast(op.input, np.dtype(bool))), perm=[1, 0])
 
 
-@register(ms.ShapeOp)
-def shape(g: Graph, op: ms.ShapeOp) -> str:
-    return g("Shape", op.input)
-
-
 @register(ms.DimOp)
 def dim(g: Graph, op: ms.DimOp | ms.IotaOp) -> str:
     return g.shared("Reshape", g.sizes([op.size]), g.sizes([]))
@@ -131,8 +119,3 @@ def dim(g: Graph, op: ms.DimOp | ms.IotaOp) -> str:
 @register(ms.IotaOp)
 def iota(g: Graph, op: ms.IotaOp) -> str:
     return g("Range", np.array(0, I64), dim(g, op), np.array(1, I64))
-
-
-@register(ms.RangeOp, dtypes=NUMBERS - {np.dtype(np.float16)})
-def range_(g: Graph, op: ms.RangeOp) -> str:
-    return g("Range", *op.operands)

@@ -1,6 +1,7 @@
 """The table by which a target both says what it has, and converts it."""
 
 from collections.abc import Callable, Set
+from functools import partial
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from xdsl.ir import Operation
@@ -17,6 +18,10 @@ def data_type(op: Operation) -> ms.DType | None:
     """The element type that an op works on: not that of a condition, nor of indices."""
     values = [*op.operands[isinstance(op, ms.SelectOp) :], *op.results]
     return next((ms.dtype_of(x) for x in values if ms.is_tensor(x)), None)
+
+
+def _add_alike(name: str, graph: Callable[..., Any], op: ms.InferredOp) -> Any:
+    return graph(name, *op.operands, **op.attribute_values())
 
 
 class _Entry(NamedTuple):
@@ -43,6 +48,18 @@ class Converters(Generic[Graph, Result]):
             return convert
 
         return add
+
+    def register_alike(
+        self, dtypes: Set[ms.DType], names: str, when: Callable[[Graph, Any], bool] | None = None
+    ) -> None:
+        """Ops that have the same operands and attributes in the target, as `Ours` or `Ours:Theirs`.
+
+        The graph must add a node when it is called with its name, operands and attributes.
+        """
+        for name in names.split():
+            ours, _, theirs = name.partition(":")
+            convert = partial(_add_alike, theirs or ours)
+            self.register(getattr(ms, f"{ours}Op"), dtypes=dtypes, when=when)(convert)
 
     def find(self, graph: Graph, op: Operation) -> Callable[[Graph, Any], Result] | None:
         dtype = data_type(op)
