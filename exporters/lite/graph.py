@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from math import prod
+from functools import partial
 from typing import Any
 
 import numpy as np
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Attribute, Operation, SSAValue
 
 from ...dialects import ms
 from ...dialects.diagnostics import MsOptError, describe
@@ -16,6 +16,7 @@ from ...dialects.ms.ops.layout import TO_NCHW, TO_NHWC
 from ...importers.common.type_ids import TYPE_IDS
 from ...importers.lite import schema
 from ...transforms.legalize.converters import Converters
+from ...transforms.rewrite.conversion import permuted
 from ..names import UniqueNames, stem_of
 from .records import Table
 
@@ -79,6 +80,9 @@ def indices(tensors: Sequence[Tensor]) -> list[int]:
 Input = SSAValue | Tensor | ms.Array | Sequence[int]
 """A value of the model, a tensor, a constant, or a list of integers."""
 
+Typed = SSAValue | Attribute
+"""A tensor type, or a value that has it."""
+
 
 class Graph:
     def __init__(self, function: FuncOp, weight_type: ms.DType) -> None:
@@ -96,17 +100,14 @@ class Graph:
         self.values.update(zip(op.results, results, strict=True))
 
     def __call__(
-        self, primitive: str, *inputs: Input, like: SSAValue | Tensor | None = None, **attrs: Any
+        self, primitive: str, *inputs: Input, like: Typed | None = None, **attrs: Any
     ) -> Tensor:
         """Adds a node with one result, of the type of `like`, or else of the op's own result."""
-        return self.node(primitive, inputs, [like or self._op.results[0]], **attrs)[0]
+        result = self._op.results[0] if like is None else like
+        return self.node(primitive, inputs, [result], **attrs)[0]
 
     def node(
-        self,
-        primitive: str,
-        inputs: Sequence[Input],
-        results: Sequence[SSAValue | Tensor],
-        **attrs: Any,
+        self, primitive: str, inputs: Sequence[Input], results: Sequence[Typed], **attrs: Any
     ) -> list[Tensor]:
         operands = list(map(self.tensor_of, inputs))
         outputs = [self.new_tensor(self._unique(stem_of(self._op)), x) for x in results]
@@ -115,11 +116,8 @@ class Graph:
         self.nodes.append(Node(primitive, outputs[0].name, operands, outputs, attrs))
         return outputs
 
-    def new_tensor(self, name: str, like: SSAValue | Tensor) -> Tensor:
-        is_tensor = isinstance(like, Tensor)
-        shape, dtype = (
-            (like.shape, like.dtype) if is_tensor else (ms.shape_of(like), ms.dtype_of(like))
-        )
+    def new_tensor(self, name: str, like: Typed) -> Tensor:
+        shape, dtype = ms.shape_of(like), ms.dtype_of(like)
         self.tensors.append(Tensor(len(self.tensors), name, shape, I32 if dtype == I64 else dtype))
         return self.tensors[-1]
 
@@ -127,14 +125,11 @@ class Graph:
         if isinstance(x, Tensor):
             return x
         if isinstance(x, SSAValue):
-            return (
-                self._stored(op, op.data.dtype)
-                if isinstance(op := x.owner, ms.ConstantOp)
-                else self.values[x]
-            )
+            is_constant = isinstance(op := x.owner, ms.ConstantOp)
+            return self._stored(op, op.data.dtype) if is_constant else self.values[x]
         array = x if isinstance(x, np.ndarray) else np.array(x, I32)
         key = array.dtype, array.shape, array.tobytes()
-        return self.constant(key, "constant", typed(array.shape, array.dtype), lambda: array)
+        return self.constant(key, "constant", ms.tensor(array.shape, array.dtype), lambda: array)
 
     def weight(self, x: SSAValue) -> Tensor:
         """The matrix of a product or a convolution, which may be stored narrow."""
@@ -143,39 +138,27 @@ class Graph:
         return self.tensor_of(x)
 
     def _stored(self, op: ms.ConstantOp, dtype: ms.DType) -> Tensor:
-        def array() -> ms.Array:
-            elements = op.array()
-            if dtype in (I64, F16) and prod(elements.shape):
-                limits = np.iinfo(I32) if dtype == I64 else np.finfo(F16)
-                beyond = elements[
-                    np.isfinite(elements) & ((elements < limits.min) | (elements > limits.max))
-                ]
-                if beyond.size:
-                    raise MsOptError(
-                        f"{describe(op)}: {beyond[0]} does not fit Lite's {limits.dtype}"
-                    )
-            return elements
-
-        return self.constant((op.data, dtype), stem_of(op), typed(op.data.shape, dtype), array)
+        like = ms.tensor(op.data.shape, dtype)
+        return self.constant((op.data, dtype), stem_of(op), like, partial(_fitting, op, dtype))
 
     def constant(
-        self, key: Hashable, stem: str, like: Tensor, array: Callable[[], ms.Array]
+        self, key: Hashable, stem: str, like: Typed, array: Callable[[], ms.Array]
     ) -> Tensor:
         if key not in self._constants:
             self._constants[key] = self.new_tensor(self._unique(stem), like)
             self._constants[key].array = array
         return self._constants[key]
 
-    def reshaped(self, x: Input, like: SSAValue | Tensor) -> Tensor:
+    def reshaped(self, x: Input, like: Typed) -> Tensor:
         """Lite would wait for ever for the elements of an empty shape."""
-        result = like if isinstance(like, Tensor) else typed(ms.shape_of(like), ms.dtype_of(like))
-        if result.shape:
-            return self("Reshape", x, result.shape, like=like)
-        return self("Squeeze", self.reshaped(x, typed([1], result.dtype)), like=like, axes=[0])
+        if shape := ms.shape_of(like):
+            return self("Reshape", x, shape, like=like)
+        vector = self.reshaped(x, ms.tensor([1], ms.dtype_of(like)))
+        return self("Squeeze", vector, like=like, axes=[0])
 
     def transposed(self, x: Input, perm: ms.Shape) -> Tensor:
         x = self.tensor_of(x)
-        y = self("Transpose", x, perm, like=typed([x.shape[axis] for axis in perm], x.dtype))
+        y = self("Transpose", x, perm, like=ms.tensor(permuted(x.shape, perm), x.dtype))
         y.may_be_nchw = perm in (TO_NCHW, (0, 2, 1)) or (x.may_be_nchw and perm != TO_NHWC)
         return y
 
@@ -190,9 +173,15 @@ class Graph:
         return self.nodes[-1] if is_last and x.has_one_use() else None
 
 
-def typed(shape: Sequence[int], dtype: ms.DType = F32) -> Tensor:
-    """Only a type, for `like`."""
-    return Tensor(-1, "", tuple(shape), dtype)
+def _fitting(op: ms.ConstantOp, dtype: ms.DType) -> ms.Array:
+    """Its elements, if they are in the range of the type that Lite stores for `dtype`."""
+    array = op.array()
+    if dtype in (I64, F16):
+        limits = np.iinfo(I32) if dtype == I64 else np.finfo(F16)
+        beyond = array[np.isfinite(array) & ((array < limits.min) | (array > limits.max))]
+        if beyond.size:
+            raise MsOptError(f"{describe(op)}: {beyond[0]} does not fit Lite's {limits.dtype}")
+    return array
 
 
 CONVERTERS = Converters[Graph, Tensor | Sequence[Tensor]]()

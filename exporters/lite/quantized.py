@@ -12,7 +12,7 @@ from ...dialects.ms.constants.quantized import Quantized, sole_value
 from ...dialects.ms.core.types import F32, U8
 from ...importers.lite import schema
 from ..names import stem_of
-from .graph import Graph, Tensor, typed
+from .graph import Graph, Tensor
 from .records import Table
 
 
@@ -29,19 +29,17 @@ def weight_of(g: Graph, x: SSAValue, *, transposed: bool = False) -> Tensor | No
         return _gathered(g, _stored(g, op, found))
     pairs = zip(found.shape, found.block, strict=True)
     split = tuple(n for size, block in pairs for n in (size // block, block) if n > 1)
-    if (
-        found.has_offset
-        or prod(split) != prod(found.shape)
-        or not (blocks := found.reshaped(split))
-    ):
+    has_whole_blocks = prod(split) == prod(found.shape)
+    if found.has_offset or not has_whole_blocks or not (blocks := found.reshaped(split)):
         return None
-    zero, files, like = sole_value(blocks.zero_point), ms.weights_files(op), typed(split)
+    zero, files, like = sole_value(blocks.zero_point), ms.weights_files(op), ms.tensor(split, F32)
     one, none = (ms.Inline.of(np.array(n, F32)) for n in (1, 0))
     common = ms.Inline.of(np.array(zero or 0, blocks.integers.dtype))
     y = _gathered(g, _stored(g, op, Quantized(blocks.integers, common, one, none, split)))
     if zero is None:
         y = g("SubFusion", y, blocks.zero_point.array(files).astype(F32), like=like)
-    return g.reshaped(g("MulFusion", y, blocks.scale.array(files), like=like), typed(found.shape))
+    y = g("MulFusion", y, blocks.scale.array(files), like=like)
+    return g.reshaped(y, ms.tensor(found.shape, F32))
 
 
 def table_of(g: Graph, x: SSAValue) -> Tensor | None:
@@ -53,7 +51,7 @@ def table_of(g: Graph, x: SSAValue) -> Tensor | None:
 
 def _gathered(g: Graph, stored: Tensor) -> Tensor:
     """Lite infers f32 for a Gather of a quantised weight, but not for a Reshape."""
-    return g("Gather", stored, range(stored.shape[0]), [0], like=typed(stored.shape))
+    return g("Gather", stored, range(stored.shape[0]), [0], like=ms.tensor(stored.shape, F32))
 
 
 def _has_channels(weight: Quantized) -> bool:
@@ -72,7 +70,7 @@ def _stored(g: Graph, op: ms.ConstantOp, weight: Quantized) -> Tensor:
         data = derived(ms.AddOp, data, ms.Inline.of(np.array(half, U8)))
     flat = reshaped_data(data, (prod(data.shape),))
     packed = derived(partial(ms.PackBitsOp, bits=bits, to=U8), flat)
-    like = typed(weight.shape, np.dtype(np.int8))
+    like = ms.tensor(weight.shape, np.int8)
     tensor = g.constant(weight, stem_of(op), like, lambda: packed.array(files).view(np.int8))
     tensor.channels = [
         Table(

@@ -101,7 +101,7 @@ def _model(g: Graph, function: FuncOp) -> Table:
     for name, x in zip(ms.output_names(function), map(g.tensor_of, end.operands), strict=True):
         # Lite needs each output to be a node's own.
         is_own = not x.array and x not in inputs and x not in outputs
-        outputs.append(x if is_own else g.reshaped(x, x))
+        outputs.append(x if is_own else g.reshaped(x, ms.tensor(x.shape, x.dtype)))
         outputs[-1].name = name
     if not any(x in inputs for node in g.nodes for x in node.inputs):
         raise MsOptError(f"{_NAME} cannot run a model whose outputs owe nothing to an input")
