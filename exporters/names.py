@@ -15,13 +15,13 @@ def stem_of(op: Operation) -> str:
 
 
 class UniqueNames:
-    def __init__(self, taken: Iterable[str]) -> None:
-        self._taken, self._counts = set(taken), Counter[str]()
+    def __init__(self, taken: Iterable[str], separator: str = "_") -> None:
+        self._taken, self._separator, self._counts = set(taken), separator, Counter[str]()
 
     def __call__(self, stem: str) -> str:
         name = stem
         while name in self._taken:
             self._counts[stem] += 1
-            name = f"{stem}_{self._counts[stem]}"
+            name = f"{stem}{self._separator}{self._counts[stem]}"
         self._taken.add(name)
         return name

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from math import prod
 from pathlib import Path
 
@@ -12,6 +12,7 @@ import numpy as np
 from ...dialects import ms
 from ...dialects.diagnostics import source_name
 from ...dialects.ms.constants.weights import safetensors_dtype
+from ..names import UniqueNames
 
 _METADATA = "__metadata__"
 _OUR_MARK = {_METADATA: {"producer": "ms-opt"}}
@@ -29,24 +30,20 @@ class Weight:
         return self.data.array(self.files)
 
 
-@dataclass
 class WeightTable:
     """Gives each distinct constant a readable key of its own."""
 
-    weights: dict[str, Weight] = field(default_factory=dict[str, Weight])
-    _keys: dict[Weight, str] = field(default_factory=dict[Weight, str])
-    _repeats: dict[str, int] = field(default_factory=dict[str, int])
+    def __init__(self) -> None:
+        self.weights: dict[str, Weight] = {}
+        self._keys: dict[Weight, str] = {}
+        self._unique = UniqueNames([_METADATA], separator=".")
 
     def add(self, op: ms.ConstantOp, part: ms.TensorData | None = None) -> str:
         """Its data, or a part that this is derived from."""
         weight = Weight(part or op.data, ms.weights_files(op))
         if weight not in self._keys:
-            key = name = (
-                _stored_name(weight.data) or source_name(op) or op.result.name_hint or "weight"
-            )
-            while key in self.weights or key == _METADATA:
-                self._repeats[name] = self._repeats.get(name, 0) + 1
-                key = f"{name}.{self._repeats[name]}"
+            name = _stored_name(weight.data) or source_name(op) or op.result.name_hint
+            key = self._unique(name or "weight")
             self.weights[key], self._keys[weight] = weight, key
         return self._keys[weight]
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from math import prod
 from pathlib import Path
+from typing import TypeGuard
 
 from xdsl.dialects.builtin import IntegerAttr, ModuleOp, i64
 
@@ -105,11 +106,7 @@ def _kept_small(
     data: ms.TensorData, store: Callable[[ms.TensorData], ms.TensorData]
 ) -> ms.TensorData:
     """What is derived from quantised weights stays so, and their integers and scales are stored."""
-    if (
-        not isinstance(data, ms.Derived)
-        or prod(data.shape) <= INLINE_LIMIT
-        or not _dequantizes(data)
-    ):
+    if not _dequantizes(data) or prod(data.shape) <= INLINE_LIMIT:
         return store(data)
     if data.op_type is not ms.DequantizeOp:
         return replace(data, operands=tuple(_kept_small(x, store) for x in data.operands))
@@ -119,15 +116,14 @@ def _kept_small(
             return store(x)
         if x.dtype.itemsize == 1 and bits_of(x) <= 4:
             return packed_integers(x, store)
-        narrow = narrowed(x)
-        return (
-            store(x) if narrow is None else derived(partial(ms.CastOp, to=x.dtype), store(narrow))
-        )
+        if (narrow := narrowed(x)) is None:
+            return store(x)
+        return derived(partial(ms.CastOp, to=x.dtype), store(narrow))
 
     return replace(data, operands=tuple(map(compact, data.operands)))
 
 
-def _dequantizes(data: ms.TensorData) -> bool:
+def _dequantizes(data: ms.TensorData) -> TypeGuard[ms.Derived]:
     if not isinstance(data, ms.Derived):
         return False
     if data.op_type is ms.DequantizeOp:
