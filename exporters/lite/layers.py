@@ -85,19 +85,14 @@ def conv(g: Graph, op: ms.Conv2dOp) -> Tensor:
     channels = {"in_channels": ms.shape_of(op.input)[3], "out_channels": ms.shape_of(op.result)[3]}
     weight = (op.groups == 1 and weight_of(g, op.weight)) or g.weight(op.weight)
     inputs = g.image(op.input), weight, *op.operands[2:]
-    return g(
-        "Conv2DFusion", *inputs, dilations=op.dilations, group=op.groups, **channels, **_window(op)
-    )
+    attrs: dict[str, Any] = channels | _window(op)
+    return g("Conv2DFusion", *inputs, dilations=op.dilations, group=op.groups, **attrs)
 
 
 def _has_pool(_: Graph, op: ms.PoolOp) -> bool:
     counts_pads = isinstance(op, ms.AvgPool2dOp) and op.count_pads and any(op.plain_pads() or ())
-    return (
-        op.format == "nhwc"
-        and op.has_plain_windows()
-        and max(op.dilations) == 1
-        and not counts_pads
-    )
+    is_plain = op.has_plain_windows() and max(op.dilations) == 1
+    return op.format == "nhwc" and is_plain and not counts_pads
 
 
 @register(ms.MaxPool2dOp, ms.AvgPool2dOp, dtypes={F32}, when=_has_pool)

@@ -43,12 +43,8 @@ def gather(g: Graph, op: ms.GatherOp) -> Tensor:
 
 def _pads_with_a_number(_: Graph, op: ms.PadOp) -> bool:
     is_known = op.value is None or ms.splat_value(op.value) is not None
-    return (
-        op.mode == "constant"
-        and is_known
-        and ms.rank_of(op.input) == 4
-        and ms.has_elements(op.input)
-    )
+    is_image = ms.rank_of(op.input) == 4 and ms.has_elements(op.input)
+    return op.mode == "constant" and is_known and is_image
 
 
 @register(ms.PadOp, dtypes={F32}, when=_pads_with_a_number)

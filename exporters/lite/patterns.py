@@ -32,11 +32,8 @@ class PadBeforeConvolution(RewritePattern):
         if op.format == "nhwc" and any(pads) and (is_blind or max(op.dilations) > 1):
             b = builder_at(op, rewriter)
             x = b(ms.PadOp(op.input, (0, *pads[::2], 0), (0, *pads[1::2], 0)))
-            replace(
-                op,
-                b(op.rebuilt([x, *op.operands[1:]], pads=(0,) * 4, padding="explicit")),
-                rewriter,
-            )
+            unpadded = op.rebuilt([x, *op.operands[1:]], pads=(0,) * 4, padding="explicit")
+            replace(op, b(unpadded), rewriter)
 
 
 class CompareWithZero(RewritePattern):

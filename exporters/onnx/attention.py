@@ -25,11 +25,8 @@ def _is_plain(op: ms.AttentionOp) -> bool:
     """
     is_swallowed = op.fill <= -LARGEST_FACTOR or (op.keep is None and not op.causal)
     asks_for_nan = op.keep is not None and op.fill == -np.inf and not op.nan_to_zero
-    is_bare = (
-        not op.has_projections
-        and ms.dtype_of(op.q) == F32
-        and all(map(ms.has_elements, op.operands))
-    )
+    has_floats = ms.dtype_of(op.q) == F32 and all(map(ms.has_elements, op.operands))
+    is_bare = has_floats and not op.has_projections
     return is_bare and is_swallowed and not asks_for_nan and op.scale > 0 and op.softcap >= 0
 
 

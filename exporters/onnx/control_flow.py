@@ -48,10 +48,8 @@ def if_(g: Graph, op: scf.IfOp) -> Sequence[str]:
             outputs = [g("Identity", name) for name in g.add_block(block)]
         return helper.make_graph(nodes, g.new_name(), [], _described(outputs, op.results))
 
-    branches = branch(op.true_region.block), branch(op.false_region.block)
-    return g.node(
-        "If", [op.cond], len(op.results), then_branch=branches[0], else_branch=branches[1]
-    )
+    on_true, on_false = branch(op.true_region.block), branch(op.false_region.block)
+    return g.node("If", [op.cond], len(op.results), then_branch=on_true, else_branch=on_false)
 
 
 @register(scf.WhileOp, when=_can_pass)

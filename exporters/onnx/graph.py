@@ -75,11 +75,8 @@ class Graph:
             return self.name_of(op.array())
         if isinstance(data, ms.Inline) and data.element is not None and data.dtype in NUMBERS:
             return self.shared("Expand", data.element.reshape(()), self.sizes(data.shape))
-        if (
-            data.dtype == F32
-            and (found := Quantized.of(data))
-            and (name := self._dequantized(op, found))
-        ):
+        found = Quantized.of(data) if data.dtype == F32 else None
+        if found and (name := self._dequantized(op, found)):
             return name
         return self._initializer(data, stem_of(op), op.array)
 
@@ -94,16 +91,13 @@ class Graph:
         """None if this opset cannot say how it is quantised."""
         axes = [axis for axis, count in enumerate(weight.scale.shape) if count > 1]
         cut = [axis for axis in axes if weight.block[axis] > 1]
-        attrs = {"axis": axes[0]} if axes else {}
+        attrs, shape = {"axis": axes[0]} if axes else {}, tuple(weight.shape[at] for at in axes)
         if cut or axes[1:]:
             if self.opset < 21 or weight.has_offset:
                 return None
             axis = (cut or [weight.block.index(max(weight.block))])[0]
             weight = weight.refined([n if at == axis else 1 for at, n in enumerate(weight.block)])
-            attrs = {"axis": axis, "block_size": weight.block[axis]}
-        shape = (
-            weight.scale.shape if "block_size" in attrs else tuple(weight.shape[at] for at in axes)
-        )
+            attrs, shape = {"axis": axis, "block_size": weight.block[axis]}, weight.scale.shape
 
         stored = partial(self.stored, op)
         is_signed = weight.integers.dtype.kind == "i"
@@ -148,9 +142,8 @@ class Graph:
         if name in self.flags:
             return self.flags[name]
         index, axis = self._call.sources[name]
-        return self.shared(
-            "Gather", self.shared("Shape", self._call.names[index]), self.sizes([axis])
-        )
+        shape = self.shared("Shape", self._call.names[index])
+        return self.shared("Gather", shape, self.sizes([axis]))
 
     def _arithmetic(self, function: Arithmetic, a: Input, b: Input) -> Input:
         if function == "floordiv":

@@ -60,7 +60,9 @@ def _has_resize(_: Graph, op: ms.ResizeOp) -> bool:
     pairs = [(shape[axis], size) for axis, size in zip(op.axes, op.sizes, strict=True)]
     if len(shape) != 4 or not set(op.axes) <= {2, 3} or op.antialias or op.mode == "cubic":
         return False
-    if ms.DYNAMIC in shape[1:] or op.scales not in ((), tuple(new / old for old, new in pairs)):
+    if not ms.is_sized(op.input) or ms.DYNAMIC in shape[1:]:
+        return False
+    if op.scales not in ((), tuple(new / old for old, new in pairs)):
         return False
     if op.mode == "nearest":
         is_whole = all(new % old == 0 for old, new in pairs)
@@ -68,17 +70,8 @@ def _has_resize(_: Graph, op: ms.ResizeOp) -> bool:
     return op.coordinates in ("asymmetric", "align_corners", "half_pixel")
 
 
-@register(
-    ms.ResizeOp, dtypes={F16, F32}, when=lambda g, op: ms.is_sized(op.input) and _has_resize(g, op)
-)
+@register(ms.ResizeOp, dtypes={F16, F32}, when=_has_resize)
 def resize(g: Graph, op: ms.ResizeOp) -> str:
     attrs = {"mode": op.mode, "coordinate_transformation_mode": op.coordinates}
-    return g(
-        "Resize",
-        op.input,
-        None,
-        None,
-        g.sizes(ms.dims_of(op.result)),
-        nearest_mode="floor",
-        **attrs,
-    )
+    sizes = g.sizes(ms.dims_of(op.result))
+    return g("Resize", op.input, None, None, sizes, nearest_mode="floor", **attrs)

@@ -6,7 +6,7 @@ import numpy as np
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
-from ...dialects.ms.core.types import ALL_DTYPES, BF16, F16, F32, F64, I64
+from ...dialects.ms.core.types import ALL_DTYPES, BF16, BOOL, F16, F32, F64, I64
 from .graph import CONVERTERS, NUMBERS, Graph, Input
 
 register = CONVERTERS.register
@@ -21,18 +21,15 @@ CONVERTERS.register_alike(NUMBERS - {F16}, "Range")
 
 
 def _reshaped(g: Graph, x: Input, shape: Sequence[ms.Dim | SSAValue], zero_copies: bool) -> str:
-    return g(
-        "Reshape", x, g.sizes(shape), **{} if zero_copies or g.opset < 14 else {"allowzero": 1}
-    )
+    attrs = {} if zero_copies or g.opset < 14 else {"allowzero": 1}
+    return g("Reshape", x, g.sizes(shape), **attrs)
 
 
 @register(ms.ReshapeOp)
 def reshape(g: Graph, op: ms.ReshapeOp) -> str:
     """With a constant shape, if one will do."""
-    source, shape = (
-        ms.dims_of(op.input),
-        ms.dims_of(op.result) if ms.is_sized(op.result) else op.shape,
-    )
+    source = ms.dims_of(op.input)
+    shape = ms.dims_of(op.result) if ms.is_sized(op.result) else op.shape
     copying = [
         _COPY if isinstance(size, ms.Symbolic) and source[axis : axis + 1] == (size,) else size
         for axis, size in enumerate(shape)
@@ -56,9 +53,8 @@ def dynamic_reshape(g: Graph, op: ms.DynamicReshapeOp) -> str:
 
 @register(ms.BroadcastOp, ms.DynamicBroadcastOp, dtypes=_MOVABLE)
 def broadcast(g: Graph, op: ms.BroadcastOp | ms.DynamicBroadcastOp) -> str:
-    return g(
-        "Expand", op.input, g.sizes(op.shape if isinstance(op, ms.BroadcastOp) else _target(op))
-    )
+    shape = op.shape if isinstance(op, ms.BroadcastOp) else _target(op)
+    return g("Expand", op.input, g.sizes(shape))
 
 
 @register(ms.SliceOp, ms.DynamicSliceOp)
@@ -108,7 +104,7 @@ def scatter(g: Graph, op: ms.ScatterOp) -> str:
 
 @register(ms.NonZeroOp, when=lambda _, op: ms.rank_of(op.input) > 0)
 def non_zero(g: Graph, op: ms.NonZeroOp) -> str:
-    return g("Transpose", g("NonZero", g.cast(op.input, np.dtype(bool))), perm=[1, 0])
+    return g("Transpose", g("NonZero", g.cast(op.input, BOOL)), perm=[1, 0])
 
 
 @register(ms.DimOp)

@@ -32,15 +32,10 @@ def dynamic_quantize(g: Graph, op: ms.DynamicQuantizeOp) -> Sequence[str]:
 
 
 def _by_column(op: ms.LinearOp) -> Quantized | None:
-    found = (
-        Quantized.of(op.weight.owner.data) if isinstance(op.weight.owner, ms.ConstantOp) else None
-    )
-    if (
-        not found
-        or found.has_offset
-        or found.scale.shape[0] > 1
-        or op.quantize_input != "per_tensor"
-    ):
+    if op.quantize_input != "per_tensor" or not isinstance(op.weight.owner, ms.ConstantOp):
+        return None
+    found = Quantized.of(op.weight.owner.data)
+    if not found or found.has_offset or found.scale.shape[0] > 1:
         return None
     return found.refined((found.block[0], 1))
 

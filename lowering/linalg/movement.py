@@ -51,12 +51,8 @@ def reshaped(b: LinalgBuilder, x: SSAValue, shape: ms.Dims) -> SSAValue:
 
     if len(merging) < len(source):
         middle = ms.tensor([product_of(source[i] for i in each) for each in merging], dtype)
-        properties = {"reassociation": listed(merging)}
-        x = b(
-            tensor.CollapseShapeOp.create(
-                operands=[x], result_types=[middle], properties=properties
-            )
-        )
+        groups = {"reassociation": listed(merging)}
+        x = b(tensor.CollapseShapeOp.create(operands=[x], result_types=[middle], properties=groups))
     if shape and not splitting:  # xDSL does not verify the expansion of a scalar.
         return b.generic([(x, ())], b.empty(result), _first)
     if len(splitting) < len(shape):

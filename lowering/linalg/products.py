@@ -73,11 +73,8 @@ class CumSumAsReduction(RewritePattern):
         compare = ms.LessOp if op.exclusive else ms.LessEqualOp
         counts = b(compare(own, other) if op.reverse else compare(other, own))
         terms = b.reshape(op.input, (*shape[:axis], 1, *shape[axis:]))
-        replace(
-            op,
-            b(ms.ReduceSumOp(b(ms.SelectOp(counts, terms, b.scalar(0, terms))), [axis + 1])),
-            rewriter,
-        )
+        selected = b(ms.SelectOp(counts, terms, b.scalar(0, terms)))
+        replace(op, b(ms.ReduceSumOp(selected, [axis + 1])), rewriter)
 
 
 def _is_bare(op: ms.Conv2dOp) -> bool:
@@ -115,6 +112,5 @@ def conv(b: LinalgBuilder, op: ms.Conv2dOp) -> SSAValue:
         x, weight = (reshaped(b, y, grouped(ms.dims_of(y), i)) for y, i in ((x, 3), (weight, 0)))
     zeros = b.filled(0, ms.tensor(grouped(shape, 3) if op.groups > 1 else shape, ms.dtype_of(x)))
     named = linalg.Conv2DNhwgcGfhwcOp if op.groups > 1 else linalg.Conv2DNhwc_FhwcOp
-    return reshaped(
-        b, b(named([x, weight], [zeros], [zeros.type], strides=strides, dilations=dilations)), shape
-    )
+    y = b(named([x, weight], [zeros], [zeros.type], strides=strides, dilations=dilations))
+    return reshaped(b, y, shape)
