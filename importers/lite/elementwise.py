@@ -21,7 +21,7 @@ def arithmetic(op: type[ms.BinaryOp]) -> Converter:
 
 
 def not_equal(node: Node) -> SSAValue:
-    """Lite has no IsNaN, and spells it x != x."""
+    """Lite has no IsNaN, and writes it as x != x."""
     x, y = node.tensor(0), node.tensor(1)
     return node.b(ms.IsNanOp(x) if x is y and ms.dtype_of(x) in FLOATS else ms.NotEqualOp(x, y))
 

@@ -80,11 +80,8 @@ def hard_shrink(node: Node) -> SSAValue:
 def soft_shrink(node: Node) -> SSAValue:
     b, x, reach = node.b, node.tensor(0), node.number("lambd", at=1)
     require(reach >= 0, f"lambd must not be negative, but is {reach}")
-    return b(
-        ms.SubOp(
-            x, builders.clip(b, x, builders.scalar(b, -reach, x), builders.scalar(b, reach, x))
-        )
-    )
+    low, high = builders.scalar(b, -reach, x), builders.scalar(b, reach, x)
+    return b(ms.SubOp(x, builders.clip(b, x, low, high)))
 
 
 @CONVERTERS.register("Threshold")

@@ -45,12 +45,16 @@ def _operands(node: Node) -> tuple[SSAValue, SSAValue]:
     return node.b.cast(x, dtype), node.b.cast(y, dtype)
 
 
+def _tensor_and_number(node: Node) -> tuple[SSAValue, SSAValue]:
+    return _promoted(node, node.tensor(0), node.number("other", at=1))
+
+
 def with_tensor(op: Binary) -> Converter:
     return lambda node: node.b(op(*_operands(node)))
 
 
 def with_number(op: Binary) -> Converter:
-    return lambda node: node.b(op(*_promoted(node, node.tensor(0), node.number("other", at=1))))
+    return lambda node: node.b(op(*_tensor_and_number(node)))
 
 
 def with_scaled_number(op: Binary) -> Converter:
@@ -127,29 +131,9 @@ def _floored(b: ms.GraphBuilder, x: SSAValue, y: SSAValue) -> SSAValue:
     return b.cast(b(ms.FloorDivOp(b.cast(x, F64), b.cast(y, F64))), dtype)
 
 
-@CONVERTERS.register("FloorDiv")
-def floor_divide(node: Node) -> SSAValue:
-    return _floored(node.b, *_operands(node))
-
-
-@CONVERTERS.register("FloorDivScalar")
-def floor_divide_by_number(node: Node) -> SSAValue:
-    return _floored(node.b, *_promoted(node, node.tensor(0), node.number("other", at=1)))
-
-
 @CONVERTERS.register("Divs")
 def divide_by_number(node: Node) -> SSAValue:
     return node.b(ms.DivOp(*_promoted(node, node.tensor(0), float(node.number("other", at=1)))))
-
-
-@CONVERTERS.register("DivMod")
-def divide_and_round(node: Node) -> SSAValue:
-    return _rounded_quotient(node, *_operands(node))
-
-
-@CONVERTERS.register("DivMods")
-def divide_by_number_and_round(node: Node) -> SSAValue:
-    return _rounded_quotient(node, *_promoted(node, node.tensor(0), node.number("other", at=1)))
 
 
 def _rounded_quotient(node: Node, x: SSAValue, y: SSAValue) -> SSAValue:
@@ -162,13 +146,17 @@ def _rounded_quotient(node: Node, x: SSAValue, y: SSAValue) -> SSAValue:
     return _truncated(b, quotient) if ms.dtype_of(x) in FLOATS else quotient
 
 
-@CONVERTERS.register("Trunc")
-def truncate(node: Node) -> SSAValue:
-    return _truncated(node.b, node.tensor(0))
-
-
 def _truncated(b: ms.GraphBuilder, x: SSAValue) -> SSAValue:
     return b(ms.SelectOp(b(ms.LessOp(x, b.scalar(0, x))), b(ms.CeilOp(x)), b(ms.FloorOp(x))))
+
+
+CONVERTERS.update(
+    DivMod=lambda node: _rounded_quotient(node, *_operands(node)),
+    DivMods=lambda node: _rounded_quotient(node, *_tensor_and_number(node)),
+    FloorDiv=lambda node: _floored(node.b, *_operands(node)),
+    FloorDivScalar=lambda node: _floored(node.b, *_tensor_and_number(node)),
+    Trunc=lambda node: _truncated(node.b, node.tensor(0)),
+)
 
 
 @CONVERTERS.register("Round")

@@ -13,7 +13,7 @@ from ...dialects.ms.core.base import require
 from ..common.control_flow import UNUSED, AlwaysRaisesError, Bundle, as_flag, branch, loop
 from ..common.graph import Graph, Value
 from ..common.node import Converters, Node
-from .functions import Functions, Steps, node_name, target
+from .functions import Functions, Steps, node_name, short_name, target
 
 CONVERTERS = Converters()
 
@@ -120,7 +120,7 @@ class Calls:
         )
         with self._graph.scope():
             for info, argument in zip(function.input, arguments, strict=True):
-                self._graph.define(info.name, argument, info.name.split(":", 1)[-1])
+                self._graph.define(info.name, argument, short_name(info.name))
             self._convert(steps)
             return list(map(self._graph.value, results))
 

@@ -21,6 +21,11 @@ def node_name(node: Any) -> str:
     return node.domain or node.name
 
 
+def short_name(name: str) -> str:
+    """A parameter's name without that of its graph."""
+    return name.split(":", 1)[-1]
+
+
 @dataclass(frozen=True)
 class Function:
     source: Any

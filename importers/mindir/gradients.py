@@ -16,7 +16,7 @@ CONVERTERS = Converters()
 Formula = Callable[[ms.GraphBuilder, SSAValue, SSAValue], SSAValue]
 
 
-def _row(formula: Formula) -> Callable[[Node], SSAValue]:
+def _converter(formula: Formula) -> Callable[[Node], SSAValue]:
     """A formula of the first two operands, in order. Narrow floats round once."""
 
     def convert(node: Node) -> SSAValue:
@@ -28,7 +28,7 @@ def _row(formula: Formula) -> Callable[[Node], SSAValue]:
 
 
 def gradient(name: str) -> Callable[[Formula], Converter]:
-    return lambda formula: CONVERTERS.register(name)(_row(formula))
+    return lambda formula: CONVERTERS.register(name)(_converter(formula))
 
 
 def _one_minus(b: ms.GraphBuilder, x: SSAValue) -> SSAValue:
@@ -99,7 +99,7 @@ def _gelu(b: ms.GraphBuilder, dy: SSAValue, x: SSAValue) -> SSAValue:
 @CONVERTERS.register("GeLUGrad")
 def gelu(node: Node) -> SSAValue:
     node.ignore(2)  # y, which follows from x.
-    return _row(_gelu)(node)
+    return _converter(_gelu)(node)
 
 
 @CONVERTERS.register("BiasAddGrad")

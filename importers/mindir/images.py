@@ -46,15 +46,10 @@ def _conv_attributes(node: Node) -> dict[str, Any]:
 @CONVERTERS.register("Conv2D")
 def conv2d(node: Node) -> SSAValue:
     mode = node.choice("pad_mode", _CONV_MODES)
-    return node.b(
-        ms.Conv2dOp(
-            node.tensor(0),
-            node.tensor(1),
-            **_conv_attributes(node),
-            pads=node.integers("pad_list") if mode == "pad" else (0, 0, 0, 0),
-            padding="same_upper" if mode == "same" else "explicit",
-        )
-    )
+    x, weight, attrs = node.tensor(0), node.tensor(1), _conv_attributes(node)
+    pads = node.integers("pad_list") if mode == "pad" else (0, 0, 0, 0)
+    padding = "same_upper" if mode == "same" else "explicit"
+    return node.b(ms.Conv2dOp(x, weight, pads=pads, padding=padding, **attrs))
 
 
 @CONVERTERS.register("Conv2DTranspose", "Conv2DBackpropInput")
@@ -138,15 +133,10 @@ def convolution(node: Node) -> SSAValue:
 def pool(op: type[ms.PoolOp]) -> Converter:
     def convert(node: Node) -> SSAValue:
         is_same = node.choice("pad_mode", _POOL_MODES, at=3) == "same"
-        return node.b(
-            op(
-                node.tensor(0),
-                _pair(node, "kernel_size", at=1),
-                format=node.choice("format", _FORMATS, "NCHW", at=4),
-                strides=_pair(node, "strides", at=2),
-                padding="same_upper" if is_same else "explicit",
-            )
-        )
+        x, kernel = node.tensor(0), _pair(node, "kernel_size", at=1)
+        format = node.choice("format", _FORMATS, "NCHW", at=4)
+        strides, padding = _pair(node, "strides", at=2), "same_upper" if is_same else "explicit"
+        return node.b(op(x, kernel, format=format, strides=strides, padding=padding))
 
     return convert
 

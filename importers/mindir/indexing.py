@@ -127,9 +127,8 @@ def fill(node: Node) -> SSAValue:
 
 def _full(node: Node, shape: Sequence[ms.Size], default: ms.DType) -> SSAValue:
     like = node.b.splat(0, (), dtype_attribute(node, 2, default))
-    return builders.broadcast(
-        node.b, builders.scalar(node.b, node.number("value", at=1), like), shape
-    )
+    value = builders.scalar(node.b, node.number("value", at=1), like)
+    return builders.broadcast(node.b, value, shape)
 
 
 @CONVERTERS.register("FillScalar")

@@ -8,7 +8,7 @@ from ...dialects.ms.core.base import require
 from ..common.converters import integer, unary, with_bias
 from ..common.graph import Opaque, Value
 from ..common.node import Converters, Node
-from .values import dtype_attribute
+from .values import converted_input
 
 CONVERTERS = Converters(
     LogSoftmax=unary(ms.LogSoftmaxOp, integer("axis", at=1)),
@@ -60,9 +60,7 @@ def embedding(node: Node) -> SSAValue:
 
 @CONVERTERS.register("LogSoftmaxExt")
 def casting_log_softmax(node: Node) -> SSAValue:
-    x = node.tensor(0)
-    x = node.b.cast(x, dtype_attribute(node, 2, ms.dtype_of(x)))
-    return node.b(ms.LogSoftmaxOp(x, node.integer("dim", at=1)))
+    return node.b(ms.LogSoftmaxOp(converted_input(node, 2), node.integer("dim", at=1)))
 
 
 @CONVERTERS.register("LSTM")

@@ -29,11 +29,8 @@ def loss(name: str, reduction_at: int) -> Callable[[Loss], Converter]:
 
     def add(formula: Loss) -> Converter:
         def convert(node: Node) -> SSAValue:
-            b, x, kind = (
-                node.b,
-                node.tensor(0),
-                node.choice("reduction", _REDUCTIONS, at=reduction_at),
-            )
+            b, x = node.b, node.tensor(0)
+            kind = node.choice("reduction", _REDUCTIONS, at=reduction_at)
             y = formula(node, builders.widened(b, x), builders.widened(b, node.tensor(1)))
             return b.cast(y if kind is None else builders.reduce(b, kind, y, None), ms.dtype_of(x))
 
@@ -82,9 +79,8 @@ def _mixed(b: ms.GraphBuilder, target: SSAValue, if_one: SSAValue, if_zero: SSAV
 def binary_cross_entropy(node: Node, x: SSAValue, target: SSAValue) -> SSAValue:
     """MindSpore's CPU kernel keeps the logarithms finite by adding 1e-12."""
     b = node.b
-    logs = [
-        b(ms.LogOp(b(ms.AddOp(p, b.scalar(1e-12, x))))) for p in (x, b(ms.SubOp(b.scalar(1, x), x)))
-    ]
+    rest = b(ms.SubOp(b.scalar(1, x), x))
+    logs = [b(ms.LogOp(b(ms.AddOp(p, b.scalar(1e-12, x))))) for p in (x, rest)]
     return _weighted(node, b(ms.NegOp(_mixed(b, target, *logs))), 2)
 
 
@@ -98,18 +94,16 @@ def binary_cross_entropy_of_logits(node: Node, x: SSAValue, target: SSAValue) ->
 def _of_class(b: ms.GraphBuilder, scores: SSAValue, classes: SSAValue) -> SSAValue:
     """From each row of [N, C], the score of its class."""
     require(ms.rank_of(scores) == 2, f"the scores must be a matrix, but are {scores.type}")
-    return builders.squeeze(
-        b, b(ms.GatherElementsOp(scores, builders.unsqueeze(b, classes, [1]), 1)), [1]
-    )
+    column = b(ms.GatherElementsOp(scores, builders.unsqueeze(b, classes, [1]), 1))
+    return builders.squeeze(b, column, [1])
 
 
 @CONVERTERS.register("NLLLoss")
 def negative_log_likelihood(node: Node) -> Value:
     """The loss and the total weight, which is what the mean divides by."""
     b, x, classes = node.b, builders.widened(node.b, node.tensor(0)), node.tensor(1)
-    counts = b(
-        ms.NotEqualOp(classes, builders.scalar(b, node.integer("ignore_index", at=4), classes))
-    )
+    ignored = builders.scalar(b, node.integer("ignore_index", at=4), classes)
+    counts = b(ms.NotEqualOp(classes, ignored))
     classes, zero = b(ms.SelectOp(counts, classes, b.scalar(0, classes))), b.scalar(0, x)
     weights = b(ms.GatherOp(builders.widened(b, node.tensor(2)), classes, 0))
     y = b(ms.SelectOp(counts, b(ms.NegOp(b(ms.MulOp(_of_class(b, x, classes), weights)))), zero))

@@ -32,13 +32,14 @@ from . import (
     norms,
     reductions,
     resampling,
+    scalars,
     search,
     state,
     structure,
     views,
 )
 from .calls import Calls, closure
-from .functions import CALL, Function, Functions, Steps, node_name, target
+from .functions import CALL, Function, Functions, Steps, node_name, short_name, target
 from .schema import model_class
 from .values import (
     attribute_value,
@@ -63,6 +64,7 @@ OWN_CONVERTERS = {
     **norms.CONVERTERS,
     **reductions.CONVERTERS,
     **resampling.CONVERTERS,
+    **scalars.CONVERTERS,
     **search.CONVERTERS,
     **state.CONVERTERS,
     **structure.CONVERTERS,
@@ -102,7 +104,7 @@ def read_model(
     require_supported(CONVERTERS, ((op, node_name(node)) for op, node in needed if op != CALL))
 
     graph = Graph(files, _inputs(source), input_shapes, keep)
-    names = {weight.name: _short_name(weight.name) for weight in source.parameter}
+    names = {weight.name: short_name(weight.name) for weight in source.parameter}
     for weight in source.parameter:
         name = names[weight.name]
         graph.define_weight(weight.name, name, partial(tensor_data, files, weight, name))
@@ -180,8 +182,28 @@ class _Walker:
                 check_result(result, each)
         self._graph.define(node.output[0], result, "call")
 
-    def _convert(self, op: str, node: Any, operands: Sequence[Value]) -> None:
-        _convert(self._graph, node, op, operands, self._primitives.get(node.op_type), self._is_flat)
+    def _convert(self, op: str, source: Any, operands: Sequence[Value]) -> None:
+        graph, name, is_flat = self._graph, node_name(source), self._is_flat
+        primitive = self._primitives.get(source.op_type)
+        read = flat_attribute_value if is_flat else attribute_value
+        check, type_name = (check_flat_result, "") if is_flat else (check_result, "shape")
+        own = [each for each in source.attribute if each.name != type_name]
+        attributes = {
+            each.name: read(graph.files, each, name)
+            for each in (*(primitive.attribute if primitive else ()), *own)
+            if each.name not in _BOOKKEEPING and not (is_flat and each.name in _REPEATS)
+        }
+        is_dumped = attributes.pop("dump", None) in ("true", True)
+        result = Node(graph, name, operands, attributes).convert(CONVERTERS[op])
+        if is_dumped:
+            _flag_dump(result, name)
+        for each in source.attribute:
+            if each.name == type_name:
+                check(result, each)
+        # Of a scope such as Default/norm1-LayerNorm/LayerNorm-op0, the cell's name says the most.
+        cell, is_cell, _ = name.split("/")[-2:][0].partition("-")
+        hint = cell if is_cell and cell[:1].isalpha() else op.lower()
+        graph.define(source.output[0], result, hint)
 
 
 def _is_flat(model: Any) -> bool:
@@ -216,13 +238,8 @@ def _op(node: Any, primitives: Mapping[str, Any]) -> str:
     return CALL if node.op_type.startswith("REF::") else node.op_type
 
 
-def _short_name(name: str) -> str:
-    """A parameter's name without that of its graph."""
-    return name.split(":", 1)[-1]
-
-
 def _inputs(source: Any) -> list[Input]:
-    names = [_short_name(info.name) for info in source.input]
+    names = [short_name(info.name) for info in source.input]
     inputs: list[Input] = []
     for index, (info, name) in enumerate(zip(source.input, names, strict=True)):
         with place(f'input "{name}"'):
@@ -230,30 +247,6 @@ def _inputs(source: Any) -> list[Input]:
             name = name if names.count(name) == 1 else f"input{index}"
             inputs.append(Input(info.name, name, declared_type(info.tensor[0])))
     return inputs
-
-
-def _convert(
-    graph: Graph, source: Any, op: str, operands: Sequence[Value], primitive: Any, is_flat: bool
-) -> None:
-    name = node_name(source)
-    read = flat_attribute_value if is_flat else attribute_value
-    check, type_name = (check_flat_result, "") if is_flat else (check_result, "shape")
-    own = [each for each in source.attribute if each.name != type_name]
-    attributes = {
-        each.name: read(graph.files, each, name)
-        for each in (*(primitive.attribute if primitive else ()), *own)
-        if each.name not in _BOOKKEEPING and not (is_flat and each.name in _REPEATS)
-    }
-    is_dumped = attributes.pop("dump", None) in ("true", True)
-    result = Node(graph, name, operands, attributes).convert(CONVERTERS[op])
-    if is_dumped:
-        _flag_dump(result, name)
-    for each in source.attribute:
-        if each.name == type_name:
-            check(result, each)
-    # Of a scope such as Default/norm1-LayerNorm/LayerNorm-op0, the cell's name says the most.
-    cell, is_cell, _ = name.split("/")[-2:][0].partition("-")
-    graph.define(source.output[0], result, cell if is_cell and cell[:1].isalpha() else op.lower())
 
 
 def _flag_dump(result: Value, name: str) -> None:

@@ -82,11 +82,8 @@ def mint_batch_norm(node: Node) -> Value:
 
 @CONVERTERS.register("GroupNorm")
 def group_norm(node: Node) -> Value:
-    b, x, groups = (
-        node.b,
-        builders.widened(node.b, node.tensor(0)),
-        node.integer("num_groups", at=1),
-    )
+    b, groups = node.b, node.integer("num_groups", at=1)
+    x = builders.widened(b, node.tensor(0))
     channels, shape = builders.size_along(x, 1), ms.shape_of(x)
     require(groups > 0 and channels % groups == 0, f"{channels} channels are not {groups} groups")
     grouped = b.reshape(x, (shape[0], groups, channels // groups, *shape[2:]))

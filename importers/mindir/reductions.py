@@ -12,7 +12,7 @@ from ...dialects.ms.core.types import BOOL, FLOATS, I64
 from ..common.converters import flag, integer, rounding_once, unary
 from ..common.graph import Value
 from ..common.node import Converter, Converters, Node
-from .values import dtype_attribute
+from .values import converted_input, dtype_attribute
 
 
 def _reduce(node: Node, op: type[ms.ReduceOp], x: SSAValue, all_if_empty: bool = True) -> SSAValue:
@@ -28,17 +28,15 @@ def logical_reduction(op: type[ms.ReduceOp]) -> Converter:
     return lambda node: _reduce(node, op, node.b.cast(node.tensor(0), BOOL))
 
 
-def _converted(node: Node, at: int) -> SSAValue:
-    """Operand 0 in the type that operand `at` names. By default, `mint` counts in i64."""
-    x = node.tensor(0)
-    return node.b.cast(
-        x, dtype_attribute(node, at, ms.dtype_of(x) if ms.dtype_of(x) in FLOATS else I64)
-    )
-
-
 def casting_reduction(op: type[ms.ReduceOp]) -> Converter:
-    """Those of `mindspore.mint`, which first convert to a given element type."""
-    return lambda node: _reduce(node, op, _converted(node, 3))
+    """Those of `mint`, which first convert to a given element type, and by default count in i64."""
+
+    def convert(node: Node) -> SSAValue:
+        x = node.tensor(0)
+        default = ms.dtype_of(x) if ms.dtype_of(x) in FLOATS else I64
+        return _reduce(node, op, node.b.cast(x, dtype_attribute(node, 3, default)))
+
+    return convert
 
 
 CONVERTERS = Converters(
@@ -66,9 +64,7 @@ def reduce_sum(node: Node) -> SSAValue:
 
 @CONVERTERS.register("CumsumExt")
 def casting_cumulative_sum(node: Node) -> SSAValue:
-    x = node.tensor(0)
-    x = node.b.cast(x, dtype_attribute(node, 2, ms.dtype_of(x)))
-    return node.b(ms.CumSumOp(x, node.integer("dim", at=1)))
+    return node.b(ms.CumSumOp(converted_input(node, 2), node.integer("dim", at=1)))
 
 
 def _axes(node: Node, at: int | None) -> Sequence[int]:
@@ -78,9 +74,8 @@ def _axes(node: Node, at: int | None) -> Sequence[int]:
 
 @CONVERTERS.register("LogSumExp")
 def log_sum_exp(node: Node) -> SSAValue:
-    return builders.log_sum_exp(
-        node.b, node.tensor(0), _axes(node, 1), node.flag("keep_dims", at=2)
-    )
+    axes, keep_dims = _axes(node, 1), node.flag("keep_dims", at=2)
+    return builders.log_sum_exp(node.b, node.tensor(0), axes, keep_dims)
 
 
 def spread(*, root: bool, with_mean: bool) -> Converter:
@@ -89,18 +84,15 @@ def spread(*, root: bool, with_mean: bool) -> Converter:
     def convert(node: Node) -> Value:
         b, axes, keep_dims = node.b, _axes(node, 1), node.flag("keep_dims", at=3)
         dtype, x = ms.dtype_of(node.tensor(0)), builders.widened(b, node.tensor(0))
-        count = prod(builders.size_along(x, axis) for axis in axes) - node.number(
-            "correction", at=2
-        )
+        count = prod(builders.size_along(x, axis) for axis in axes)
+        count -= node.number("correction", at=2)
         mean = b(ms.ReduceMeanOp(x, axes, keep_dims=True))
         total = b(ms.ReduceSumOp(b(ms.SquareOp(b(ms.SubOp(x, mean)))), axes, keep_dims))
         y = b(ms.DivOp(total, b.scalar(max(count, 0), x)))
         y = b.cast(b(ms.SqrtOp(y)) if root else y, dtype)
-        return (
-            (y, b.cast(builders.squeeze(b, mean, [] if keep_dims else axes), dtype))
-            if with_mean
-            else y
-        )
+        if not with_mean:
+            return y
+        return y, b.cast(builders.squeeze(b, mean, [] if keep_dims else axes), dtype)
 
     return convert
 

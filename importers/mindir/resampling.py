@@ -132,10 +132,8 @@ def upsample(mode: str) -> Converter:
             )
         if mode == "nearest":
             return _nearest(node, sizes, "asymmetric", scales)
-        corners = node.flag("align_corners", at=3)
-        return _resized(
-            node, sizes, mode=mode, coordinates="align_corners" if corners else "half_pixel"
-        )
+        coordinates = "align_corners" if node.flag("align_corners", at=3) else "half_pixel"
+        return _resized(node, sizes, mode=mode, coordinates=coordinates)
 
     return convert
 
@@ -155,15 +153,13 @@ def _nearest(
     b, x = node.b, node.tensor(0)
     rounding = "floor" if coordinates == "asymmetric" else "round_prefer_ceil"
     resized = _resized(node, sizes, coordinates=coordinates, rounding=rounding)
-    is_exact = True
-    for entry, (old, new) in enumerate(
-        zip(builders.static(ms.shape_of(x)[2:]), sizes, strict=True)
-    ):
-        i, corners = builders.counting(new), coordinates == "align_corners"
+    is_exact, corners = True, coordinates == "align_corners"
+    pairs = zip(builders.static(ms.shape_of(x)[2:]), sizes, strict=True)
+    for entry, (old, new) in enumerate(pairs):
         span, count = (old - 1, max(new - 1, 1)) if corners else (old, new)
         # An axis whose size stays or doubles goes by that, whatever its scale.
         step = 1 / scales[entry] if scales and new not in (old, 2 * old) else span / count
-        halves = 2 * i + (coordinates == "half_pixel")
+        halves = 2 * builders.counting(new) + (coordinates == "half_pixel")
         cells = ((halves.astype(F32) * F32.type(step)).astype(I64) + corners) // 2
         is_exact &= bool((cells == (halves * span // count + corners) // 2).all())
         x = b(ms.GatherOp(x, b.constant(cells.clip(0, old - 1)), entry + 2))

@@ -65,12 +65,8 @@ def top_k(node: Node) -> Value:
 @CONVERTERS.register("TopkExt")
 def mint_top_k(node: Node) -> Value:
     node.ignore(4)  # `sorted`, as above.
-    k, axis, largest = (
-        node.integer("k", at=1),
-        node.integer("dim", at=2),
-        node.flag("largest", at=3),
-    )
-    return tuple(node.b.results(ms.TopKOp(node.tensor(0), k, axis, largest)))
+    k, axis = node.integer("k", at=1), node.integer("dim", at=2)
+    return tuple(node.b.results(ms.TopKOp(node.tensor(0), k, axis, node.flag("largest", at=3))))
 
 
 def _sorted(node: Node) -> tuple[SSAValue, ...]:

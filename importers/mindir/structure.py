@@ -7,12 +7,9 @@ from ...dialects.ms.core.base import require
 from ..common.converters import identity
 from ..common.graph import Value
 from ..common.node import Converters, Node
-from . import scalars
-from .values import dtype_attribute
+from .values import converted_input, dtype_attribute
 
-CONVERTERS = Converters(
-    scalars.CONVERTERS, Identity=identity, StopGradient=identity, TensorMove=identity
-)
+CONVERTERS = Converters(Identity=identity, StopGradient=identity, TensorMove=identity)
 
 
 @CONVERTERS.register("Constant")
@@ -46,13 +43,11 @@ def shape(node: Node) -> Value:
 
 @CONVERTERS.register("ZerosLike", "ZerosLikeExt")
 def zeros_like(node: Node) -> Value:
-    x = node.tensor(0)
-    return node.b(ms.ZerosLikeOp(node.b.cast(x, dtype_attribute(node, 1, ms.dtype_of(x)))))
+    return node.b(ms.ZerosLikeOp(converted_input(node, 1)))
 
 
 @CONVERTERS.register("OnesLike", "OnesLikeExt")
 def ones_like(node: Node) -> Value:
     x = node.tensor(0)
-    return builders.filled(
-        node.b, 1, builders.dimensions(node.b, x), dtype_attribute(node, 1, ms.dtype_of(x))
-    )
+    dtype = dtype_attribute(node, 1, ms.dtype_of(x))
+    return builders.filled(node.b, 1, builders.dimensions(node.b, x), dtype)

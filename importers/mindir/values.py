@@ -43,6 +43,12 @@ def dtype_attribute(node: Node, at: int, default: ms.DType | None = None) -> ms.
     return dtype_with_id(node.integer("dtype", at=at))
 
 
+def converted_input(node: Node, at: int) -> SSAValue:
+    """Operand 0, in the element type that another operand may name."""
+    x = node.tensor(0)
+    return node.b.cast(x, dtype_attribute(node, at, ms.dtype_of(x)))
+
+
 def declared_type(tensor: Any) -> Declared:
     return Declared(mindspore_shape(tensor.dims), _dtype(tensor.data_type))
 

@@ -84,9 +84,8 @@ def _split_evenly(node: Node, part_size: Callable[[int, int], int]) -> Value:
     total = builders.size_along(x, axis)
     require(number > 0 and total > 0, f"cannot split {total} elements by {number}")
     size = part_size(total, number)
-    return builders.split(
-        node.b, x, axis, [min(size, total - at) for at in builders.parts(total, size)]
-    )
+    sizes = [min(size, total - at) for at in builders.parts(total, size)]
+    return builders.split(node.b, x, axis, sizes)
 
 
 @view("SplitTensorView")

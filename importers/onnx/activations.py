@@ -40,10 +40,8 @@ CONVERTERS["SwiGLU"] = lambda node: node.b(ms.MulOp(swish(node), node.tensor(1))
 @CONVERTERS.register("Selu")
 @rounding_once
 def selu(node: Node, x: SSAValue) -> SSAValue:
-    alpha, gamma = (
-        node.number("alpha", 1.6732632423543772),
-        node.number("gamma", 1.0507009873554805),
-    )
+    alpha = node.number("alpha", 1.6732632423543772)
+    gamma = node.number("gamma", 1.0507009873554805)
     return builders.scaled(node.b, node.b(ms.EluOp(x, alpha)), gamma)
 
 
