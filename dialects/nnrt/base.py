@@ -192,6 +192,17 @@ def define(op_type: OperationType, *operands: str) -> Callable[[type[Op]], type[
     return decorate
 
 
+def define_subclass(
+    op_type: OperationType, base: type[NnrtOp], doc: str, *operands: str, **members: object
+) -> None:
+    """Defines an op that differs from `base` only by these members, for a table of such ops."""
+    name = f"{op_type.name.title().replace('_', '')}Op"
+    namespace = {"__doc__": doc, "__module__": base.__module__, **members}
+    # xDSL takes a constant only if it is marked as one.
+    namespace["__annotations__"] = dict.fromkeys(filter(str.isupper, members), ClassVar)
+    define(op_type, *operands)(type(name, (base,), namespace))
+
+
 def known(value: SSAValue, name: str) -> ms.Array:
     """The elements of an operand that follows from constants and shapes alone."""
 

@@ -10,7 +10,7 @@ from .. import ms
 from ..ms import GraphBuilder, builders
 from ..ms.core.base import require, require_shape
 from ..ms.core.types import INTEGERS
-from .base import ANY, NnrtOp, Results, Values, define
+from .base import ANY, NnrtOp, Results, Values, define, define_subclass
 from .enums import DataType
 from .enums import OperationType as Op
 from .parameters import flag, fuse, integer, one_of, real
@@ -26,10 +26,7 @@ def _define_as(op_type: Op, target: Callable[..., Operation], doc: str, *operand
     def expand(self: NnrtOp, b: GraphBuilder, args: Values) -> Results:
         return b(target(*args))
 
-    name = f"{op_type.name.title().replace('_', '')}Op"
-    define(op_type, *operands)(
-        type(name, (ElementwiseOp,), {"__doc__": doc, "expand": expand, "__module__": __name__})
-    )
+    define_subclass(op_type, ElementwiseOp, doc, *operands, expand=expand)
 
 
 _UNARY = {
@@ -229,10 +226,8 @@ class ScaleOp(ElementwiseOp):
     axis = integer()
 
     def expand(self, b: GraphBuilder, args: Values) -> Results:
-        x, scale, bias = args
-        return builders.activation(
-            b, builders.scale(b, x, scale, bias, self.axis), self.activationtype
-        )
+        y = builders.scale(b, args[0], args[1], args[2], self.axis)
+        return builders.activation(b, y, self.activationtype)
 
 
 @define(Op.SELECT, "condition", "a", "b")

@@ -5,7 +5,7 @@ from typing import ClassVar
 from .. import ms
 from ..ms import GraphBuilder, builders
 from ..ms.core.base import require
-from .base import ANY, I32, NnrtOp, Results, Values, define, known_int, known_ints
+from .base import ANY, I32, NnrtOp, Results, Values, define, define_subclass, known_int, known_ints
 from .enums import OperationType as Op
 from .parameters import flag, integer, real
 
@@ -26,53 +26,17 @@ class ReduceOp(NnrtOp):
         return builders.reduce(b, self.KIND, x, axes, *attrs)
 
 
-@define(Op.REDUCE_MEAN)
-class ReduceMeanOp(ReduceOp):
-    """The mean along the axes."""
-
-    KIND: ClassVar = "mean"
-
-
-@define(Op.REDUCE_PROD)
-class ReduceProdOp(ReduceOp):
-    """The product along the axes."""
-
-    KIND: ClassVar = "prod"
-
-
-@define(Op.REDUCE_ALL)
-class ReduceAllOp(ReduceOp):
-    """Whether all elements along the axes are true."""
-
-    KIND: ClassVar = "all"
-
-
-@define(Op.REDUCE_MAX)
-class ReduceMaxOp(ReduceOp):
-    """The largest element along the axes."""
-
-    KIND: ClassVar = "max"
-
-
-@define(Op.REDUCE_MIN)
-class ReduceMinOp(ReduceOp):
-    """The smallest element along the axes."""
-
-    KIND: ClassVar = "min"
-
-
-@define(Op.REDUCE_SUM)
-class ReduceSumOp(ReduceOp):
-    """The sum along the axes."""
-
-    KIND: ClassVar = "sum"
-
-
-@define(Op.REDUCE_L2)
-class ReduceL2Op(ReduceOp):
-    """√Σx² along the axes."""
-
-    KIND: ClassVar = "l2"
+_REDUCTIONS: dict[Op, tuple[builders.Reduction, str]] = {
+    Op.REDUCE_ALL: ("all", "Whether all elements along the axes are true."),
+    Op.REDUCE_L2: ("l2", "√Σx² along the axes."),
+    Op.REDUCE_MAX: ("max", "The largest element along the axes."),
+    Op.REDUCE_MEAN: ("mean", "The mean along the axes."),
+    Op.REDUCE_MIN: ("min", "The smallest element along the axes."),
+    Op.REDUCE_PROD: ("prod", "The product along the axes."),
+    Op.REDUCE_SUM: ("sum", "The sum along the axes."),
+}
+for _type, (_kind, _doc) in _REDUCTIONS.items():
+    define_subclass(_type, ReduceOp, _doc, KIND=_kind)
 
 
 @define(Op.ALL, "input", "axes")
