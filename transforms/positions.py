@@ -46,7 +46,7 @@ class Bands:
     axes: tuple[int, ...] = ()
 
     def at(self, distance: ms.Dim) -> float | None:
-        return self.values[sum(is_at_most(edge, distance) for edge in self.edges)]
+        return self.from_on(distance)[0]
 
     def from_on(self, distance: ms.Dim) -> Sequence[float | None]:
         """The values that this distance, or a larger one, may have."""
@@ -79,11 +79,10 @@ def _ramp(form: Form) -> Ramp | None:
 
 def _tidy(ramp: Ramp, value: SSAValue) -> Form:
     """A narrow type might not hold the positions."""
-    shape = ms.dims_of(value)
+    shape, dtype = ms.dims_of(value), ms.dtype_of(value)
     slopes = {axis: slope for axis, slope in ramp.slopes.items() if slope and shape[axis] != 1}
     if not slopes and isinstance(ramp.offset, int):
-        return Bands((np.array(ramp.offset).astype(ms.dtype_of(value)).item(),))
-    dtype = ms.dtype_of(value)
+        return Bands((np.array(ramp.offset).astype(dtype).item(),))
     return Ramp(slopes, ramp.offset) if dtype.itemsize >= 4 and dtype.kind != "u" else UNKNOWN
 
 
@@ -100,6 +99,11 @@ class Positions:
         for x in bottom_up(value, self._forms, lambda x: isinstance(x.owner, _FOLLOWED)):
             self._forms[x] = self._form(x) if ms.is_tensor(x) and ms.has_elements(x) else UNKNOWN
         return self._forms[value]
+
+    def mask_bands(self, value: SSAValue) -> Bands | None:
+        """Its form, if that is by the distance from a query to a key, on the last two axes."""
+        form = self[value]
+        return form if isinstance(form, Bands) and form.axes == (-2, -1) else None
 
     def _form(self, value: SSAValue) -> Form:
         op = value.owner
@@ -173,10 +177,8 @@ def _of_constant(op: ms.ConstantOp) -> Form:
     array = op.array().squeeze()
     if is_row:
         steps = np.unique(np.diff(array))
-        is_even = len(steps) == 1
-        return (
-            _tidy(Ramp({long[0]: int(steps[0])}, int(array[0])), op.result) if is_even else UNKNOWN
-        )
+        ramp = Ramp({long[0]: int(steps[0])}, int(array[0]))
+        return _tidy(ramp, op.result) if len(steps) == 1 else UNKNOWN
     if array[0, 0] != array[1, 1] or not np.array_equal(array[1:, 1:], array[:-1, :-1]):
         return UNKNOWN
     diagonals = [*array[:0:-1, 0].tolist(), *array[0].tolist()]
@@ -206,9 +208,8 @@ def _sliced(op: ms.SliceOp, form: Form) -> Form:
     axis, (start, length, step) = op.axis - ms.rank_of(op.input), op.span()
     if isinstance(form, Ramp):
         slope = form.slopes.get(axis, 0)
-        return _tidy(
-            Ramp({**form.slopes, axis: slope * step}, form.offset + slope * start), op.result
-        )
+        ramp = Ramp({**form.slopes, axis: slope * step}, form.offset + slope * start)
+        return _tidy(ramp, op.result)
     if axis not in form.axes:
         return form
     shift = start if axis == form.axes[0] else -start
@@ -260,9 +261,8 @@ def _compared(op: ms.ComparisonOp, difference: Ramp) -> Bands:
     below, equal, above = (bool(op.evaluate(np.array(n), np.array(0))[0]) for n in (-1, 0, 1))
     slopes, offset = difference.slopes, difference.offset
     if sorted(slopes.values()) == [-1, 1]:
-        return _bands(
-            [below, equal, above], [-offset, 1 - offset], sorted(slopes, key=slopes.__getitem__)
-        )
+        axes = sorted(slopes, key=slopes.__getitem__)
+        return _bands([below, equal, above], [-offset, 1 - offset], axes)
     rises, falls = (any(sign * slope > 0 for slope in slopes.values()) for sign in (1, -1))
     possible = [below] if falls or not is_at_most(0, offset) else []
     possible += [above] if rises or not is_at_most(offset, 0) else []

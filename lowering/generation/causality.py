@@ -3,7 +3,7 @@
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
-from ...transforms.positions import Bands, Positions
+from ...transforms.positions import Positions
 from ...transforms.rewrite.matcher import before_reshapes
 
 HIDDEN = -1e4
@@ -14,9 +14,7 @@ def is_causal(op: ms.AttentionOp, positions: Positions) -> bool:
     """For as many keys as queries."""
 
     def later(x: SSAValue) -> list[float | None]:
-        form = positions[x]
-        is_banded = isinstance(form, Bands) and form.axes == (-2, -1)
-        return list(form.from_on(1)) if isinstance(form, Bands) and is_banded else [None]
+        return list(bands.from_on(1)) if (bands := positions.mask_bands(x)) else [None]
 
     def hides(term: SSAValue) -> bool:
         if all(value is not None and value <= HIDDEN for value in later(term)):

@@ -65,23 +65,19 @@ class AbsorbCausalMask(Fusion[ms.AttentionOp, _Band]):
             need(set(bands.values) == {0, fill}, mask, "does more than hide keys")
             window, others, pos = _window(op, [bands], visible=0), [], None
         elif isinstance(select := mask.owner, ms.SelectOp):
-            fill, (window, others) = (
-                ms.splat_value(select.on_false),
-                self._split(op, select.condition),
-            )
+            fill = ms.splat_value(select.on_false)
+            window, others = self._split(op, select.condition)
             pos = None if ms.splat_value(select.on_true) == 0 else select.on_true
         else:
             raise Miss(mask, "does not follow from the positions")
         # Only such a term swallows the score, and so is the same as replacing it.
         need(fill is not None and fill <= -LARGEST_FACTOR, mask, "does not hide keys outright")
-        return _Band(
-            window, others, {"fill": fill, "pos": pos, "mask": None, "mask_type": "binary"}
-        )
+        fields = {"fill": fill, "pos": pos, "mask": None, "mask_type": "binary"}
+        return _Band(window, others, fields)
 
     def _known(self, x: SSAValue) -> Bands | None:
-        form = self._positions[x]
-        is_known = isinstance(form, Bands) and form.axes == (-2, -1) and None not in form.values
-        return form if isinstance(form, Bands) and is_known else None
+        bands = self._positions.mask_bands(x)
+        return bands if bands and None not in bands.values else None
 
     def _split(self, op: ms.AttentionOp, condition: SSAValue) -> tuple[int, list[SSAValue]]:
         parts = {x: self._known(x) for x in _conjuncts(condition)}
