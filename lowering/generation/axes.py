@@ -39,17 +39,13 @@ def source_axes(op: Operation, axis: int) -> list[int | None]:
             return nowhere if back == -1 else trailing
         case ms.MatMulOp():
             return [None if back == -1 else trailing[0], None if back == -2 else trailing[1]]
-        case ms.GatherOp():
-            is_index = op.axis <= axis < op.axis + ms.rank_of(op.indices)
-            return (
-                [None, axis - op.axis]
-                if is_index
-                else [axis if axis < op.axis else trailing[0], None]
-            )
-        case ms.GatherNdOp():
-            is_index = axis < ms.rank_of(op.indices) - 1
-            return (
-                [axis if axis < op.batch_dims else None, axis] if is_index else [trailing[0], None]
-            )
+        case ms.GatherOp() if axis < op.axis:
+            return [axis, None]
+        case ms.GatherOp() if axis < op.axis + ms.rank_of(op.indices):
+            return [None, axis - op.axis]
+        case ms.GatherNdOp() if axis < ms.rank_of(op.indices) - 1:
+            return [axis if axis < op.batch_dims else None, axis]
+        case ms.GatherOp() | ms.GatherNdOp():
+            return [trailing[0], None]
         case _:
             return nowhere

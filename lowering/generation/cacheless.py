@@ -47,9 +47,8 @@ class RemoveKvCachePass(ModulePass):
         roles = _roles(function)
         _keep_logits(function)
         for flag in _having(function, roles, "flag"):
-            flag.replace_all_uses_with(
-                _at_start(function).splat(0, ms.shape_of(flag), ms.dtype_of(flag))
-            )
+            false = _at_start(function).splat(0, ms.shape_of(flag), ms.dtype_of(flag))
+            flag.replace_all_uses_with(false)
         _unname_past(function, roles)
         specialize(op, list(map(_first_shape, function.args, roles)))
         ConvertNnrtToMsPass().apply(ctx, op)
@@ -106,9 +105,8 @@ def _unname_past(function: FuncOp, roles: list[Role]) -> None:
     names, axes = ms.input_names(function), declared_axes(function)
     function.arg_attrs = None
     ms.set_input_names(function, names)
-    set_input_axes(
-        function, [() if role == "past" else x for x, role in zip(axes, roles, strict=True)]
-    )
+    kept = [() if role == "past" else x for x, role in zip(axes, roles, strict=True)]
+    set_input_axes(function, kept)
 
 
 def _first_shape(x: SSAValue, role: Role) -> ms.Shape:

@@ -73,8 +73,9 @@ def _counts_tokens(op: Operation) -> TypeGuard[ms.CumSumOp]:
     return isinstance(op, ms.CumSumOp) and not op.reverse and ms.dtype_of(op.result).kind == "i"
 
 
-def _refusal(op: Operation, cause: str) -> MsOptError:
-    return MsOptError(f"no key/value cache can be derived: {describe(op)} {cause}")
+def _refusal(op: Operation | None, cause: str) -> MsOptError:
+    subject = "" if op is None else f"{describe(op)} "
+    return MsOptError(f"no key/value cache can be derived: {subject}{cause}")
 
 
 def _length_of(function: FuncOp) -> str:
@@ -84,17 +85,14 @@ def _length_of(function: FuncOp) -> str:
     shared = {name for x in sole_return(function).operands for name in symbols_in(*ms.dims_of(x))}
     found = sorted((names[-1] for names in named if names), key=lambda name: name not in shared)
     if not found or any(TOTAL in names for names in named):
-        raise MsOptError("no key/value cache can be derived: no input has a length of its own")
+        raise _refusal(None, "no input has a length of its own")
     return found[0]
 
 
 class _Step:
     def __init__(self, function: FuncOp) -> None:
-        self._function, self._end, self.length = (
-            function,
-            sole_return(function),
-            _length_of(function),
-        )
+        self._function, self._end = function, sole_return(function)
+        self.length = _length_of(function)
         self._count, total = ms.symbol(self.length), ms.symbol(TOTAL)
         self._new = Span(total - self._count, self._count)
         self._all, self._last = Span(0, total), Span(total - 1, 1)
@@ -123,12 +121,10 @@ class _Step:
             for x in self._end.operands
         ]
         if len(self._names) == given:
-            raise MsOptError("no key/value cache can be derived: no token attends to others")
-        for guard in (
-            ms.Guard(1, "<=", self._count),
-            ms.Guard(self._count, "<=", self._all.length),
-        ):
-            Rewriter.insert_op(ms.GuardOp(guard), InsertPoint.at_start(self._function.body.block))
+            raise _refusal(None, "no token attends to others")
+        for low, high in ((1, self._count), (self._count, self._all.length)):
+            bound = ms.GuardOp(ms.Guard(low, "<=", high))
+            Rewriter.insert_op(bound, InsertPoint.at_start(self._function.body.block))
         self._function.update_function_type()
         ms.set_input_names(self._function, self._names)
 
@@ -186,10 +182,10 @@ class _Step:
             results = {x: self._b(ms.SliceOp(rows, axis, self._count - 1, self._count))}
         elif isinstance(x, OpResult):
             results = dict(zip(x.op.results, self._rebuilt(x.op, spans), strict=True))
+        elif is_token:
+            results = {x: x}
         else:
-            results = {x: x} if is_token else {}
-        if not results:
-            raise MsOptError(f"no key/value cache can be derived: an input is {x.type}")
+            raise _refusal(None, f"an input is {x.type}")
         self._built.update(((old, key), new) for old, new in results.items())
         return results[x]
 
@@ -228,10 +224,8 @@ class _Step:
                 (first, _, step), (start, count, _) = op.span(), spans[op.axis]
                 if step < 0 or self.length in symbols_in(first):
                     raise _refusal(op, "depends on the length of the whole sequence")
-                attrs = {
-                    "start": first + start * step,
-                    "stop": first + (start + count - 1) * step + 1,
-                }
+                first += start * step
+                attrs = {"start": first, "stop": first + (count - 1) * step + 1}
             case _:
                 pass
         results = list(b.results(op.rebuilt(operands, **attrs)))

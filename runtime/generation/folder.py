@@ -32,8 +32,8 @@ class ModelFolder(NamedTuple):
         is_half = decoder.name.startswith("decoder")
         encoder = _find([decoder.parent], "encoder_model") if is_half else None
         files = (folder / name for name in ("config.json", "generation_config.json"))
-        settings = (item for file in files for item in read_json(file).items())
-        return ModelFolder(folder, decoder, encoder, {k: x for k, x in settings if x is not None})
+        entries = (item for file in files for item in read_json(file).items())
+        return ModelFolder(folder, decoder, encoder, {k: x for k, x in entries if x is not None})
 
     @property
     def end_tokens(self) -> tuple[int, ...]:

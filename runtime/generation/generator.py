@@ -59,11 +59,10 @@ class Generator:
         self._step = step = _Step(files.decoder, backend)
         self._encoder = self._context = None
         if any(spec.name.startswith("context") for spec in step.inputs):
-            self._context = CompiledModel(
-                ModelFile(files.decoder, {}, part="start"), backend, False
-            )
+            start = ModelFile(files.decoder, {}, part="start")
+            self._context = CompiledModel(start, backend, optimize=False)
             if files.encoder is not None:
-                self._encoder = CompiledModel(ModelFile(files.encoder, {}), backend, True)
+                self._encoder = CompiledModel(ModelFile(files.encoder, {}), backend, optimize=True)
         first = self._encoder or self._context
         self.inputs = first.inputs if first else ()
 
@@ -129,6 +128,10 @@ def _continued(
         tokens = [token]
 
 
+def _too_long(length: int, cause: str) -> Exception:
+    return support.MsOptError(f"cannot take a sequence of {length} tokens: {cause}")
+
+
 class Session:
     """One sequence, with its cache. Use it from one thread at a time."""
 
@@ -159,10 +162,7 @@ class Session:
         try:
             return self._step.step([chunk, *self._context, *[x[:length] for x in self._caches]])
         except support.InputSizeError as error:
-            cause = str(error).rpartition(": ")[2]
-            raise support.MsOptError(
-                f"cannot take a sequence of {wanted} tokens: {cause}"
-            ) from None
+            raise _too_long(wanted, str(error).rpartition(": ")[2]) from None
 
     def _checked(self, ids: Array) -> Array:
         if ids.ndim != 1 or not ids.size or ids.dtype.kind not in "iu":
@@ -173,10 +173,7 @@ class Session:
         if (outside := ids[(ids < 0) | (ids >= known)]).size:
             raise support.MsOptError(f"the token id {outside[0]} is not among the model's {known}")
         if (limit := self._files.positions) and self.length + len(ids) > limit:
-            raise support.MsOptError(
-                f"cannot take a sequence of {self.length + len(ids)} tokens: "
-                f"the model has {limit} positions"
-            )
+            raise _too_long(self.length + len(ids), f"the model has {limit} positions")
         return ids.astype(self._tokens.dtype).reshape(*[1] * (len(self._tokens.shape) - 1), -1)
 
     def _reserve(self, length: int) -> None:
