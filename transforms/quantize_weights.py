@@ -80,9 +80,8 @@ class _Quantizer:
         """A depthwise one has too few weights for each scale."""
         if (weight := self._floats(op.weight)) is not None and prod(weight.shape[1:]) >= BLOCK:
             rows = reshaped_data(weight, (weight.shape[0], prod(weight.shape[1:])))
-            _set_operand(
-                op, op.weight, reshaped_data(self._rounded(rows, 8, by_channel=True), weight.shape)
-            )
+            rounded = self._rounded(rows, 8, by_channel=True)
+            _set_operand(op, op.weight, reshaped_data(rounded, weight.shape))
 
     def product(self, op: _Product) -> None:
         for name, weight in _weights(op).items():

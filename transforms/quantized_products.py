@@ -1,4 +1,4 @@
-"""Quantised arithmetic, as files spell it, becomes float ops between `quantize` and `dequantize`.
+"""Quantised arithmetic, in any variant, becomes float ops between `quantize` and `dequantize`.
 
 That form fuses as floats do, and the lowering finds the integer kernels in it.
 """

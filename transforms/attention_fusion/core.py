@@ -90,9 +90,8 @@ class FuseAttentionCore(Fusion[ms.TensorOp, Match]):
         scores, weights = found["q·kᵀ"], found["weights"]
         same_scores = ms.count_of(op.operands[0]) == ms.count_of(scores)
         need(same_scores, scores, "is broadcast to a larger shape by a mask or a constant")
-        same_batch = ms.count_of(scores) == product_of(
-            (*ms.dims_of(op.result)[:-1], ms.dims_of(scores)[-1])
-        )
+        queries, keys = product_of(ms.dims_of(op.result)[:-1]), ms.dims_of(scores)[-1]
+        same_batch = ms.count_of(scores) == queries * keys
         need(same_batch, weights, "is shared by several batches of values")
         guarded = found.get("guarded")
         only_here = weights.uses.get_length() == (2 if guarded else 1) and all(

@@ -7,6 +7,7 @@ from xdsl.ir import SSAValue
 from ...dialects import ms
 from ...dialects.ms.views.chains import chain_to, view_through
 from ...dialects.ms.views.view import View
+from ..rewrite.conversion import permuted
 from ..rewrite.fusion import need
 from ..rewrite.matcher import Miss
 
@@ -23,7 +24,7 @@ class Table(NamedTuple):
 
     @property
     def shape(self) -> ms.Dims:
-        return tuple(self.padded[axis] for axis in self.perm)
+        return permuted(self.padded, self.perm)
 
     def build(self, b: ms.GraphBuilder) -> SSAValue:
         return b.transpose(b.reshape(self.value, self.padded), self.perm)

@@ -155,11 +155,8 @@ class FuseProjections(Fusion[ms.AttentionOp, _Projections]):
         need(k.heads == v.heads, op, "has other key heads than value heads")
         _check_head_ops(op, q, k, v)
         need(q.tokens.shape[0] == k.tokens.shape[0], op, "shares its keys between batches")
-        need(
-            len(v.columns) * q.heads == len(q.columns) * v.heads,
-            op,
-            "has value heads of another size",
-        )
+        same_size = len(v.columns) * q.heads == len(q.columns) * v.heads
+        need(same_size, op, "has value heads of another size")
         need(k.tokens.shape == v.tokens.shape, op, "takes keys and values of different widths")
         found = _Projections((q, k, v), *_trace_output(op, q.tokens.shape[0], q.heads))
         need_same_rounding(found.output, q.linear, k.linear, v.linear)

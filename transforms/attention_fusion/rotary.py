@@ -1,4 +1,6 @@
-"""Rotary embeddings, as exporters spell them, become `ms.rotary`."""
+"""Rotary embeddings, as exporters decompose them, become `ms.rotary`."""
+
+from collections.abc import Sequence
 
 from xdsl.ir import SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
@@ -16,12 +18,19 @@ _ROTATION = Op(ms.MulOp, Capture("x"), Capture("cos")) + Op(
     ms.MulOp, (_JOINED | Op(ms.ReshapeOp, _JOINED)).named("turned"), Capture("sin")
 )
 
+_Rotation = tuple[SSAValue, SSAValue, SSAValue, bool]
+"""x, cos, sin, and whether the pairs are interleaved."""
+
 
 def _origin(value: SSAValue) -> tuple[SSAValue, View | None]:
     """What a value is a view of."""
     chain = chain_to(value, ms.ReshapeOp, ms.TransposeOp, ms.SliceOp)
     source = chain[0].input if chain else value
     return source, view_through(source, chain)
+
+
+def _are_parts(parts: Sequence[SSAValue], whole: SSAValue, spans: Sequence[Span]) -> bool:
+    return all(_is_part(part, whole, span) for part, span in zip(parts, spans, strict=True))
 
 
 def _is_part(part: SSAValue, whole: SSAValue, span: Span) -> bool:
@@ -33,12 +42,12 @@ def _is_part(part: SSAValue, whole: SSAValue, span: Span) -> bool:
     return (view.runs, view.offset) == (wanted.runs, wanted.offset)
 
 
-class FuseRotary(Fusion[ms.AddOp, tuple[SSAValue, SSAValue, SSAValue, bool]]):
+class FuseRotary(Fusion[ms.AddOp, _Rotation]):
     """x · cos + concat(-second, first) · sin -> rotary(x, cos, sin). It is exact."""
 
     root = ms.AddOp
 
-    def match(self, op: ms.AddOp) -> tuple[SSAValue, SSAValue, SSAValue, bool]:
+    def match(self, op: ms.AddOp) -> _Rotation:
         need(all(isinstance(x.owner, ms.MulOp) for x in op.operands), op, "adds no two products")
         found = match(_ROTATION, op.result)
         x, cos, sin = found["x"], found["cos"], found["sin"]
@@ -54,23 +63,17 @@ class FuseRotary(Fusion[ms.AddOp, tuple[SSAValue, SSAValue, SSAValue, bool]]):
         need(ms.dims_of(joined.result)[-1] == (2 if interleaved else width), joined, "is no turn")
         spans = [Span(i, half, 2) if interleaved else Span(i * half, half) for i in (0, 1)]
         parts = found["first"], negation.owner.input
-        if not all(_is_part(part, x, span) for part, span in zip(parts, spans, strict=True)):
+        if not _are_parts(parts, x, spans):
             x, cos = cos, x  # The two factors may stand either way round.
             need(ms.dims_of(x)[-1:] == (width,), x, "has another width")
-            is_turn = all(_is_part(part, x, span) for part, span in zip(parts, spans, strict=True))
-            need(is_turn, joined, "does not turn the pairs of the other factor")
+            need(_are_parts(parts, x, spans), joined, "does not turn the pairs of the other factor")
         need(cos.type == sin.type and ms.shape_of(cos)[-1:] == (width,), cos, "is no whole table")
         need_same_type(op.result, x)
         need_same_type(found["turned"], x)
         need_f32(x)
         return x, cos, sin, interleaved
 
-    def rewrite(
-        self,
-        op: ms.AddOp,
-        found: tuple[SSAValue, SSAValue, SSAValue, bool],
-        rewriter: PatternRewriter,
-    ) -> None:
+    def rewrite(self, op: ms.AddOp, found: _Rotation, rewriter: PatternRewriter) -> None:
         replace(op, builder_at(op, rewriter)(ms.RotaryOp(*found)), rewriter)
 
 
@@ -90,8 +93,7 @@ class WidenRotary(Fusion[ms.ConcatOp, tuple[ms.RotaryOp, SSAValue]]):
         need_same_type(op.result, x)
         width = ms.shape_of(x)[-1]
         spans = Span(0, turning), Span(turning, width - turning)
-        parts = zip((rotary.input, rest.result), spans, strict=True)
-        need(width > 0 and all(_is_part(part, x, span) for part, span in parts), op, "joins others")
+        need(width > 0 and _are_parts((rotary.input, rest.result), x, spans), op, "joins others")
         return rotary, x
 
     def rewrite(

@@ -162,15 +162,11 @@ def cross(op: Operation, port: int, layout: Conversion) -> Crossing:
     """`op` when its operand or result number `port` is converted. Raises `Miss` if it cannot be."""
     handler = next((_HANDLERS[base] for base in type(op).__mro__ if base in _HANDLERS), None)
     if handler is None or not isinstance(op, ms.TensorOp):
-        raise Miss(
-            op,
-            "gives a result in this layout" if op.has_trait(IsTerminator) else "needs this layout",
-        )
-    return (
-        _permute(op, handler(op), port, layout.perm)
-        if layout.is_plain
-        else _block(op, port, layout)
-    )
+        is_end = op.has_trait(IsTerminator)
+        raise Miss(op, "gives a result in this layout" if is_end else "needs this layout")
+    if layout.is_plain:
+        return _permute(op, handler(op), port, layout.perm)
+    return _block(op, port, layout)
 
 
 def _permute(op: ms.TensorOp, axes: _Axes, port: int, perm: Perm) -> Crossing:
@@ -183,10 +179,10 @@ def _permute(op: ms.TensorOp, axes: _Axes, port: int, perm: Perm) -> Crossing:
     if axes.fixed:
         need(order[-axes.fixed :] == everything[-axes.fixed :], op, "works along the last axes")
 
-    perms = [
-        tuple(sorted(range(len(labels or ())), key=lambda i: order.index((labels or ())[i])))
-        for labels in axes.ports
-    ]
+    def sorting(labels: Labels) -> Perm:
+        return tuple(sorted(range(len(labels)), key=lambda i: order.index(labels[i])))
+
+    perms = [sorting(labels or ()) for labels in axes.ports]
     need(perms[port] == perm, op, "merges or splits axes that the transpose would take apart")
     layouts = [None if p == tuple(sorted(p)) else Conversion(p) for p in perms]
     broadcasts = isinstance(op, ms.ElementwiseOp | ms.MatMulOp | ms.BroadcastOp)

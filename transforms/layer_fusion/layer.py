@@ -97,35 +97,23 @@ def _next_sublayer(previous: _Sublayer) -> _Sublayer:
     if not (norms := _readers(y, ms.NormOp)):
         raise Miss(previous.add, f"{_used_by(y)}, not to a fused norm")
     for norm in norms:
-        for core in (
-            *_readers(norm.result, ms.AttentionOp),
-            *_readers(norm.result, ms.FeedForwardOp),
-        ):
-            need(core.parent is previous.core.parent, core, "is in another block")
-            return _sublayer(core)
+        cores = _readers(norm.result, ms.AttentionOp) or _readers(norm.result, ms.FeedForwardOp)
+        if cores:
+            need(cores[0].parent is previous.core.parent, cores[0], "is in another block")
+            return _sublayer(cores[0])
     reason = "not to a fused feed-forward, or to an attention with its projections"
     raise Miss(norms[0], f"{_used_by(norms[0].result)}, {reason}")
-
-
-def _is_self_attention(op: ms.AttentionOp) -> bool:
-    return op.w_qkv is not None
 
 
 def _check_cross_attention(cross: ms.AttentionOp, first: ms.AttentionOp) -> None:
     need(cross.cross, cross, "is a second self-attention")
     need(not cross.causal, cross, "is a causal cross-attention")
-    need(
-        before_reshapes(cross.k) is before_reshapes(cross.v),
-        cross,
-        "takes its keys and its values from different tensors",
-    )
+    one_source = before_reshapes(cross.k) is before_reshapes(cross.v)
+    need(one_source, cross, "takes its keys and its values from different tensors")
     heads = [f"{op.head_num} heads of size {op.head_size}" for op in (cross, first)]
     need(heads[0] == heads[1], cross, "has {}, but the self-attention has {}".format(*heads))
-    need(
-        cross.sizes()[:3] == first.sizes()[:3] and cross.sequence_first == first.sequence_first,
-        cross,
-        "groups the tokens into other sequences than the self-attention does",
-    )
+    alike = cross.sizes()[:3] == first.sizes()[:3] and cross.sequence_first == first.sequence_first
+    need(alike, cross, "groups the tokens into other sequences than the self-attention does")
 
 
 def _can_join(norm: ms.NormOp, first: ms.NormOp) -> bool:
@@ -219,10 +207,10 @@ class LayerFusion(Fusion[ms.AttentionOp, Layer]):
     fused: ClassVar[type[ms.LayerOp]]
 
     def is_candidate(self, op: ms.AttentionOp) -> bool:
-        return _is_self_attention(op)
+        return op.w_qkv is not None
 
     def match(self, op: ms.AttentionOp) -> Layer:
-        need(_is_self_attention(op), op, "is not a self-attention")
+        need(self.is_candidate(op), op, "is not a self-attention")
         layer = _match_layer(op)
         kind, fused = _KINDS[len(layer.attentions)]
         need(fused is self.fused, op, f"starts a layer for {kind}-fusion, which has not run")
