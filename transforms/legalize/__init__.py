@@ -22,7 +22,7 @@ from ..fold_constants import FoldConstants, FoldZerosLike
 from ..rewrite.driver import apply_patterns
 from ..simplify import RemoveIdentity
 from .converters import data_type
-from .edge_cases import spell_out_edge_cases
+from .edge_cases import decompose_edge_cases
 from .empty import FoldEmpty
 from .expansions import expansion
 from .quantized import KeepInputExact, SplitMixedWeight
@@ -50,7 +50,7 @@ def make_pure(module: ModuleOp, target: str) -> None:
 
 def legalize(module: ModuleOp, target: Target) -> None:
     """Works in place, on what `make_pure` has left."""
-    spell_out_edge_cases(function := ms.entry_function(module))
+    decompose_edge_cases(function := ms.entry_function(module))
     patterns = [DropGuard(), FoldZerosLike(), FoldEmpty(), FoldConstants(), RemoveIdentity()]
     patterns += [KeepInputExact(), SplitMixedWeight()]
     apply_patterns(module, [*patterns, *target.patterns, Expand(target), Decompose(target.has)])

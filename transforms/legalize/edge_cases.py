@@ -13,14 +13,14 @@ from .terms import Term
 _Division = ms.DivOp | ms.FloorDivOp | ms.ModOp | ms.FloorModOp
 
 
-def spell_out_edge_cases(function: FuncOp) -> None:
+def decompose_edge_cases(function: FuncOp) -> None:
     """Each op is rewritten once. What takes its place has an op of the same kind."""
     for op in list(function.body.walk()):
-        if (value := _spelled_out(op)) is not None:
+        if (value := _decomposed(op)) is not None:
             Rewriter.replace_op(op, (), [value.value])
 
 
-def _spelled_out(op: Operation) -> Term | None:
+def _decomposed(op: Operation) -> Term | None:
     b = ms.GraphBuilder(Builder(InsertPoint.before(op)), op.location)
     if isinstance(op, _Division) and ms.dtype_of(op.result) in INTEGERS:
         known = ms.constant_array(op.rhs)
