@@ -9,6 +9,8 @@ from .quantized import table_of
 
 register = CONVERTERS.register
 
+CONVERTERS.register_alike(NUMBERS | {BOOL}, "Broadcast:BroadcastTo")
+
 
 @register(ms.ReshapeOp, dtypes=NUMBERS | {BOOL})
 def reshape(g: Graph, op: ms.ReshapeOp) -> Tensor:
@@ -18,11 +20,6 @@ def reshape(g: Graph, op: ms.ReshapeOp) -> Tensor:
 @register(ms.TransposeOp, dtypes=NUMBERS)
 def transpose(g: Graph, op: ms.TransposeOp) -> Tensor:
     return g.transposed(op.input, op.perm)
-
-
-@register(ms.BroadcastOp, dtypes=NUMBERS | {BOOL})
-def broadcast(g: Graph, op: ms.BroadcastOp) -> Tensor:
-    return g("BroadcastTo", op.input, shape=op.shape)
 
 
 @register(ms.ConcatOp, dtypes=NUMBERS)
@@ -46,12 +43,8 @@ def gather(g: Graph, op: ms.GatherOp) -> Tensor:
 
 def _pads_with_a_number(_: Graph, op: ms.PadOp) -> bool:
     is_known = op.value is None or ms.splat_value(op.value) is not None
-    return (
-        op.mode == "constant"
-        and is_known
-        and ms.rank_of(op.input) == 4
-        and ms.has_elements(op.input)
-    )
+    is_image = ms.rank_of(op.input) == 4 and ms.has_elements(op.input)
+    return op.mode == "constant" and is_known and is_image
 
 
 @register(ms.PadOp, dtypes={F32}, when=_pads_with_a_number)

@@ -6,7 +6,7 @@ import numpy as np
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
-from ...dialects.ms.core.types import ALL_DTYPES, BF16, F32, F64, I64
+from ...dialects.ms.core.types import ALL_DTYPES, BF16, BOOL, F16, F32, F64, I64
 from .graph import CONVERTERS, NUMBERS, Graph, Input
 
 register = CONVERTERS.register
@@ -16,20 +16,20 @@ _BEFORE_THE_START = -(2**63)
 _COPY = 0
 """In the shape of a Reshape, this stands for the input's size along the same axis."""
 
+CONVERTERS.register_alike(ALL_DTYPES, "Concat Shape Transpose")
+CONVERTERS.register_alike(NUMBERS - {F16}, "Range")
+
 
 def _reshaped(g: Graph, x: Input, shape: Sequence[ms.Dim | SSAValue], zero_copies: bool) -> str:
-    return g(
-        "Reshape", x, g.sizes(shape), **{} if zero_copies or g.opset < 14 else {"allowzero": 1}
-    )
+    attrs = {} if zero_copies or g.opset < 14 else {"allowzero": 1}
+    return g("Reshape", x, g.sizes(shape), **attrs)
 
 
 @register(ms.ReshapeOp)
 def reshape(g: Graph, op: ms.ReshapeOp) -> str:
     """With a constant shape, if one will do."""
-    source, shape = (
-        ms.dims_of(op.input),
-        ms.dims_of(op.result) if ms.is_sized(op.result) else op.shape,
-    )
+    source = ms.dims_of(op.input)
+    shape = ms.dims_of(op.result) if ms.is_sized(op.result) else op.shape
     copying = [
         _COPY if isinstance(size, ms.Symbolic) and source[axis : axis + 1] == (size,) else size
         for axis, size in enumerate(shape)
@@ -53,14 +53,8 @@ def dynamic_reshape(g: Graph, op: ms.DynamicReshapeOp) -> str:
 
 @register(ms.BroadcastOp, ms.DynamicBroadcastOp, dtypes=_MOVABLE)
 def broadcast(g: Graph, op: ms.BroadcastOp | ms.DynamicBroadcastOp) -> str:
-    return g(
-        "Expand", op.input, g.sizes(op.shape if isinstance(op, ms.BroadcastOp) else _target(op))
-    )
-
-
-@register(ms.TransposeOp)
-def transpose(g: Graph, op: ms.TransposeOp) -> str:
-    return g("Transpose", op.input, perm=op.perm)
+    shape = op.shape if isinstance(op, ms.BroadcastOp) else _target(op)
+    return g("Expand", op.input, g.sizes(shape))
 
 
 @register(ms.SliceOp, ms.DynamicSliceOp)
@@ -71,11 +65,6 @@ def slice_(g: Graph, op: ms.SliceOp | ms.DynamicSliceOp) -> str:
         start, stop = op.indices().start, op.indices().stop
         stop = _BEFORE_THE_START if stop < 0 else stop
     return g("Slice", op.input, *(g.sizes([x]) for x in (start, stop, op.axis, op.step)))
-
-
-@register(ms.ConcatOp)
-def concat(g: Graph, op: ms.ConcatOp) -> str:
-    return g("Concat", *op.inputs, axis=op.axis)
 
 
 def _has_pad(g: Graph, op: ms.PadOp) -> bool:
@@ -115,12 +104,7 @@ def scatter(g: Graph, op: ms.ScatterOp) -> str:
 
 @register(ms.NonZeroOp, when=lambda _, op: ms.rank_of(op.input) > 0)
 def non_zero(g: Graph, op: ms.NonZeroOp) -> str:
-    return g("Transpose", g("NonZero", g.cast(op.input, np.dtype(bool))), perm=[1, 0])
-
-
-@register(ms.ShapeOp)
-def shape(g: Graph, op: ms.ShapeOp) -> str:
-    return g("Shape", op.input)
+    return g("Transpose", g("NonZero", g.cast(op.input, BOOL)), perm=[1, 0])
 
 
 @register(ms.DimOp)
@@ -131,8 +115,3 @@ def dim(g: Graph, op: ms.DimOp | ms.IotaOp) -> str:
 @register(ms.IotaOp)
 def iota(g: Graph, op: ms.IotaOp) -> str:
     return g("Range", np.array(0, I64), dim(g, op), np.array(1, I64))
-
-
-@register(ms.RangeOp, dtypes=NUMBERS - {np.dtype(np.float16)})
-def range_(g: Graph, op: ms.RangeOp) -> str:
-    return g("Range", *op.operands)

@@ -5,21 +5,25 @@ from xdsl.ir import SSAValue
 from ...dialects import ms
 from ...dialects.ms import builders
 from ...dialects.ms.core.base import require
-from ..common.converters import gated_linear_unit
+from ..common.converters import built_by, gated_linear_unit, integer, tensor, unary, with_bias
 from ..common.node import Converters, Node
 from .activations import activated
 
-CONVERTERS = Converters(GLU=gated_linear_unit)
+CONVERTERS = Converters(
+    BiasAdd=built_by(builders.add_bias, tensor(1)),
+    GLU=gated_linear_unit,
+    LogSoftmax=unary(ms.LogSoftmaxOp, integer("axis")),
+    Softmax=unary(ms.SoftmaxOp, integer("axes")),
+)
 
 _NCHW, _NHWC = 0, 1
 
 
 @CONVERTERS.register("MatMulFusion")
 def matmul(node: Node) -> SSAValue:
-    b, swaps = node.b, (node.flag("transpose_a"), node.flag("transpose_b"))
-    y = builders.matmul(b, node.tensor(0), node.tensor(1), *swaps)
-    bias = node.optional_tensor(2)
-    return activated(node, y if bias is None else builders.add_bias(b, y, bias))
+    swaps = node.flag("transpose_a"), node.flag("transpose_b")
+    y = builders.matmul(node.b, node.tensor(0), node.tensor(1), *swaps)
+    return activated(node, with_bias(node, y, 2))
 
 
 @CONVERTERS.register("FullConnection")
@@ -30,11 +34,6 @@ def fully_connected(node: Node) -> SSAValue:
         node.b, node.tensor(0), node.tensor(1), node.optional_tensor(2), axis
     )
     return activated(node, y)
-
-
-@CONVERTERS.register("BiasAdd")
-def bias_add(node: Node) -> SSAValue:
-    return builders.add_bias(node.b, node.tensor(0), node.tensor(1))
 
 
 @CONVERTERS.register("ScaleFusion")
@@ -106,16 +105,6 @@ def local_response_norm(node: Node) -> SSAValue:
     return builders.lrn(
         node.b, node.tensor(0), axis, 2 * node.integer("radius") + 1, bias, alpha, beta
     )
-
-
-@CONVERTERS.register("Softmax")
-def softmax(node: Node) -> SSAValue:
-    return node.b(ms.SoftmaxOp(node.tensor(0), node.integer("axes")))
-
-
-@CONVERTERS.register("LogSoftmax")
-def log_softmax(node: Node) -> SSAValue:
-    return node.b(ms.LogSoftmaxOp(node.tensor(0), node.integer("axis")))
 
 
 @CONVERTERS.register("LSTM")

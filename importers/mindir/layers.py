@@ -5,11 +5,15 @@ from xdsl.ir import SSAValue
 from ...dialects import ms
 from ...dialects.ms import builders
 from ...dialects.ms.core.base import require
+from ..common.converters import integer, unary, with_bias
 from ..common.graph import Opaque, Value
 from ..common.node import Converters, Node
-from .values import dtype_attribute
+from .values import converted_input
 
-CONVERTERS = Converters()
+CONVERTERS = Converters(
+    LogSoftmax=unary(ms.LogSoftmaxOp, integer("axis", at=1)),
+    Softmax=unary(ms.SoftmaxOp, integer("axis", at=1)),
+)
 
 CHANNEL_AXES: dict[int | str, int] = {0: 1, "NCHW": 1, 1: -1, "NHWC": -1}
 
@@ -30,9 +34,9 @@ def bias_add(node: Node) -> SSAValue:
 
 @CONVERTERS.register("Dense")
 def dense(node: Node) -> SSAValue:
-    b, weight, bias = node.b, node.tensor(1), node.optional_tensor(2)
-    y = builders.matmul(b, node.tensor(0), weight, swap_y=ms.rank_of(weight) > 1)
-    return y if bias is None else builders.add_bias(b, y, bias)
+    weight = node.tensor(1)
+    y = builders.matmul(node.b, node.tensor(0), weight, swap_y=ms.rank_of(weight) > 1)
+    return with_bias(node, y, 2)
 
 
 @CONVERTERS.register("Addmm", "Baddbmm")
@@ -54,21 +58,9 @@ def embedding(node: Node) -> SSAValue:
     return node.b(ms.GatherOp(node.tensor(1), node.tensor(0), 0))
 
 
-@CONVERTERS.register("Softmax")
-def softmax(node: Node) -> SSAValue:
-    return node.b(ms.SoftmaxOp(node.tensor(0), node.integer("axis", at=1)))
-
-
-@CONVERTERS.register("LogSoftmax")
-def log_softmax(node: Node) -> SSAValue:
-    return node.b(ms.LogSoftmaxOp(node.tensor(0), node.integer("axis", at=1)))
-
-
 @CONVERTERS.register("LogSoftmaxExt")
 def casting_log_softmax(node: Node) -> SSAValue:
-    x = node.tensor(0)
-    x = node.b.cast(x, dtype_attribute(node, 2, ms.dtype_of(x)))
-    return node.b(ms.LogSoftmaxOp(x, node.integer("dim", at=1)))
+    return node.b(ms.LogSoftmaxOp(converted_input(node, 2), node.integer("dim", at=1)))
 
 
 @CONVERTERS.register("LSTM")
