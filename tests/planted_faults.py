@@ -41,6 +41,7 @@ DENSE, IMAGES = (
     "tests/lowering/c/test_dense_kernels.py::",
     "tests/lowering/c/test_image_kernels.py::",
 )
+SIZES = "tests/runtime/test_data_sizes.py::"
 
 FAULTS = [
     Fault("norm-mean-drops-its-axis",
@@ -116,6 +117,33 @@ FAULTS = [
     Fault("conv-dilations-swapped",
           "from += x->down.dilation", "from += x->across.dilation",
           IMAGES + "test_convolution"),
+    Fault("sine-keeps-large-arguments",
+          "if (!vec_total(wide_fold(large))) return;", "if (vec_total(wide_fold(large))) return;",
+          DENSE + "test_sine_and_cosine"),
+    Fault("count-beyond-its-room",
+          "value > b->peaks[formula]", "value > b->peaks[formula] + 1",
+          "tests/lowering/c/test_sanitizers.py::test_sizes_from_data"),
+    Fault("non-zero-ranks-from-one",
+          "ms.CumSumOp(ones, 0, exclusive=True)", "ms.CumSumOp(ones, 0)",
+          SIZES + "test_ops_after_a_mask"),
+    Fault("slice-from-data-not-clamped",
+          ".at_least(-back).at_most(n - back)", ".at_least(-back).at_most(n)",
+          SIZES + "test_sizes_that_inputs_give"),
+    Fault("overlap-add-mirrored",
+          "(j, last - j)", "(last - j, j)",
+          SIZES + "test_predicted_durations"),
+    Fault("gru-update-gate-swapped",
+          "update, reset = ", "reset, update = ",
+          "tests/importers/onnx/test_against_onnxruntime.py::test_loops_of_any_length"),
+    Fault("onnx-export-allows-no-zero",
+          '{"allowzero": 1}', '{"allowzero": 0}',
+          "tests/exporters"),
+    Fault("lite-export-pads-swapped",
+          "(0, *pads[::2], 0), (0, *pads[1::2], 0)", "(0, *pads[1::2], 0), (0, *pads[::2], 0)",
+          "tests/exporters"),
+    Fault("cache-for-a-token-that-sees-the-next",
+          "bands.from_on(1)) if", "bands.from_on(2)) if",
+          "tests/runtime/test_generation.py"),
 ]  # fmt: skip
 
 

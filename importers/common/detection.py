@@ -10,6 +10,7 @@ from ...dialects.ms import builders
 from ...dialects.ms.core.base import common_dtype, require_shape
 from ...dialects.ms.core.types import FLOATS
 from .node import Node
+from .scan import scan
 
 
 def _corners(node: Node, boxes: SSAValue) -> tuple[SSAValue, SSAValue]:
@@ -44,8 +45,6 @@ def non_max_suppression(
     Operand 2 is the most boxes of a class, and operand 3 the most overlap. A box that is out of
     the running scores -inf.
     """
-    from ..onnx.control_flow import scan  # Late, since that package imports this module.
-
     b = node.b
     common_dtype(FLOATS, boxes, scores)
     require_shape("scores", scores, (ms.DYNAMIC,) * 3)

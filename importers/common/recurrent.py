@@ -11,6 +11,7 @@ from ...dialects.ms.core.base import require_shape
 from ...dialects.ms.core.types import I64
 from ...dialects.ms.ops.recurrent import Direction
 from .node import Node
+from .scan import scan
 
 Step = Callable[[SSAValue, Sequence[SSAValue]], Sequence[SSAValue]]
 """From the projected input of one step and the states, to the next states."""
@@ -76,8 +77,6 @@ class Layer:
 
     def _run(self, side: int, cell: Step) -> list[SSAValue]:
         """Every h of one direction, and its last states."""
-        from ..onnx.control_flow import scan  # Late, since that package imports this module.
-
         node, b, lengths = self.node, self.node.b, self.lengths
         x = b(ms.LinearOp(builders.widened(b, self.x), self.weight(1, side), self.bias(side, 0)))
         steps, batch, _ = builders.dimensions(b, x)

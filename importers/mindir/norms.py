@@ -82,15 +82,9 @@ def mint_batch_norm(node: Node) -> Value:
 
 @CONVERTERS.register("GroupNorm")
 def group_norm(node: Node) -> Value:
-    b, groups = node.b, node.integer("num_groups", at=1)
-    x = builders.widened(b, node.tensor(0))
-    channels, shape = builders.size_along(x, 1), ms.shape_of(x)
-    require(groups > 0 and channels % groups == 0, f"{channels} channels are not {groups} groups")
-    grouped = b.reshape(x, (shape[0], groups, channels // groups, *shape[2:]))
-    y = builders.norm(b, ms.LayerNormOp, grouped, None, None, 2, node.number("eps", at=4))
-    gamma, beta = (b.cast(value, ms.dtype_of(x)) for value in _gamma_and_beta(node, 2))
-    y = builders.scale(b, b.reshape(y, shape), gamma, beta, 1)
-    return b.cast(y, ms.dtype_of(node.tensor(0))), _STATISTIC, _STATISTIC
+    x, groups, epsilon = node.tensor(0), node.integer("num_groups", at=1), node.number("eps", at=4)
+    gamma, beta = _gamma_and_beta(node, 2)
+    return builders.group_norm(node.b, x, gamma, beta, groups, epsilon), _STATISTIC, _STATISTIC
 
 
 @CONVERTERS.register("InstanceNorm")

@@ -1,10 +1,9 @@
 """ONNX's `If`, `Loop` and `Scan`, whose attributes are graphs."""
 
-from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from xdsl.ir import Block, SSAValue
+from xdsl.ir import SSAValue
 
 from ...dialects import ms
 from ...dialects.diagnostics import MsOptError
@@ -15,6 +14,7 @@ from ...dialects.ms.ops.layout import inverse
 from ..common.control_flow import as_flag, branch, loop
 from ..common.graph import Opaque, Value
 from ..common.node import Converters, Node
+from ..common.scan import blank_outputs, carried_tensors, scan, trial_step
 
 CONVERTERS = Converters()
 
@@ -39,62 +39,6 @@ def if_(node: Node) -> Value:
     on_true, on_false = _subgraph(node, "then_branch"), _subgraph(node, "else_branch")
     sides = lambda: on_true.call(()), lambda: on_false.call(())
     return branch(node.graph, node.name, node.tensor(0), *sides)
-
-
-Step = Callable[[SSAValue, Sequence[SSAValue]], Sequence[SSAValue]]
-"""From a step's number and the states, to the next states and then a row of each output."""
-
-
-def _tensors(node: Node, value: Value) -> list[SSAValue]:
-    assert isinstance(value, tuple)
-    return [node.as_tensor(item, "a carried value") for item in value]
-
-
-@contextmanager
-def _trial(node: Node, states: Sequence[SSAValue], step: Step) -> Generator[Sequence[SSAValue]]:
-    """What a step gives for any arguments. It leaves no trace in the IR."""
-    block = Block(arg_types=[ms.tensor((), I64), *(x.type for x in states)])
-    with node.graph.inside(block):
-        results = step(block.args[0], block.args[1:])
-    require(len(results) >= len(states), "the body has too few outputs")
-    yield results
-    block.drop_all_references()
-
-
-def _blank_outputs(
-    node: Node, count: ms.Size, states: Sequence[SSAValue], step: Step
-) -> list[SSAValue]:
-    """Zeros for `count` rows of each output. Dynamic sizes are those that the first step gives."""
-    b = node.b
-    with _trial(node, states, step) as results:
-        rows = results[len(states) :]
-    if not all(map(ms.is_static, rows)):
-        rows = step(b.splat(0, (), I64), states)[len(states) :]
-    return [
-        builders.filled(b, 0, [count, *builders.dimensions(b, x)], ms.dtype_of(x)) for x in rows
-    ]
-
-
-def scan(
-    node: Node, count: ms.Size, states: Sequence[SSAValue], step: Step, backwards: bool = False
-) -> list[SSAValue]:
-    """Runs `count` steps, from the last if `backwards`. Gives the last states, and the outputs."""
-    b, end = node.b, 1 + len(states)
-    total, one = builders.size_value(b, count), b.splat(1, (), I64)
-    last = b(ms.SubOp(total, one))
-
-    def test(carried: Value) -> tuple[Value, Value]:
-        return node.b(ms.LessOp(_tensors(node, carried)[0], total)), carried
-
-    def body(carried: Value) -> Value:
-        b, values = node.b, _tensors(node, carried)
-        time = b(ms.SubOp(last, values[0])) if backwards else values[0]
-        results = b(ms.AddOp(values[0], one)), *step(time, values[1:end])
-        pairs = zip(values[end:], results[end:], strict=True)
-        return *results[:end], *(b(ms.ScatterNdOp(x, b.reshape(time, [1]), y)) for x, y in pairs)
-
-    initial = b.splat(0, (), I64), *states, *_blank_outputs(node, count, states, step)
-    return _tensors(node, loop(node.graph, node.name, initial, test, body))[1:]
 
 
 @CONVERTERS.register("Scan")
@@ -156,24 +100,24 @@ def loop_(node: Node) -> Value:
 
     grown: list[SSAValue] = []
     if subgraph.output_count > 1 + len(carried):
-        with _trial(node, carried, lambda i, states: iteration(i, true, *states)) as results:
+        with trial_step(node, carried, lambda i, states: iteration(i, true, *states)) as results:
             goes_on = given is None or all(_is_true(node, x) for x in (given, results[0]))
         if goes_on and limit is not None:
             count = builders.size_product(b, node.sizes("M", at=0))
             if isinstance(count, SSAValue):
                 return tuple(scan(node, b(ms.MaximumOp(count, b.scalar(0, count))), carried, step))
             return tuple(scan(node, max(count, 0), carried, step))
-        grown = _blank_outputs(node, 0, carried, step)
+        grown = blank_outputs(node, 0, carried, step)
 
     def test(state: Value) -> tuple[Value, Value]:
-        b, (count, going, *_) = node.b, _tensors(node, state)
+        b, (count, going, *_) = node.b, carried_tensors(node, state)
         flag = true if given is None else going
         if limit is not None:
             flag = b(ms.LogicalAndOp(flag, b(ms.LessOp(count, b.reshape(limit, ())))))
         return flag, state
 
     def body(state: Value) -> Value:
-        b, values = node.b, _tensors(node, state)
+        b, values = node.b, carried_tensors(node, state)
         outputs = iteration(*values[:end])
         require(len(outputs) == len(values) - 1, "the body has too few outputs")
         rows = (builders.unsqueeze(b, row, [0]) for row in outputs[end - 1 :])
@@ -182,7 +126,7 @@ def loop_(node: Node) -> Value:
         return following, as_flag(b, outputs[0]), *outputs[1 : end - 1], *longer
 
     initial = b.splat(0, (), I64), true if given is None else as_flag(b, given), *carried, *grown
-    return tuple(_tensors(node, loop(node.graph, node.name, initial, test, body))[2:])
+    return tuple(carried_tensors(node, loop(node.graph, node.name, initial, test, body))[2:])
 
 
 def _is_true(node: Node, flag: SSAValue) -> bool:

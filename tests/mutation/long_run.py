@@ -10,9 +10,25 @@ from collections import Counter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tests.mutation.mutants import SUFFIXES, cases_in, mutant
+from tests.importers.onnx.test_against_onnxruntime import CASES, LOOPS
+from tests.mutation.mutants import SUFFIXES, Case, cases_in, mutant
 from tests.mutation.trial import FAILED, Worker, exercise
+from tests.support import data_sizes
+from tests.support.model_files import onnx_input, onnx_model
 from tests.support.paths import MODELS
+
+
+def own_cases():
+    """The files of the tests, and the ONNX models that they build of fused ops, loops and masks."""
+    models = {f"case {index}": case.values[0] for index, case in enumerate(CASES)}
+    for model in models.values():
+        model.opset_import.add(domain="com.microsoft", version=1)
+    for name, nodes in LOOPS.items():
+        models[name] = onnx_model(nodes, [onnx_input("x", ["n", 2, 4])], ["last", "y"], opset=20)
+    for name in ("MASKED", "SIZED_BY_INPUTS", "SPEECH", "GROWING"):
+        models[name] = data_sizes.parsed(getattr(data_sizes, name))
+    built = [Case(name, {"model.onnx": x.SerializeToString()}) for name, x in models.items()]
+    return [*cases_in([MODELS]), *built]
 
 
 def try_mutants(worker, cases, seeds, failures):
@@ -40,7 +56,7 @@ def replay(worker, folders):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folders", nargs="*", type=Path, default=[MODELS])
+    parser.add_argument("folders", nargs="*", type=Path, help="default: the tests' own models")
     parser.add_argument("--count", type=int, default=5000)
     parser.add_argument("--seed", type=int, default=0, help="that of the first mutant")
     parser.add_argument("--failures", type=Path, default=Path("build/mutants"), metavar="DIR")
@@ -49,7 +65,7 @@ def main():
     with Worker() as worker:
         if args.replay:
             results = list(replay(worker, args.folders))
-        elif cases := cases_in(args.folders):
+        elif cases := cases_in(args.folders) if args.folders else own_cases():
             seeds = range(args.seed, args.seed + args.count)
             results = list(try_mutants(worker, cases, seeds, args.failures))
         else:

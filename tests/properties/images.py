@@ -61,6 +61,20 @@ def convolution(g, x, format):
     return activation(g, y) if g.one_in(2) else y
 
 
+def transposed_convolution(g, x, format):
+    dtype, channels = ms.dtype_of(x), _sizes(x, format)[3]
+    groups = g.pick([1, 1, channels])
+    taps, strides, dilations = ([g.number(1, most) for _ in range(2)] for most in (4, 3, 2))
+    attrs = {"strides": strides, "dilations": dilations, "format": format, "groups": groups}
+    if g.one_in(4):
+        attrs["padding"] = g.pick(["same_upper", "same_lower"])
+    else:
+        attrs["pads"] = [g.number(0, (count - 1) // 2) for count in taps for _ in range(2)]
+        attrs["output_padding"] = [g.number(0, stride - 1) for stride in strides]
+    weight = g.weight(in_format(format, (channels, *taps, g.number(1, 2))), dtype, channels**-0.5)
+    return g(ms.Conv2dTransposeOp(x, weight, **attrs))
+
+
 def pool(g, x, format):
     taps, attrs = _window(g, _sizes(x, format)[1:3], plain=False)
     return g(g.pick([ms.MaxPool2dOp, ms.AvgPool2dOp])(x, taps, format=format, **attrs))

@@ -270,8 +270,9 @@ def symbolic_images(draw, masked=False):
         return images.in_format(format, (A, g.pick([B, B, 6]), C, g.pick([3, 1, 8, 32, 35])))
 
     g = _Symbolic(draw, first, masked=masked)
+    makers = [*[images.convolution] * 3, images.pool, images.pool, images.transposed_convolution]
     for _ in range(g.number(1, 3)):
-        y = g.pick([images.convolution, images.convolution, images.pool])(g, g.values[-1], format)
+        y = g.pick(makers)(g, g.values[-1], format)
         if skips := [x for x in g.values if x.type == y.type]:
             y = g(ms.ReluOp(formulas.either_way(g, ms.AddOp, y, g.pick(skips))))
         g.values.append(y)

@@ -4,6 +4,7 @@ import os
 import subprocess
 import tempfile
 from collections import Counter
+from functools import partial
 from itertools import product
 from pathlib import Path
 
@@ -42,15 +43,16 @@ def _spaced(sizes):
     return starts, end
 
 
-def _bound(program, arrays):
+def _bound(program, arrays, counts):
     """The values of the symbols, a function for the most that a size can be, and that of each slot.
 
-    No branch may decide the size of an output.
+    No branch may decide the size of an output. `counts` are the most of each size from data.
     """
     if program.sizes is None:
         return [], int, []
     symbols = [arrays[index].shape[axis] for index, axis in program.sizes.call.sources.values()]
     given, flags = dict(zip(program.sizes.call.sources, symbols, strict=True)), program.sizes.flags
+    given |= dict(zip(program.sizes.counts, counts, strict=True))
 
     def largest(size):
         ways = (dict(zip(flags, way, strict=True)) for way in product((0, 1), repeat=len(flags)))
@@ -59,7 +61,7 @@ def _bound(program, arrays):
     slots = Counter()
     for slot, size in program.sizes.claims:
         slots[slot] = max(slots[slot], largest(size))
-    return symbols, largest, [slots[slot] for slot in range(len(slots))]
+    return [*symbols, *counts], largest, [slots[slot] for slot in range(len(slots))]
 
 
 class SanitizedBackend:
@@ -100,10 +102,10 @@ class SanitizedBackend:
         source += f"void tamper(ms_thread *t, ms_frame *frame) {{ {tampering} }}"
         built = self._build(source, ".out", self._library, "-lm")
         weights = [op.array() for op in program.weights]
-        return lambda arrays: self._run(built, program, temporaries, weights, arrays)
+        return partial(self._run, built, program, temporaries, weights)
 
-    def _run(self, built, program, temporaries, weights, arrays):
-        symbols, largest, slots = _bound(program, arrays)
+    def _run(self, built, program, temporaries, weights, arrays, counts=()):
+        symbols, largest, slots = _bound(program, arrays, counts)
         given, results = [x.tobytes() for x in (*weights, *arrays)], [x for _, x in program.outputs]
         sizes = [*map(len, given), *(largest(layout.bytes) for layout in results)]
         starts, end = _spaced([*sizes, program.arena_bytes, *slots])

@@ -3,7 +3,7 @@
  *   a.out THREADS IMAGE BYTES ARENA WEIGHTS INPUTS NUMBERS [START SIZE]...
  *
  * The buffers are the weights, the inputs, the outputs, and then those in the arena. NUMBERS are
- * the values of the symbols, and then where the slots start. The program also
+ * the values of the symbols, the capacities, and then where the slots start. The program also
  * defines `tamper`, where a test may plant a fault that each thread then commits. */
 #include "runtime/kernels.h"
 
@@ -67,7 +67,10 @@ int main(int argc, char **argv) {
     char *numbers = argv[7];
     int64_t given[ms_main.sizing->given_count + 1];
     for (int i = 0; i < ms_main.sizing->given_count; i++) given[i] = strtoll(numbers, &numbers, 10);
-    error = ms_bind(frame.binding = ms_binding_create(&ms_main), given);
+    frame.binding = ms_binding_create(&ms_main);
+    for (int i = 0; i < ms_main.sizing->counted_count; i++)
+      frame.binding->capacities[i] = strtoll(numbers, &numbers, 10);
+    error = ms_bind(frame.binding, given);
     for (int i = 0; i < ms_main.sizing->slot_count; i++)
       frame.binding->slots[i] = strtoll(numbers, &numbers, 10);
   }

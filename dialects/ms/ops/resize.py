@@ -156,7 +156,7 @@ def _rounded(places: Array, rounding: Rounding) -> Array:
 
 
 def _cubic(d: Array, a: float) -> Array:
-    near, far = keys_kernel(d, a)
+    near, far = map(np.asarray, keys_kernel(d, a))
     return np.where(d <= 1, near, far)
 
 

@@ -32,7 +32,6 @@ def saved(folder, tag, inputs, constants=(), attrs=None, format=1):
 @pytest.mark.parametrize("backend", ["numpy", "c"])
 def test_primitives_give_what_lite_does(backend, tmp_path):
     names = [name for name, parts in RECORDED.items() if "output0" in parts]
-    names = [name for name in names if backend == "numpy" or not name.startswith("suppression")]
     cases = [recorded(RECORDED, name, tmp_path) for name in names]
     results = run_together([case[:2] for case in cases], backend)
     assert len(results) > 10

@@ -10,7 +10,9 @@ from ms_opt.dialects import kernel, ms
 from ms_opt.dialects.diagnostics import MsOptError, named_location
 from ms_opt.runtime import compile_model, load_module
 from tests.support.c_sanitizers import MEMORY, RACES, Finding, SanitizedBackend
+from tests.support.data_sizes import GROWING, SPEECH, parsed
 from tests.support.graphs import assert_close
+from tests.support.model_files import save
 from tests.support.paths import MODELS
 from tests.support.quantized import grid, quantized_rows
 
@@ -110,6 +112,22 @@ def test_symbolic_sizes(g, sanitizers):
     ]:
         x, cache = (g.rng.random((batch, n, 4), np.float32) for n in (length, past))
         assert_close(run([x, cache, np.array(cached)]), reference(x, cache, cached))
+
+
+@pytest.mark.parametrize("sanitizers", [MEMORY, RACES], ids=["memory", "races"])
+def test_sizes_from_data(g, sanitizers, tmp_path):
+    """Each buffer has just the room that the call needs. With less, the run stops in time."""
+    x = g.rng.random((1, 4, 3), np.float32)
+    for text, arrays, counts in [
+        (SPEECH, [x, np.array([2, 0, 5])], [7]),
+        (GROWING, [x[0], np.array(2)], [6, 12, 12]),
+    ]:
+        module = load_module(save(parsed(text), tmp_path))
+        want = compile_model(module, "numpy")(*arrays)
+        run = SanitizedBackend(sanitizers, 3).load(module)
+        assert_close(run(arrays, counts)[:1], want[:1], 2e-5)
+        with pytest.raises(MsOptError, match=f"count must be from 0 to {counts[0] - 1}, but is"):
+            run(arrays, [counts[0] - 1, *counts[1:]])
 
 
 def _shifted(table):
