@@ -19,6 +19,7 @@ from ...dialects.ms.ops.symbolic import bound_symbols
 from ...transforms.fold_constants import FoldZerosLike
 from ...transforms.legalize.state import lift_state
 from ...transforms.rewrite.driver import apply_patterns
+from .bands import split_into_bands
 from .buffers import Buffer, Lowering
 from .control_flow import lower_if, lower_while
 from .epilogue import WithEpilogue
@@ -40,7 +41,7 @@ class ConvertMsToKernelPass(ModulePass):
         lift_state(op)
         LegalizePass().apply(ctx, op)
         apply_patterns(op, [FoldZerosLike(), ExpandAddN()])
-        function = ms.entry_function(op)
+        split_into_bands(function := ms.entry_function(op))
         Rewriter.replace_op(function, _convert(function))
 
 

@@ -11,7 +11,7 @@ static void count_tasks(ms_thread *t, const void *argument) {
   atomic_int *counts = (atomic_int *)argument;
   memset(t->scratch, 1, 4096);
   for (int round = 0; round < ROUNDS; round++) {
-    for (int64_t task; (task = ms_next_task(t)) < TASKS;) assert(counts[task]++ == round);
+    for (int64_t task; (task = ms_next_task(t, 0)) < TASKS;) assert(counts[task]++ == round);
     for (; t->id == 1 && hold; sched_yield()) held = 1;
     ms_barrier(t);
   }

@@ -36,6 +36,22 @@ def test_convolution(g, everywhere):
     g.check(everywhere)
 
 
+def test_chains_in_bands(g, native):
+    def conv(x, filters, taps, groups=1, **attrs):
+        shape = filters, *taps, ms.shape_of(x)[3] // groups
+        weight = g.constant(g.rng.standard_normal(shape, np.float32) / 4)
+        return g(ms.Conv2dOp(x, weight, format="nhwc", groups=groups, **attrs))
+
+    for window in [*WINDOWS, {"padding": "same_upper"}]:
+        x = g.normal(1, 67, 64, 4)
+        y = conv(x, 80, (3, 2), padding="same_lower", activation="relu6")
+        y = conv(conv(y, 80, (3, 3), 80, **window), 4, (1, 1))
+        g.case(ms.AddOp(x, y) if x.type == y.type else ms.NegOp(y))
+    lower(module := g.module().clone())
+    assert sum(isinstance(op, kernel.DepthwiseConv2dOp) for op in module.walk()) == 3 * 6
+    g.check(native)
+
+
 def test_first_layers_gather_whole_lines(g, everywhere):
     for width, channels in [(40, 3), (23, 1), (9, 4)]:
         for window in [*WINDOWS, {"pads": (3, 3, 3, 3), "strides": (2, 2)}, {"dilations": (2, 1)}]:

@@ -9,18 +9,25 @@ MS_API int ms_next_block(ms_thread *t, int64_t batches, int64_t rows, int64_t co
   while (groups < tiles && ms_is_uneven(t, batches * blocks * groups)) groups++;
   while (rows / blocks >= 4 * TILE_ROWS && ms_is_uneven(t, batches * blocks * groups)) blocks++;
 
-  /* Each thread's last task leaves its last quarter to whoever is free, as cores can differ in
-   * speed. A single row is bound by memory, which they share. */
-  int64_t tasks = batches * blocks * groups, task = ms_next_task(t);
+  /* Each thread starts with its own share, whose rows it has most likely written itself, and then
+   * helps the others, as cores can differ in speed. For that, the last quarter of a share's last
+   * task is a task of its own. A single row is bound by memory, which they share. */
   int is_long = rows / blocks >= 96, is_wide = panels / groups >= 8;
-  int64_t split = t->count > 1 && rows > 1 && (is_long || is_wide) ? ms_least(t->count, tasks) : 0;
-  if (task >= tasks + split) return 0;
-  int is_rest = task >= tasks;
-  if (is_rest) task -= split;
+  int splits = t->count > 1 && rows > 1 && (is_long || is_wide);
+  int64_t task, end;
+  for (int tried = 0;; tried++) {
+    if (tried == t->count) return 0;
+    int owner = (t->id + tried) % t->count;
+    ms_range share = ms_part(batches * blocks * groups, t->count, owner);
+    if (share.begin == (end = share.end)) continue;
+    if ((task = share.begin + ms_next_task(t, owner)) < end + splits) break;
+  }
+  int is_rest = task == end;
+  task -= is_rest;
   ms_range down = ms_part(rows, blocks, task / groups % blocks);
   ms_range across = ms_part(tiles, groups, task % groups);
   across = (ms_range){across.begin * unit, ms_least(across.end * unit, panels)};
-  if (task >= tasks - split) {
+  if (splits && task == end - 1) {
     ms_range *cut = is_long ? &down : &across;
     int64_t mark = cut->end - (cut->end - cut->begin) / 4;
     *cut = is_rest ? (ms_range){mark, cut->end} : (ms_range){cut->begin, mark};

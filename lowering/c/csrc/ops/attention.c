@@ -369,7 +369,7 @@ MS_API void ms_attention(ms_thread *t, const ms_call *call) {
   while (ms_is_uneven(t, groups * blocks) && queries > blocks * 4 * TILE_ROWS) blocks++;
 
   /* Later queries go first, as they may see more keys. */
-  for (int64_t task; (task = ms_next_task(t)) < groups * blocks;) {
+  for (int64_t task; (task = ms_next_task(t, 0)) < groups * blocks;) {
     int64_t group = task / blocks, first = group / parts * sharing;
     ms_range heads = ms_part(sharing, parts, group % parts);
     attention_task(t->scratch, call, (ms_range){first + heads.begin, first + heads.end},

@@ -202,7 +202,7 @@ static int quantized_next(ms_thread *t, const quantized_product *p, int64_t most
     return is_first && task->width > 0;
   }
   int64_t unit = most < AMX_ROWS ? 1 : AMX_ROWS, units = ms_ceil_div(p->rows, unit);
-  int64_t tasks = ms_ceil_div(units, most / unit * t->count) * t->count, next = ms_next_task(t);
+  int64_t tasks = ms_ceil_div(units, most / unit * t->count) * t->count, next = ms_next_task(t, 0);
   ms_range down = ms_part(units, tasks, next);
   *task = (ms_block){0, down.begin * unit, 0, 0, p->columns};
   task->height = ms_least(down.end * unit, p->rows) - task->row;

@@ -14,14 +14,15 @@
 #endif
 
 typedef struct {
-  ms_thread thread;
+  /* Between two barriers one of these counts the tasks, while its owner clears the other. */
+  _Alignas(MS_ALIGN) atomic_llong taken[2];
+  _Alignas(MS_ALIGN) ms_thread thread;
 #ifndef MS_NO_THREADS
   pthread_t handle;
 #endif
 } pool_member;
 
 struct ms_pool {
-  _Alignas(MS_ALIGN) atomic_llong next_task;
   _Alignas(MS_ALIGN) atomic_int arrived;
   _Alignas(MS_ALIGN) atomic_uint barriers; /* how many have been passed */
   int failed;                              /* `failing`, as it was at the last barrier */
@@ -164,7 +165,7 @@ static void pool_start(ms_pool *pool) {
   if (pool->process == getpid()) return;
   pool->process = getpid();
   pool->arrived = pool->sleepers = 0;
-  pool->next_task = 0;
+  for (int i = 0; i < pool->wanted; i++) pool->members[i].taken[0] = pool->members[i].taken[1] = 0;
   pool->runs = 0;
   pthread_mutex_init(&pool->mutex, NULL);
   pthread_cond_init(&pool->wake, NULL);
@@ -190,7 +191,7 @@ static void pool_stop(ms_pool *pool) {
 
 #define pool_size(threads) ((void)(threads), 1)
 #define pool_await(pool, counter, seen) ((void)(seen))
-#define pool_advance(pool, counter) ((void)0)
+#define pool_advance(pool, counter) ((void)++*(counter))
 #define pool_start(pool) ((void)0)
 #define pool_stop(pool) ((void)0)
 
@@ -235,9 +236,9 @@ MS_API ms_pool *ms_pool_create(int threads) {
   memset(pool, 0, sizeof *pool);
   pool->wanted = pool_size(threads);
   pool->count = 1;
-  pool->members = calloc(pool->wanted, sizeof *pool->members);
+  pool->members = aligned_alloc(MS_ALIGN, pool->wanted * sizeof *pool->members);
   for (int i = 0; pool->members && i < pool->wanted; i++)
-    pool->members[i].thread = (ms_thread){pool, i, 1, NULL, NULL};
+    pool->members[i] = (pool_member){.thread = {pool, i, 1, NULL, NULL}};
   if (pool->members && ms_pool_arena(pool, 0)) return pool;
   ms_pool_destroy(pool);
   return NULL;
@@ -272,19 +273,20 @@ MS_API void ms_pool_interrupt(ms_pool *pool) {
 MS_API int ms_barrier(ms_thread *t) {
   ms_pool *pool = t->pool;
   unsigned seen = atomic_load(&pool->barriers);
+  atomic_store_explicit(&pool->members[t->id].taken[~seen & 1], 0, memory_order_relaxed);
   if (atomic_fetch_add(&pool->arrived, 1) + 1 < t->count) {
     pool_await(pool, &pool->barriers, seen);
   } else {
     atomic_store_explicit(&pool->arrived, 0, memory_order_relaxed);
-    atomic_store_explicit(&pool->next_task, 0, memory_order_relaxed);
     pool->failed = atomic_load(&pool->failing);
     pool_advance(pool, &pool->barriers);
   }
   return pool->failed;
 }
 
-MS_API int64_t ms_next_task(ms_thread *t) {
-  return atomic_fetch_add_explicit(&t->pool->next_task, 1, memory_order_relaxed);
+MS_API int64_t ms_next_task(ms_thread *t, int owner) {
+  unsigned phase = atomic_load_explicit(&t->pool->barriers, memory_order_relaxed) & 1;
+  return atomic_fetch_add_explicit(&t->pool->members[owner].taken[phase], 1, memory_order_relaxed);
 }
 
 MS_API ms_failure ms_pool_failure(const ms_pool *pool) { return (ms_failure)pool->failed; }

@@ -28,8 +28,9 @@ MS_API void *ms_pool_arena(ms_pool *pool, size_t bytes);
 MS_API const char *ms_pool_run(ms_pool *pool, ms_job *job, const void *argument);
 /* Waits for the team. Tells all its threads alike whether a kernel has failed. */
 MS_API int ms_barrier(ms_thread *t);
-/* Hands out 0, 1, 2... across the team, starting again at each barrier. */
-MS_API int64_t ms_next_task(ms_thread *t);
+/* Hands out 0, 1, 2... from the queue of the thread `owner`, starting again at each barrier. Any
+ * thread may take from any queue, but from its own most cheaply. */
+MS_API int64_t ms_next_task(ms_thread *t, int owner);
 
 /* Ends the run that is under way at its next barrier, unless a kernel fails before that. Any thread
  * may call it, and so may a signal handler. */
