@@ -79,7 +79,7 @@ $(READY): pyproject.toml
 $(BENCH_ENV)/.ready: pyproject.toml
 	$(PYTHON) -m venv $(BENCH_ENV)
 	$(BENCH_ENV)/bin/pip install --quiet --editable '.[bench]'
-	$(BENCH_ENV)/bin/pip install --quiet --no-deps openvino==2026.5.1
+	$(BENCH_ENV)/bin/pip install --quiet --no-deps openvino==2026.5.1 silero-vad==6.3
 	CXXFLAGS="-fno-tree-dse -fno-dse" CMAKE_ARGS="-DGGML_NATIVE=ON -DLLAVA_BUILD=OFF" \
 	  $(BENCH_ENV)/bin/pip install --quiet --no-binary llama-cpp-python llama-cpp-python==0.3.38
 	touch $@

@@ -20,6 +20,7 @@ from benchmarks.generation.measure import measure_generation
 from benchmarks.generation.quality import measure_quality
 from benchmarks.machine import measure_limits
 from benchmarks.processes import Failure
+from benchmarks.published import measure_published
 from benchmarks.quantised import measure_quantised
 from benchmarks.serving import measure_serving
 from benchmarks.speed import Race, race
@@ -27,7 +28,17 @@ from benchmarks.standalone import Footprint, measure_footprint
 from benchmarks.work import Work, work_of
 from ms_opt.dialects.diagnostics import MsOptError
 
-PARTS = ("speed", "untuned", "serving", "generation", "quantised", "memory", "compile", "chart")
+PARTS = (
+    "speed",
+    "untuned",
+    "serving",
+    "generation",
+    "quantised",
+    "published",
+    "memory",
+    "compile",
+    "chart",
+)
 CHART = Path(__file__).parents[1] / "docs" / "speed.svg"
 
 _work_of = cache(work_of)
@@ -116,10 +127,14 @@ class Bench:
         self.report(
             "quantised",
             {"races": races, "limits": limits, "runs": runs, "qualities": qualities},
-            tables.quantised_table(races),
+            tables.reference_table(races),
             *tables.generation_tables(runs, limits),
             tables.quality_table(qualities),
         )
+
+    def published(self) -> None:
+        races = [x for count in self.threads for x in measure_published(count, self.rounds)]
+        self.report("published", races, tables.reference_table(races))
 
     def memory(self, cases: Sequence[Path]) -> None:
         results: dict[str, tuple[Footprint, Work]] = {}
@@ -178,6 +193,7 @@ def main() -> int:
         "serving": bench.serving,
         "generation": bench.generation,
         "quantised": bench.quantised,
+        "published": bench.published,
         "memory": lambda: bench.memory(_folders(cases)),
         "compile": bench.compile,
         "chart": bench.chart,

@@ -9,21 +9,21 @@ import numpy as np
 
 from benchmarks.cases import read_inputs
 from benchmarks.contenders import LOADERS, OURS, REFERENCE
-from benchmarks.serving import forty_shapes, load_onnxruntime, load_ours, minilm
+from benchmarks.serving import forty_shapes, load_onnxruntime, load_ours, minilm, sentences
 from benchmarks.speed import Race, error_of, race
 
 
 def measure_quantised(resnet: Path, threads: int, rounds: int) -> list[Race]:
     """One flipped rounding spreads, so outputs may differ by what the quantisation itself costs."""
-    shapes, dynamic = forty_shapes(), minilm("model_quantized")
+    requests, dynamic = sentences(forty_shapes()), minilm("model_quantized")
     serving = {OURS: load_ours, REFERENCE: load_onnxruntime}
-    served = (load_onnxruntime(x, shapes, x, threads)() for x in (dynamic, minilm("model")))
+    served = (load_onnxruntime(x, requests, x, threads)() for x in (dynamic, minilm("model")))
     static = _in_qdq(resnet)
     classified = (LOADERS[REFERENCE](case, threads)() for case in (static, resnet))
     return [
         race(
             Path("minilm, dynamic, 40 requests"),
-            {who: partial(load, dynamic, shapes) for who, load in serving.items()},
+            {who: partial(load, dynamic, requests) for who, load in serving.items()},
             threads,
             rounds,
             error_of(*served),

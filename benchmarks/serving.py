@@ -1,6 +1,6 @@
 """One build of the published MiniLM, on requests of many sizes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -14,6 +14,7 @@ SHAPES = ((1, 8), (1, 128), (8, 32), (3, 301))
 """The batch and the length at which the one build is compared with a static one."""
 
 Shape = tuple[int, int]
+Request = dict[str, np.ndarray]
 
 
 def forty_shapes() -> list[Shape]:
@@ -38,7 +39,7 @@ def measure_serving(threads: int, rounds: int) -> list[Race]:
     return [
         race(
             Path(name),
-            {who: partial(load, model, shapes) for who, load in loaders.items()},
+            {who: partial(load, model, sentences(shapes)) for who, load in loaders.items()},
             threads,
             count,
         )
@@ -46,7 +47,7 @@ def measure_serving(threads: int, rounds: int) -> list[Race]:
     ]
 
 
-def _serving(run: Callable[[dict], Sequence[np.ndarray]], shapes: Sequence[Shape]) -> Inference:
+def sentences(shapes: Sequence[Shape]) -> list[Request]:
     """The first sentence of a batch fills it, and the others are padded."""
     rng, requests = np.random.default_rng(0), []
     for batch, length in shapes:
@@ -54,22 +55,26 @@ def _serving(run: Callable[[dict], Sequence[np.ndarray]], shapes: Sequence[Shape
         mask = (np.arange(length) < lengths[:, None]).astype(np.int64)
         ids = rng.integers(1000, 30000, mask.shape) * mask
         requests.append({"input_ids": ids, "attention_mask": mask, "token_type_ids": 0 * mask})
-    return lambda: [output for request in requests for output in run(request)]
+    return requests
 
 
 def load_ours(
-    path: Path, shapes: Sequence[Shape], _: Path, threads: int, is_static: bool = False
+    path: Path, requests: Sequence[Request], _: Path, threads: int, is_static: bool = False
 ) -> Inference:
     from ms_opt.runtime import compile_model
 
-    dims = dict(zip(("batch_size", "sequence_length"), shapes[0], strict=True))
-    model = compile_model(path, "c", threads, dims=dims if is_static else None)
-    infer = _serving(lambda request: list(model.run(request).values()), shapes)
+    shapes = {name: array.shape for name, array in requests[0].items()}
+    model = compile_model(path, "c", threads, input_shapes=shapes if is_static else None)
+
+    def infer() -> list[np.ndarray]:
+        return [output for request in requests for output in model.run(request).values()]
+
     infer()
     if model.exact_builds:
         raise RuntimeError(f"one build was not enough: {model.exact_builds}")
     return infer
 
 
-def load_onnxruntime(path: Path, shapes: Sequence[Shape], _: Path, threads: int) -> Inference:
-    return _serving(partial(onnxruntime_session(path, threads).run, None), shapes)
+def load_onnxruntime(path: Path, requests: Sequence[Request], _: Path, threads: int) -> Inference:
+    session = onnxruntime_session(path, threads)
+    return lambda: [output for request in requests for output in session.run(None, request)]

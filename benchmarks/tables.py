@@ -82,13 +82,13 @@ def serving_table(races: Sequence[Race]) -> str:
     )
 
 
-def quantised_table(races: Sequence[Race]) -> str:
+def reference_table(races: Sequence[Race]) -> str:
     return _table(
         ["Case", "Threads", OURS, REFERENCE, "Speed", "Difference"],
         (
             [
                 *(race.case, race.threads),
-                *(f"{1e3 * race.median(name):.1f} ms" for name in (OURS, REFERENCE)),
+                *(f"{1e3 * race.median(name):.4g} ms" for name in (OURS, REFERENCE)),
                 *(_quartiles(race, [REFERENCE]), f"{race.errors[OURS]:.1e}"),
             ]
             for race in races
