@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 from .. import support
 from ..support.arrays import Array, Shape
@@ -12,8 +13,14 @@ from .inputs import Signature, static_shapes
 from .model_file import Contents
 from .state import Executable, Runner
 
-Variant = tuple[tuple[Shape, ...] | None, tuple[str, ...]]
-"""The shapes of the inputs, or None for symbolic sizes, and the optional inputs that are given."""
+
+class Variant(NamedTuple):
+    shapes: tuple[Shape, ...] | None = None
+    """Of the inputs, or None for symbolic sizes."""
+    optional: tuple[str, ...] = ()
+    """The optional inputs that are given."""
+    clamps: bool = False
+    """Whether a slice at a run-time position may be cut short, which gives it a size from data."""
 
 
 class Builds:
@@ -34,7 +41,7 @@ class Builds:
 
     def start(self) -> None:
         if not self._is_dynamic:
-            self._runner((static_shapes(self._signature.required), ()))
+            self._runner(Variant(static_shapes(self._signature.required)))
         elif self._contents and (noted := find(self._contents.key, ".exact")):
             self.obstacle = noted.read_text(encoding="utf-8")
         else:
@@ -44,7 +51,7 @@ class Builds:
         shapes, given = tuple([array.shape for array in arrays]), tuple(optional)
         arrays = [*arrays, *optional.values()]
         if not self._is_dynamic or shapes in self.reasons:
-            return self._runner((shapes, given))(arrays)
+            return self._run_exact(Variant(shapes, given), arrays)
         refusal = None
         if general := self._general(given):
             try:
@@ -52,7 +59,7 @@ class Builds:
             except support.GuardError as error:
                 refusal = error
         try:
-            results = self._runner((shapes, given))(arrays)
+            results = self._run_exact(Variant(shapes, given), arrays)
         except support.MsOptError as error:
             is_stale = isinstance(error, support.ChangedFileError)
             if isinstance(refusal, support.InputSizeError) and not is_stale:
@@ -62,6 +69,14 @@ class Builds:
         self._note_obstacle()
         return results
 
+    def _run_exact(self, variant: Variant, arrays: Sequence[Array]) -> tuple[Array, ...]:
+        try:
+            return self._runner(variant)(arrays)
+        except support.GuardError as error:
+            if support.CUT_SHORT not in str(error):
+                raise
+        return self._runner(variant._replace(clamps=True))(arrays)
+
     def general(self) -> Runner:
         """The build for all sizes, for a caller that can use no other."""
         if (runner := self._general(())) is None:
@@ -70,7 +85,7 @@ class Builds:
 
     def _general(self, given: tuple[str, ...]) -> Runner | None:
         try:
-            return None if self.obstacle else self._runner((None, given))
+            return None if self.obstacle else self._runner(Variant(None, given))
         except support.DiagnosticException as error:
             self.obstacle = str(error)
         except (ArithmeticError, AssertionError, LookupError, TypeError, ValueError) as error:
@@ -87,7 +102,7 @@ class Builds:
 
     @property
     def _has_general(self) -> bool:
-        return (None, ()) in self._runners
+        return Variant() in self._runners
 
     def _runner(self, variant: Variant) -> Runner:
         if variant not in self._runners:
@@ -104,7 +119,7 @@ class Builds:
             (index, axis, size)
             for index, (spec, shape) in enumerate(inputs)
             for axis, size in enumerate(shape)
-            if variant[0] is None and spec.shape[axis] is None and size is not None
+            if variant.shapes is None and spec.shape[axis] is None and size is not None
         ]
 
         def run(arrays: Sequence[Array]) -> tuple[Array, ...]:

@@ -198,8 +198,12 @@ class CompiledModel:
 
     def _module(self, variant: Variant) -> "ModuleOp":
         from ..transforms import standard_pipeline
+        from ..transforms.legalize.sizes import settle_sizes, size_composites
         from .pipeline import apply_passes
 
-        module = self._source.module(*variant)
+        module = self._source.module(variant.shapes, variant.optional)
+        if variant.clamps:
+            settle_sizes(module, from_data=True, clamps=True)
+        size_composites(module)
         apply_passes(module, [*self._passes, *(standard_pipeline() if self._optimize else ())])
         return module

@@ -26,7 +26,7 @@ from ..support.errors import ChangedFileError
 from ..support.places import place
 from ..transforms.convert_nnrt_to_ms import ConvertNnrtToMsPass
 from ..transforms.inline import adopt_upstream_ops
-from ..transforms.legalize.sizes import settle_sizes, size_composites
+from ..transforms.legalize.sizes import settle_sizes
 from ..transforms.specialize import bind_optional_inputs, specialize
 from .inputs import Input, InputShapes, Output, Signature, static_shapes
 from .loading import (
@@ -158,8 +158,6 @@ class Loaded:
         if shapes is None:
             adopt_upstream_ops(module)
             settle_sizes(module)
-        if shapes is None or all(map(ms.is_static, ms.entry_function(module).args)):
-            size_composites(module)  # Early, so that the passes see these sizes too.
         return module
 
     def __reduce__(self) -> tuple[object, ...]:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from .lazy import lazy_names
 
 if TYPE_CHECKING:
+    from .errors import CUT_SHORT as CUT_SHORT
     from .errors import ChangedFileError as ChangedFileError
     from .errors import DiagnosticException as DiagnosticException
     from .errors import GuardError as GuardError
@@ -17,6 +18,6 @@ if TYPE_CHECKING:
     from .errors import MsOptError as MsOptError
     from .errors import VerifyException as VerifyException
 else:
-    _OURS = "ChangedFileError", "GuardError", "InputSizeError", "MsOptError"
+    _OURS = "CUT_SHORT", "ChangedFileError", "GuardError", "InputSizeError", "MsOptError"
     _ERRORS = "DiagnosticException", "VerifyException", *_OURS
     __getattr__ = lazy_names(__name__, **dict.fromkeys(_ERRORS, ".errors"))

@@ -21,6 +21,10 @@ class MsOptError(DiagnosticException):
         return "\n".join([line, *filter(None, quoted)])
 
 
+CUT_SHORT = "a slice at a run-time position is cut short"
+"""In the error of a build that took such a slice to have a fixed length."""
+
+
 class GuardError(MsOptError):
     """A build for symbolic sizes does not hold for a call. One for its exact shapes may."""
 

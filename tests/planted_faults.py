@@ -144,6 +144,10 @@ FAULTS = [
     Fault("cache-for-a-token-that-sees-the-next",
           "bands.from_on(1)) if", "bands.from_on(2)) if",
           "tests/runtime/test_generation.py"),
+    Fault("band-keeps-the-padding-above",
+          "pads = given.start - reach.start, reach.stop - given.stop,",
+          "pads = reach.stop - given.stop, given.start - reach.start,",
+          IMAGES + "test_chains_in_bands"),
 ]  # fmt: skip
 
 

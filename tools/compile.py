@@ -23,6 +23,7 @@ from ..runtime.random_inputs import random_inputs
 from ..runtime.source import general_module, open_source, step_module
 from ..support.places import place
 from ..support.progress import stage
+from ..transforms.legalize.sizes import size_composites
 from ..transforms.quantize_weights import quantize_weights
 from .array_files import read_inputs
 from .check.tolerance import narrowing_report
@@ -102,7 +103,7 @@ def _compile(args: argparse.Namespace) -> None:
     signature = Signature(source.signature.required, {})  # The code has the defaults built in.
     arrays = None if args.inputs is None else read_inputs(args.inputs, signature).arrays
     with place(source.path):
-        module = general_module(source)
+        size_composites(module := general_module(source))
         apply_passes(module, [*passes, *(transforms.standard_pipeline() if args.optimize else ())])
         with stage("writing the code"):
             if args.backend == "numpy":

@@ -92,7 +92,7 @@ def _functions(module: ModuleOp, is_open: Callable[[SSAValue], bool]) -> list[Fu
     return [function for function in functions if function.sym_name.data not in called]
 
 
-def infer_sizes(function: FuncOp, from_data: bool = False) -> bool:
+def infer_sizes(function: FuncOp, from_data: bool = False, clamps: bool = False) -> bool:
     """Infers in place, and says whether a guard refuses sizes for which the ops had a meaning.
 
     Raises `MsOptError` if the sizes contradict each other, and the function is then of no use.
@@ -107,7 +107,9 @@ def infer_sizes(function: FuncOp, from_data: bool = False) -> bool:
             for x, dims in zip(function.args, inputs, strict=True)
         ]
         retype(function.args, types)
-        (walk := Specializer(bindings, infers=True, from_data=from_data)).function(function)
+        (walk := Specializer(bindings, infers=True, from_data=from_data, clamps=clamps)).function(
+            function
+        )
         assumes |= walk.assumes
         if not (bindings := hoist_and_solve(function)):
             return assumes

@@ -84,8 +84,8 @@ def _replace(chain: Sequence[ms.Conv2dOp], bands: Sequence[Sequence[range]]) -> 
     """A residual connection joins the bands too, so that it stays in the last kernel."""
     end: Operation = chain[-1]
     add = (result := chain[-1].result).get_user_of_unique_use()
-    is_residual = isinstance(add, ms.AddOp) and add.lhs.type == add.rhs.type
-    end = add if is_residual and add.parent is end.parent else end
+    if isinstance(add, ms.AddOp) and add.lhs.type == add.rhs.type and add.parent is end.parent:
+        end = add
     b = ms.GraphBuilder(Builder(InsertPoint.before(end)), end.location)
 
     def part(x: SSAValue, rows: range) -> SSAValue:

@@ -5,7 +5,7 @@ from functools import partial
 
 from ms_opt.dialects.diagnostics import MsOptError
 from ms_opt.runtime import compile_model
-from ms_opt.support.errors import GuardError
+from ms_opt.support.errors import CUT_SHORT, GuardError
 from ms_opt.transforms.specialize import specialize
 from tests.support.graphs import op_counts, run
 
@@ -71,7 +71,7 @@ def _kind(reason):
     for pattern, kind in [
         (r"its size must be", "two sizes that broadcast, or one and a number, differ"),
         (r"the model needs .*==", "sizes that were assumed equal differ"),
-        (r"a slice of length", "a slice at a run-time position is cut short"),
+        (CUT_SHORT, CUT_SHORT),
         (r"the model needs", "a size is beyond a bound, mostly of a slice or a window"),
         (r"operand is empty|zero-size|empty sequence", "a kernel's operand is empty"),
     ]:

@@ -9,7 +9,15 @@ import pytest
 from ms_opt.dialects.diagnostics import MsOptError
 from ms_opt.lowering.c import write_c
 from ms_opt.runtime import compile_model, load_module
-from tests.support.data_sizes import GROWING, MASKED, RESIZED, SIZED_BY_INPUTS, SPEECH, parsed
+from tests.support.data_sizes import (
+    CHUNKED,
+    GROWING,
+    MASKED,
+    RESIZED,
+    SIZED_BY_INPUTS,
+    SPEECH,
+    parsed,
+)
 from tests.support.graphs import assert_close
 from tests.support.model_files import save
 
@@ -70,6 +78,11 @@ def test_predicted_durations(backend, tmp_path):
 def test_values_that_grow_and_shrink_in_a_loop(backend, tmp_path):
     calls = [(x(n, 3), trips) for n, trips in [(2, 3), (3, 0), (1, 40), (3, 1)]]
     compare(saved(GROWING, tmp_path), backend, calls)
+
+
+@both
+def test_a_last_chunk_that_is_cut_short(backend, tmp_path):
+    compare(saved(CHUNKED, tmp_path), backend, [(x(7, 2), trips) for trips in (2, 3, 4, 1)])
 
 
 @pytest.mark.parametrize(

@@ -186,11 +186,8 @@ def test_a_slice_of_fixed_length_at_a_position(saved, backend):
         assert_agrees(model, path, x=floats(5), at=np.array([at]))
     assert not model.exact_builds
     for at in (4, -2, -6):
-        if backend == "numpy":
-            assert_agrees(compile_model(path, backend), path, x=floats(5), at=np.array([at]))
-        else:
-            with pytest.raises(MsOptError, match="a slice of length 2 does not lie within axis 0"):
-                model(floats(5), [at])
+        assert_agrees(model, path, x=floats(5), at=np.array([at]))
+    assert "cut short: 2 elements do not lie within axis 0" in model.exact_builds[(5,), (1,)]
 
 
 def test_parameters_are_shared_by_all_builds(parse, backend):

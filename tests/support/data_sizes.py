@@ -74,6 +74,17 @@ GROWING = f"""(float[n, 3] x, int64 trips) => (float[?, 3] grown, float[?] shrun
     }}>
 }}"""
 
+CHUNKED = f"""(float[7, 2] x, int64 trips) => (float[?, 2] y) {{ {INTEGERS}
+    go = Constant<value = bool {{1}}>()  none = Slice(x, v0, v0)
+    three = Constant<value = int64[1] {{3}}>()  pads = Constant<value = int64[4] {{0, 0, 1, 0}}>()
+    y = Loop(trips, go, none) <body = body (int64 i, bool more, float[?, 2] rows)
+        => (bool again, float[?, 2] longer) {{
+        again = Identity(more)  start = Mul(i, three)  stop = Add(start, three)
+        chunk = Slice(x, start, stop)  padded = Pad(chunk, pads)
+        longer = Concat<axis = 0>(rows, padded)
+    }}>
+}}"""
+
 RESIZED = """(float[1, 2, h, w] x, float[1, 1, m, n] like) => (float[1, 2, ?, ?] y, float[1,
     2, ?, ?] z) {
     scales = Constant<value = float[4] {1, 1, 1.5, 0.7}>()  y = Resize<ATTRIBUTES>(x, , scales)

@@ -18,7 +18,7 @@ def is_symbolic(function: FuncOp) -> bool:
     return any(isinstance(op, ms.InferredOp) and op.symbolic_attributes() for op in function.walk())
 
 
-def settle_sizes(module: ModuleOp, *, from_data: bool = False) -> bool:
+def settle_sizes(module: ModuleOp, *, from_data: bool = False, clamps: bool = False) -> bool:
     """Infers the sizes of the entry function, and says so, unless all are numbers."""
     function = ms.entry_function(module)
     values = (*function.args, *(x for op in function.body.walk() for x in op.results))
@@ -28,7 +28,7 @@ def settle_sizes(module: ModuleOp, *, from_data: bool = False) -> bool:
         return False
     if from_data:
         apply_patterns(module, [])  # An unused op must not bind a symbol, which would keep it.
-    infer_sizes(function, from_data)
+    infer_sizes(function, from_data, clamps)
     apply_patterns(module, [])
     call = CallSizes.of(function)
     bound = set(bound_symbols(function))
@@ -41,7 +41,8 @@ def settle_sizes(module: ModuleOp, *, from_data: bool = False) -> bool:
 def size_composites(module: ModuleOp) -> None:
     """Binds the sizes that follow from data, if an op cannot be decomposed without them.
 
-    Other ops can follow such sizes on NumPy, where nothing then has to be assumed.
+    Other ops can follow such sizes on NumPy, where nothing then has to be assumed. Called before
+    the passes, it lets those fuse such ops too.
     """
     if any(
         isinstance(op, ms.CompositeOp)

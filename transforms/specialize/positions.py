@@ -6,6 +6,7 @@ from ...dialects import ms
 from ...dialects.ms.builders.tracing import distance
 from ...dialects.ms.sizes.dims import ceil_div, is_at_most
 from ...dialects.ms.sizes.guards import may_hold
+from ...support.errors import CUT_SHORT
 
 
 def fixed_length_slice(op: ms.DynamicSliceOp, b: ms.GraphBuilder) -> SSAValue | None:
@@ -16,7 +17,7 @@ def fixed_length_slice(op: ms.DynamicSliceOp, b: ms.GraphBuilder) -> SSAValue | 
     # A negative start counts from the end, and then so must the stop.
     limit = b(ms.SelectOp(b(ms.LessOp(op.start, b.dim(0))), b.dim(-1), b.dim(size)))
     begins, ends = ms.LessEqualOp(b.dim(-size), op.start), ms.LessEqualOp(op.stop, limit)
-    misfit = f"a slice of length {length} does not lie within axis {op.axis}, of size {size}"
+    misfit = f"{CUT_SHORT}: {length} elements do not lie within axis {op.axis}, of size {size}"
     b(ms.AssertOp(b(ms.LogicalAndOp(b(begins), b(ends))), misfit))
     steps = b(ms.MulOp(b.iota(ceil_div(length, op.step)), b.dim(op.step)))
     return b(ms.GatherOp(op.input, b(ms.AddOp(steps, op.start)), op.axis))

@@ -30,15 +30,22 @@ class Specializer:
     """Replaces the symbols of `bindings`, and writes what an op's type relies on as guards.
 
     If it `infers`, it also gives sizes to branches and slices that depend on data. With
-    `from_data`, so it does to all other results, by binding symbols as the model runs.
+    `from_data`, so it does to all other results, by binding symbols as the model runs. If it
+    `clamps`, a slice at a run-time position is among those, and not taken to have a fixed length.
     """
 
     def __init__(
-        self, bindings: Mapping[str, ms.Dim] = {}, *, infers: bool = False, from_data: bool = False
+        self,
+        bindings: Mapping[str, ms.Dim] = {},
+        *,
+        infers: bool = False,
+        from_data: bool = False,
+        clamps: bool = False,
     ) -> None:
         self.assumes = False
         """Whether a guard refuses sizes for which the ops had a meaning."""
         self._bindings, self._infers, self._from_data = dict(bindings), infers, from_data
+        self._fixes_slices = infers and not clamps
         self._resolved, self._loop_depth = False, 0
         self._guards: list[ms.Guard] = []
         """Those that hold where the walk is."""
@@ -184,7 +191,7 @@ class Specializer:
         match op:
             case ms.DynamicOp():
                 value = op.resolve(b)
-                if value is None and self._infers and isinstance(op, ms.DynamicSliceOp):
+                if value is None and self._fixes_slices and isinstance(op, ms.DynamicSliceOp):
                     value = fixed_length_slice(op, b)
                     self.assumes |= value is not None
                 return value or self._counted_result(op, b)

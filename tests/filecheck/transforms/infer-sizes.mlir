@@ -117,7 +117,7 @@ func.func @branches(%x: tensor<?xf32>, %y: tensor<?xf32>, %flag: tensor<i1>) -> 
 }
 
 // CHECK-LABEL: @fixed_length
-// CHECK:         ms.assert {{.*}} <misfit = "a slice of length 2 does not lie within axis 0, of size 5">
+// CHECK:         ms.assert {{.*}} <misfit = "a slice at a run-time position is cut short: 2 elements do not lie within axis 0, of size 5">
 // CHECK:         ms.gather %x, {{.*}} : tensor<2x3xf32>
 // CAUTIOUS-LABEL: @fixed_length
 // CAUTIOUS:         ms.dynamic_slice
