@@ -116,7 +116,7 @@ FAULTS = [
           IMAGES + "test_winograd"),
     Fault("conv-dilations-swapped",
           "from += x->down.dilation", "from += x->across.dilation",
-          IMAGES + "test_convolution"),
+          IMAGES + "test_first_layers_gather_whole_lines"),
     Fault("sine-keeps-large-arguments",
           "if (!vec_total(wide_fold(large))) return;", "if (vec_total(wide_fold(large))) return;",
           DENSE + "test_sine_and_cosine"),

@@ -67,9 +67,11 @@ def _resized(
     if dtype in INTEGERS and attrs["mode"] != "nearest":
         y = _resized(node, b.cast(x, F32 if dtype.itemsize < 4 else F64), axes, sizes, **attrs)
         return b.cast(b(ms.RoundOp(y)), dtype)
-    if known is None:
+    if known is not None:
+        require(max(known) <= MAX_EVALUATED_ELEMENTS, f"the sizes {list(known)} are too large")
+        require(min(known) > 0, f"the sizes {list(known)} must be positive")
+    if known is None or any(ms.shape_of(x)[axis] == ms.DYNAMIC for axis in axes):
         return resized(b, x, axes, sizes, **attrs)
-    require(max(known) <= MAX_EVALUATED_ELEMENTS, f"the sizes {list(known)} are too large")
     return b(ms.ResizeOp(x, axes, known, **attrs))
 
 

@@ -85,12 +85,13 @@ CHUNKED = f"""(float[7, 2] x, int64 trips) => (float[?, 2] y) {{ {INTEGERS}
     }}>
 }}"""
 
-RESIZED = """(float[1, 2, h, w] x, float[1, 1, m, n] like) => (float[1, 2, ?, ?] y, float[1,
-    2, ?, ?] z) {
-    scales = Constant<value = float[4] {1, 1, 1.5, 0.7}>()  y = Resize<ATTRIBUTES>(x, , scales)
+RESIZED = """(float[1, 2, h, w] x, float[1, 1, m, n] like) => (
+    float[1, 2, ?, ?] scaled, float[1, 2, ?, ?] alike, float[1, 2, 8, 4] fixed
+) {
+    scales = Constant<value = float[4] {1, 1, 1.5, 0.7}>()  scaled = Resize<ATTRIBUTES>(x, , scales)
     kept = Shape<end = 2>(x)  wanted = Shape<start = 2>(like)
-    sizes = Concat<axis = 0>(kept, wanted)
-    z = Resize<ATTRIBUTES>(x, , , sizes)
+    sizes = Concat<axis = 0>(kept, wanted)  alike = Resize<ATTRIBUTES>(x, , , sizes)
+    numbers = Constant<value = int64[4] {1, 2, 8, 4}>()  fixed = Resize<ATTRIBUTES>(x, , , numbers)
 }"""
 
 

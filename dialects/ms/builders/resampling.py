@@ -11,7 +11,7 @@ from ... import ms
 from ..core.types import F32, F64, I64
 from ..ops.resize import Coordinates, ResizeMode, Rounding, keys_kernel, source_places
 from .arithmetic import widened
-from .checks import static
+from .checks import FIX_SHAPES, UnknownSizeError
 from .shapes import unsqueeze
 from .sizes import combined, dimension, positions, size_value
 from .terms import Term
@@ -48,8 +48,8 @@ def resized(
     antialias: bool = False,
 ) -> SSAValue:
     """Gathers from positions that are computed at run time."""
-    if antialias or exclude_outside:  # Their weights are tables.
-        static((ms.DYNAMIC,))
+    if antialias or exclude_outside:
+        raise UnknownSizeError(f"antialias and exclude_outside need known sizes; {FIX_SHAPES}")
     dtype = ms.dtype_of(x)
     x = x if mode == "nearest" else widened(b, x)
     real = F32 if scales and mode == "nearest" else F64
