@@ -39,7 +39,7 @@ class AbsorbProjections(RewritePattern):
     def match_and_rewrite(self, op: ms.AttentionOp, rewriter: PatternRewriter, /) -> None:
         if op.w_q is None or op.w_kv is None or op.w_o is None or op.return_kv:
             return
-        if ms.dtype_of(op.q) != F32 or not all(map(ms.size_of, op.operands)) or not _pays(op):
+        if ms.dtype_of(op.q) != F32 or not all(map(ms.has_elements, op.operands)) or not _pays(op):
             return
         if op.quantize_input != "none" or is_quantized(op.w_kv):
             return  # Integers are packed for one direction only.

@@ -80,7 +80,7 @@ def _assign(s: Lowering, values: Sequence[SSAValue], carried: Sequence[SSAValue]
     resized: list[tuple[Buffer, Buffer]] = []
     counts: dict[str, Buffer] = {}
     for value, target in zip(map(before_widening, values), carried, strict=True):
-        if (source := s[value] if ms.size_of(value) else None) == (to := s[target]):
+        if (source := s[value] if ms.count_of(value) else None) == (to := s[target]):
             continue
         if isinstance(target.owner, ms.BindShapeOp):
             for axis, name in target.owner.symbols.items():

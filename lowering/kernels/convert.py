@@ -83,7 +83,7 @@ def _lower_block(block: Block, s: Lowering, results: Sequence[tuple[SSAValue, Bu
             s.outputs.setdefault(tensor, output.root)
     _lower_ops(block, s)
     for tensor, output in results:
-        if ms.size_of(tensor) and s[tensor].root is not output.root:
+        if ms.count_of(tensor) and s[tensor].root is not output.root:
             s.copy(s[tensor], output)
 
 

@@ -39,7 +39,7 @@ def has_image_kernel(op: Operation) -> bool:
         isinstance(op, ms.Conv2dOp | ms.PoolOp)
         and op.format == "nhwc"
         and ms.dtype_of(op.result) == F32
-        and all(map(ms.size_of, op.operands))
+        and all(map(ms.has_elements, op.operands))
         and as_numbers(op.needs_numbers()) is not None
         and not op.has_symbolic_padding
         and (not isinstance(op, ms.AvgPool2dOp) or _has_divisors(op))

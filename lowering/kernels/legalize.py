@@ -11,7 +11,6 @@ from xdsl.context import Context
 from xdsl.dialects import scf
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
-from xdsl.dialects.tensor import CastOp
 from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
@@ -28,7 +27,7 @@ from ...dialects.ms.sizes.calls import CallSizes
 from ...dialects.ms.sizes.dims import divides, is_at_most, product_of, substitute
 from ...dialects.ms.views.view import View
 from ...transforms.decompose import Decompose
-from ...transforms.legalize.empty import FoldEmpty
+from ...transforms.legalize.empty import FoldEmpty, FoldSymbolicEmpty
 from ...transforms.legalize.quantized import SplitMixedWeight
 from ...transforms.legalize.sizes import settle_sizes
 from ...transforms.rewrite.driver import apply_patterns
@@ -50,7 +49,7 @@ def _has_kernel(op: Operation) -> bool:
         and not op.has_projections
         and (op.mask is None or op.mask_type == "additive")
         and ms.dtype_of(op.q) == F32
-        and all(map(ms.size_of, op.operands))
+        and all(map(ms.has_elements, op.operands))
         and all(is_at_most(ms.dims_of(x)[-1], kernel.MAX_HEAD_SIZE) for x in (op.q, op.v))
         and divides(ms.dims_of(op.k)[1], ms.dims_of(op.q)[1])
     )
@@ -172,11 +171,7 @@ def _refuse_varying_values(function: FuncOp) -> None:
 
 def _refuse_what_needs_numbers(function: FuncOp) -> None:
     for op in function.walk():
-        if isinstance(op, CastOp | scf.WhileOp | scf.YieldOp | ms.BindShapeOp):
-            continue  # They pass on values whose sizes change in a loop.
-        values = [x for x in (*op.operands, *op.results) if ms.is_tensor(x)]
-        is_stuck = isinstance(op, ms.CompositeOp) and not (_keeps(op) or op.can_decompose())
-        if is_stuck or not all(ms.is_static(x) or ms.has_elements(x) for x in values):
+        if isinstance(op, ms.CompositeOp) and not (_keeps(op) or op.can_decompose()):
             raise refusal(op, f" has no C kernel for these symbolic sizes; {FIX_SHAPES}")
 
 
@@ -218,7 +213,13 @@ class LegalizePass(ModulePass):
         _refuse_varying_values(function)
         patterns = [LegalizeImageOp(), AbsorbProjections(), FoldMatrix(), SplitMixedWeight()]
         patterns += [MoveBytes(), PadEmptyDepth(bound_symbols(function))]
-        patterns += [Decompose(_keeps), FoldEmpty(), GatherBeforeWidening(), Legalize()]
+        patterns += [
+            Decompose(_keeps),
+            FoldEmpty(),
+            FoldSymbolicEmpty(),
+            GatherBeforeWidening(),
+            Legalize(),
+        ]
         apply_patterns(op, patterns)
         if is_symbolic:
             settle_sizes(op, from_data=True)  # The new ops may have conditions of their own.

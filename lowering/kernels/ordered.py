@@ -84,6 +84,6 @@ def _columns(matrix: Buffer, columns: Span) -> Buffer:
 
 
 def lower_assert(op: ms.AssertOp, s: Lowering) -> None:
-    if ms.size_of(op.condition):
+    if ms.count_of(op.condition):
         s.emit(kernel.AssertOp(s.operand(s.dense(s[op.condition])), misfit=op.misfit))
     s.buffers[op.result] = s[op.condition]

@@ -18,6 +18,9 @@ from .quantized import QuantizedProduct, embedding_of, matrices_of
 
 
 def _view(op: ms.ViewOp, s: Lowering) -> None:
+    if not ms.count_of(op.result):  # No kernel reads it, but a loop may carry it.
+        s.allocate(op.result)
+        return
     source = s[op.input]
     view = source.view.through(op)
     if isinstance(op, ms.ReshapeOp) and view is None:
@@ -32,7 +35,7 @@ def _view(op: ms.ViewOp, s: Lowering) -> None:
 
 def _concat(op: ms.ConcatOp, s: Lowering) -> None:
     out, start = s.allocate(op.result), 0
-    for part in filter(ms.size_of, op.inputs):
+    for part in filter(ms.count_of, op.inputs):
         length = ms.dims_of(part)[op.axis]
         view = out.view.sliced(op.axis, Span(start, length))
         assert view is not None

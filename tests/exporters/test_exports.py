@@ -6,6 +6,7 @@ import numpy as np
 import onnx
 import pytest
 
+from ms_opt.exporters.lite import save_lite
 from ms_opt.exporters.onnx import save_onnx, saving
 from ms_opt.importers.common.files import ModelFiles
 from ms_opt.importers.lite.file import LiteFile
@@ -13,6 +14,7 @@ from ms_opt.importers.lite.model import CONVERTERS
 from ms_opt.runtime import compile_model, load_module
 from ms_opt.tools.opt import main as ms_opt
 from tests.support.graphs import assert_close
+from tests.support.model_files import floats
 from tests.support.paths import MODELS
 
 LLAMA, CNN = MODELS / "onnx/dynamic-llama/model.onnx", MODELS / "lite/cnn/model.ms"
@@ -41,6 +43,29 @@ def test_large_weights_go_beside_the_model(tmp_path, monkeypatch):
     assert sorted(x.name for x in tmp_path.iterdir()) == ["m.onnx", "m.onnx.data"]
     x = np.load(CNN.with_name("inputs.npz"))["input0"]
     assert_close(compile_model(tmp_path / "m.onnx", "numpy")(x), compile_model(CNN, "numpy")(x))
+
+
+def test_a_size_of_0_is_not_taken_for_a_copy(parse, tmp_path):
+    module = parse("""func.func @main(%x: tensor<?x?xf32, #ms.dims<m, n>>)
+        -> tensor<?x?xf32, #ms.dims<n, m>> {
+      %y = ms.reshape %x [n, m]
+      func.return %y : tensor<?x?xf32, #ms.dims<n, m>>
+    }""")
+    save_onnx(module, tmp_path / "m.onnx")
+    (y,) = compile_model(tmp_path / "m.onnx", "numpy")(np.zeros((3, 0), np.float32))
+    assert y.shape == (0, 3)
+
+
+def test_lite_pads_a_dilated_convolution_first(parse, tmp_path):
+    module = parse("""func.func @main(%x: tensor<1x5x6x2xf32>, %w: tensor<3x2x2x2xf32>)
+        -> tensor<1x4x6x3xf32> {
+      %y = ms.conv2d %x, %w <format = nhwc, dilations = [2, 2], pads = [1, 0, 0, 2]>
+      func.return %y : tensor<1x4x6x3xf32>
+    }""")
+    save_lite(module, path := tmp_path / "m.ms")
+    assert "PadFusion" in {step.op for step in LiteFile(ModelFiles(path)).steps(CONVERTERS)}
+    arrays = floats(1, 5, 6, 2), floats(3, 2, 2, 2)
+    assert_close(*(compile_model(x, "numpy")(*arrays) for x in (path, module)))
 
 
 def test_lite_gets_its_fused_primitives(tmp_path):

@@ -54,6 +54,21 @@ def test_ops_after_a_mask(backend, tmp_path):
     compare(saved(MASKED, tmp_path), backend, calls)
 
 
+def test_an_empty_axis_beside_a_count(tmp_path):
+    path = saved(
+        """(float[5, 0] x, float[0, 2] w, bool[5] mask) => (
+        float[?, 2] product, float[?] peak, float[?, 0] negated, float[?, 2] joined
+    ) { hits = NonZero(mask)  index = Transpose(hits)  rows = GatherND(x, index)
+        product = MatMul(rows, w)  negated = Neg(rows)  joined = Concat<axis = 1>(rows, product)
+        last = Constant<value = int64[1] {1}>()  peak = ReduceMax<keepdims = 0>(rows, last) }""",
+        tmp_path,
+    )
+    ours, reference = compile_model(path), compile_model(path, "numpy")
+    for count in (3, 0):
+        arrays = x(5, 0), x(0, 2), np.arange(5) < count
+        assert_close(ours(*arrays), reference(*arrays), 0)
+
+
 @both
 def test_sizes_that_inputs_give(backend, tmp_path):
     rows = [

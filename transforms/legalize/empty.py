@@ -29,5 +29,33 @@ class FoldEmpty(RewritePattern):
         rewriter.replace(op, (), list(map(builder_at(op, rewriter).constant, arrays)))
 
 
+class FoldSymbolicEmpty(RewritePattern):
+    """The same where another size is symbolic: the result is one number, broadcast."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: ms.PrimitiveOp, rewriter: PatternRewriter, /) -> None:
+        values = (*op.operands, *op.results)
+        if all(map(ms.is_static, values)) or 0 not in map(ms.count_of, values):
+            return
+        is_folded = isinstance(op, ms.BroadcastOp) and not ms.rank_of(op.input)
+        if is_folded or not all(map(ms.is_sized, values)):
+            return
+        if not ms.count_of(op.result):
+            numbers = [0] * len(op.results)
+        elif isinstance(op, ms.ScatterOp) and not ms.count_of(op.updates):
+            return replace(op, op.input, rewriter)
+        elif isinstance(op, ms.MatMulOp | ms.ReduceOp):
+            numbers = [op.evaluate(*map(_zeros, op.operands))[0].flat[0]]
+        elif isinstance(op, ms.IndexingOp):  # A call may yet have no indices.
+            b, cause = builder_at(op, rewriter), "every index is out of range for an empty axis"
+            b(ms.AssertOp(b(ms.EqualOp(b.dim(ms.count_of(op.result)), b.dim(0))), cause))
+            numbers = [0]
+        else:
+            return
+        b, pairs = builder_at(op, rewriter), zip(numbers, op.results, strict=True)
+        rewriter.replace(op, (), [b.splat(n, ms.dims_of(y), ms.dtype_of(y)) for n, y in pairs])
+
+
 def _zeros(like: SSAValue) -> ms.Array:
-    return np.zeros(ms.shape_of(like), ms.dtype_of(like))
+    """With 1 for each symbolic size."""
+    return np.zeros([1 if n == ms.DYNAMIC else n for n in ms.shape_of(like)], ms.dtype_of(like))
