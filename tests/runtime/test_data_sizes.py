@@ -54,6 +54,16 @@ def test_ops_after_a_mask(backend, tmp_path):
     compare(saved(MASKED, tmp_path), backend, calls)
 
 
+def test_a_sum_of_terms_of_which_one_has_a_size_from_data(parse):
+    module = parse("""func.func @main(%x: tensor<?x1xi64>, %mask: tensor<3xi1>) -> tensor<?x1xi64> {
+      %places = ms.non_zero %mask
+      %y = ms.add_n %x, %places, %x
+      func.return %y : tensor<?x1xi64>
+    }""")
+    model = compile_model(module, "numpy", input_shapes={"x": (2, 1)})
+    assert model([[10], [20]], [True, False, True])[0].tolist() == [[20], [42]]
+
+
 def test_an_empty_axis_beside_a_count(tmp_path):
     path = saved(
         """(float[5, 0] x, float[0, 2] w, bool[5] mask) => (

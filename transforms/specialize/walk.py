@@ -1,7 +1,7 @@
 """The walk that gives each op, in order, the types that follow from its operands."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from itertools import count
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import combinations, count
 
 from xdsl.builder import Builder
 from xdsl.dialects import scf
@@ -13,8 +13,9 @@ from xdsl.utils.exceptions import VerifyException
 
 from ...dialects import ms
 from ...dialects.diagnostics import MsOptError, describe
+from ...dialects.ms.builders.arithmetic import summed
 from ...dialects.ms.builders.tracing import Unknown, is_traced, traced, unknown_in
-from ...dialects.ms.core.types import I64
+from ...dialects.ms.core.types import I64, may_equal
 from ...dialects.ms.ops.dynamic import static_range
 from ...dialects.ms.ops.symbolic import bound_symbols
 from ...dialects.ms.sizes.calls import CallSizes
@@ -87,6 +88,8 @@ class Specializer:
             elif isinstance(op, ms.GuardOp):
                 self._guard(op, op.guard.substituted(self._bindings))
                 Rewriter.erase_op(op)
+            elif isinstance(op, ms.AddNOp) and _differ_in_what_is_known(op.operands):
+                self._replace(op, summed(_builder(op), op.operands))
             elif isinstance(op, ms.InferredOp) and (op.operands or op.symbolic_attributes()):
                 try:
                     self._fold(self._rebuilt(op))
@@ -231,6 +234,13 @@ class Specializer:
 
 def _builder(before: Operation) -> ms.GraphBuilder:
     return ms.GraphBuilder(Builder(InsertPoint.before(before)), before.location)
+
+
+def _differ_in_what_is_known(terms: Sequence[SSAValue]) -> bool:
+    """They may be equal, but some have become numbers where others follow from data."""
+    shapes = set(map(ms.shape_of, terms))
+    are_alike = all(may_equal(*pair) for pair in combinations(shapes, 2))
+    return len(shapes) > 1 and are_alike and not all(map(ms.is_sized, terms))
 
 
 def _assume_one_batch(op: ms.ReshapeOp) -> None:

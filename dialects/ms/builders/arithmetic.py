@@ -57,6 +57,14 @@ def clip(b: ms.GraphBuilder, x: SSAValue, low: SSAValue | None, high: SSAValue |
     return x if high is None else b(ms.MinimumOp(x, high))
 
 
+def summed(b: ms.GraphBuilder, terms: Sequence[SSAValue]) -> SSAValue:
+    """What `ms.add_n` gives, as a chain of additions. Narrow floats still round once."""
+    first, *others = (widened(b, term) for term in terms)
+    for term in others:
+        first = b(ms.AddOp(first, term))
+    return b.cast(first, ms.dtype_of(terms[0]))
+
+
 def add_bias(b: ms.GraphBuilder, x: SSAValue, bias: SSAValue) -> SSAValue:
     require_broadcasts_to(bias, x)
     return b(ms.AddOp(x, bias))
