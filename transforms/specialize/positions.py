@@ -3,7 +3,7 @@
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
-from ...dialects.ms.builders.tracing import distance
+from ...dialects.ms.builders.tracing import Unknown, distance, traced
 from ...dialects.ms.sizes.dims import ceil_div, is_at_most
 from ...dialects.ms.sizes.guards import may_hold
 from ...support.errors import CUT_SHORT
@@ -11,6 +11,8 @@ from ...support.errors import CUT_SHORT
 
 def fixed_length_slice(op: ms.DynamicSliceOp, b: ms.GraphBuilder) -> SSAValue | None:
     """x[at : at + n] as a gather, which assumes that the end of x does not cut it short."""
+    if not isinstance(traced(op.start).item(), Unknown):
+        return None  # It is read from a shape, and will be a size once all of that shape is.
     size, length = ms.dims_of(op.input)[op.axis], distance(op.start, op.stop)
     if length is None or size == ms.DYNAMIC or op.step < 0 or not is_at_most(0, length):
         return None
