@@ -88,7 +88,7 @@ MS_INLINE wide wide_sine(wide x, float phase) {
 }
 
 /* Larger arguments are passed through at first, and then left to libm's `exact`. */
-MS_INLINE void sine_of(float *to, const float *from, int64_t n, float phase, float exact(float)) {
+MS_INLINE void wide_sines(float *to, const float *from, int64_t n, float phase, float exact(float)) {
   wide limit = wide_set(SINE_LIMIT), large = wide_set(0);
   for (int64_t i = 0; i < n; i += WIDE) {
     wide x = wide_load_upto(from + i, n - i, 0), size = wide_abs(x);
@@ -100,8 +100,8 @@ MS_INLINE void sine_of(float *to, const float *from, int64_t n, float phase, flo
     if (fabsf(to[i]) >= SINE_LIMIT) to[i] = exact(to[i]);
 }
 
-MS_API void ms_sin(float *to, const float *from, int64_t n) { sine_of(to, from, n, 0, sinf); }
-MS_API void ms_cos(float *to, const float *from, int64_t n) { sine_of(to, from, n, 0.5f, cosf); }
+MS_API void ms_sin(float *to, const float *from, int64_t n) { wide_sines(to, from, n, 0, sinf); }
+MS_API void ms_cos(float *to, const float *from, int64_t n) { wide_sines(to, from, n, 0.5f, cosf); }
 
 #define MS_DEFINE_FUNCTION(name, value)                       \
   MS_API void name(float *to, const float *from, int64_t n) { \
