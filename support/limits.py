@@ -1,6 +1,6 @@
 """What a model may ask for. Each limit is checked before the memory or the stack is taken."""
 
-from .errors import MsOptError
+from .. import support
 
 MAX_FLAGS = 10
 """Of branches that sizes depend on. Memory is reserved for each way that they can go."""
@@ -49,6 +49,7 @@ MAX_LOOP_DEPTH = 16
 """The loops around an op. Python compiles no more than 20 nested blocks."""
 
 
-def endless(*culprits: str) -> MsOptError:
+def endless(*culprits: str) -> "support.MsOptError":
     """For a loop that should have reached a fixed point within its bound."""
-    return MsOptError(f"rewriting does not end; the fault is in {' or '.join(sorted(culprits))}")
+    blamed = " or ".join(sorted(culprits))
+    return support.MsOptError(f"rewriting does not end; the fault is in {blamed}")
