@@ -30,7 +30,9 @@ Q, K, V = floats(2, 4, 3, 6), floats(2, 2, 5, 6), floats(2, 2, 5, 7)
 PAST = floats(2, 2, 1, 6), floats(2, 2, 1, 7)
 BLIND = np.tri(3, 5, -1, dtype=bool)  # The first query sees no key.
 BYTES, KERNEL = (abs(IMAGE) * 30).astype(np.uint8), (floats(3, 4, 2, 2) * 9).astype(np.int8)
-HALF, MIDDLE, STEPS = Const(np.float32(0.5)), Const(np.uint8(101)), scales(0.01, 0.02, 0.03)
+HALF, MIDDLE = Const(np.float32(0.5)), Const(np.uint8(101))
+# An integer over an odd number is never a tie, which one rounding of a float would decide.
+STEPS = scales(1 / 99, 1 / 51, 1 / 33)
 # The sums of its products are too large for an f32.
 BRIGHT = (255 - abs(floats(2, 700, 2, 3))).astype(np.uint8)
 FROM_BYTES = BYTES, HALF, MIDDLE
@@ -90,6 +92,6 @@ CASES = [
     case("ConvInteger", BRIGHT, BRIGHT[..., :2]),
     case("ConvInteger", BRIGHT, BRIGHT[:, :350], group=2),
     case("ConvInteger", BYTES, KERNEL, MIDDLE, pads=[1, 0, 0, 1]),
-    case("QLinearMatMul", *FROM_BYTES, BYTES[0, 0].T, scales(0.003), MIDDLE, HALF, MIDDLE),
+    case("QLinearMatMul", *FROM_BYTES, BYTES[0, 0].T, scales(1 / 333), MIDDLE, HALF, MIDDLE),
     case("QLinearConv", *FROM_BYTES, KERNEL, STEPS, Const(np.int8([0, 0, 0])), HALF, MIDDLE),
 ]

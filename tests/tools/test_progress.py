@@ -22,9 +22,9 @@ class Stream(io.StringIO):
 def test_a_slow_stage_of_a_tool(monkeypatch, tmp_path, is_terminal):
     stream, open_model = Stream(is_terminal), model_arguments.ModelFile
 
-    def slowly(*arguments):
+    def slowly(*arguments, **options):
         stream.drawn.wait(30 if is_terminal else 0.3)
-        return open_model(*arguments)
+        return open_model(*arguments, **options)
 
     monkeypatch.setattr(progress, "PATIENCE", 0)
     monkeypatch.setattr(model_arguments, "ModelFile", slowly)

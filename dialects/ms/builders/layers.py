@@ -147,7 +147,7 @@ def group_norm(
     """
     dtype, (x, gamma, beta) = ms.dtype_of(x), (widened(b, each) for each in (x, gamma, beta))
     shape, channels = dimensions(b, x), size_along(x, 1)
-    require(groups > 0 and channels % groups == 0, f"{channels} channels make no {groups} groups")
+    require(groups > 0 and channels % groups == 0, f"{channels} channels are not {groups} groups")
     y = reshape(b, x, (shape[0], groups, channels // groups, *shape[2:]))
     y = norm(b, ms.LayerNormOp, y, None, None, 2, epsilon)
     y = scale(b, y if per_group else reshape(b, y, shape), gamma, beta, 1)

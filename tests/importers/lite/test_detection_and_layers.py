@@ -151,8 +151,8 @@ BOXES, SCORES, SIZE = floats(1, 5, 4), floats(1, 2, 5), [i32([2, 2])]
 @pytest.mark.parametrize(
     ("node", "message"),
     [
-        ((GROUP_NORM, [X], [GAMMA, BETA], {0: i64(4)}), "6 channels make no 4 groups"),
-        ((GROUP_NORM, [X], [GAMMA, BETA], {}), "6 channels make no 0 groups"),
+        ((GROUP_NORM, [X], [GAMMA, BETA], {0: i64(4)}), "6 channels are not 4 groups"),
+        ((GROUP_NORM, [X], [GAMMA, BETA], {}), "6 channels are not 0 groups"),
         ((GROUP_NORM, [X], [GAMMA, BETA[:3]], {0: i64(3)}), "operand 2 must have a value for each"),
         ((GROUP_NORM, [X], [], {0: i64(3)}), "operand 1 must be a tensor, but is missing"),
         ((GRU, [STEPS], WEIGHTS, {}), "W must have shape [1, 15, 3], but has [2, 15, 3]"),

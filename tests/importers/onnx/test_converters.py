@@ -305,7 +305,7 @@ def refusal(message, op, *operands, **attrs):
         refusal("W must", "GRU", *recurrent(4)),
         refusal("has an invalid result", "Einsum", X, equation="ijk->ii"),
         refusal("differ in size", "Einsum", floats(3, 2), floats(2, 2), equation="ij,ij"),
-        refusal("make no 3 groups", "GroupNormalization", IMAGE, X, X, num_groups=3),
+        refusal("are not 3 groups", "GroupNormalization", IMAGE, X, X, num_groups=3),
         refusal("does not fit blocks of 2", "QuantizeLinear", X, X, block_size=2),
         refusal("operand 1 is not supported", "Relu", X, X),
         refusal("result 1 is not supported", "Relu", X, results=2),
