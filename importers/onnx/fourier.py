@@ -25,8 +25,9 @@ def _roots(rows: int, columns: int, length: int, inverse: bool) -> ms.Array:
     require(length > 0, f"the length must be positive, but is {length}")
     row, column = np.divmod(builders.counting(rows * columns).reshape(rows, columns), columns)
     angles = (2 if inverse else -2) * pi / length * (row * column % length)
-    # Rounding makes the zeros exact, which sin(π) is not.
-    cos, sin = np.cos(angles).round(15), np.sin(angles).round(15)
+    # sin(π) stays 1e-16. Models take a phase as atan(imaginary / real), and rely on rounding
+    # errors, which every FFT has, to keep that from 0 / 0.
+    cos, sin = np.cos(angles), np.sin(angles)
     roots = np.stack([np.stack([cos, sin], -1), np.stack([-sin, cos], -1)], 1)
     return roots / length if inverse else roots
 

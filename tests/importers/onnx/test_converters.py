@@ -9,6 +9,7 @@ from ms_opt.dialects.diagnostics import MsOptError
 from ms_opt.importers import import_model
 from ms_opt.importers.onnx import noise, sequences
 from ms_opt.importers.onnx.model import CONVERTERS
+from ms_opt.runtime import compile_model
 from tests.support.graphs import op_counts, rewritten
 from tests.support.graphs import run as run_module
 from tests.support.model_files import Const, assert_same, floats, ints, onnx_op, run, save
@@ -202,6 +203,16 @@ def test_sizes_may_be_unknown(op, operands, attrs, axes, tmp_path):
             if axis in axes:
                 dim.dim_param = "unknown"
     assert_same(run(save(model, tmp_path), *feeds.values()), expected)
+
+
+@pytest.mark.parametrize("backend", ["numpy", "c"])
+def test_the_last_bin_of_a_steady_signal_has_a_phase(backend, tmp_path):
+    """PyTorch exports a phase as atan(imaginary / real), which for 0 + 0i is NaN."""
+    hann = np.float32(0.5 - 0.5 * np.cos(np.arange(20) * np.pi / 10))
+    steady = np.repeat(floats(300, 1, 1), 20, axis=1)
+    model, _ = onnx_op("STFT", steady, Const(np.array(5)), Const(hann))
+    (spectrum,) = compile_model(save(model, tmp_path), backend)(steady)
+    assert spectrum[:, :, -1].any(-1).all()
 
 
 # The reference evaluator departs from the specification, or from ONNX Runtime, in the next five.
