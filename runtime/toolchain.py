@@ -20,6 +20,8 @@ from ..support.os_errors import NO_DESCRIPTORS, explained
 
 _ADVICE = "install one or name it in $CC, or run without one by --backend numpy"
 _RAN_OUT = os.strerror(errno.EMFILE)
+_FLOAT_FLAGS = "-ffp-contract=off", "-fno-trapping-math", "-DMS_HAS_FLOAT_FLAGS"
+"""`csrc/runtime/base.h` explains them."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,7 @@ class Compiler:
         """The same, built if need be. `name` must change whenever the sources do."""
 
         def write(path: Path) -> None:
-            command = [*self.command(), "-ffp-contract=off", "-DMS_CONTRACTION_IS_OFF"]
+            command = [*self.command(), *_FLOAT_FLAGS]
 
             def compile_piece(number: int, source: str) -> str:
                 (text := path.with_name(f"{number}.c")).write_text(source, encoding="utf-8")

@@ -9,6 +9,8 @@ from ml_dtypes import bfloat16
 
 from ms_opt.dialects import ms
 from ms_opt.lowering.c import write_c
+from ms_opt.lowering.c.library import program_header
+from ms_opt.lowering.c.scalars import EXPRESSIONS
 from tests.support.c_targets import (
     CROSS,
     STRICT,
@@ -127,6 +129,16 @@ def test_the_folder_has_no_warnings(folder, name, layer):
     command, sources = compiler(name, layer), list(folder.glob("*.c"))
     run(*command, "-std=gnu17", "-pthread", "-fsyntax-only", *sources)
     run(*command, "-std=c11", "-DMS_NO_THREADS", "-fsyntax-only", *sources)
+
+
+@pytest.mark.parametrize("name", ["gcc", "clang"])
+def test_a_choice_of_results_is_vectorised_without_masks(tmp_path, name):
+    """GCC would move the product into a branch, if it believed that it could trap."""
+    leaky = EXPRESSIONS["leaky_relu"].format("x[i]", alpha="0.1f")
+    loop = f"void f(float *restrict y, const float *x) {{ MS_EACH(i) y[i] = {leaky}; }}"
+    (source := tmp_path / "loop.c").write_text(program_header() + loop)
+    run(*compiler(name, "avx2"), "-O2", "-S", source, "-o", assembly := tmp_path / "loop.s")
+    assert "vmulps" in assembly.read_text()
 
 
 @pytest.mark.parametrize("name", ["gcc", "clang"])

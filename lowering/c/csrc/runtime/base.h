@@ -6,12 +6,13 @@
 #define _GNU_SOURCE
 #endif
 
-/* a * b + c rounds twice, as in the model. Kernels ask for a fused multiply-add by name. GCC's
- * pragma slows it down, so a build that passes -ffp-contract=off can say so by this macro. */
+/* a * b + c rounds twice, as in the model. Kernels ask for a fused multiply-add by name. Nothing
+ * traps, which GCC must know to vectorise a choice between two results. Its pragma slows it down,
+ * so a build that passes both as flags can say so by this macro. */
 #if defined(__clang__)
 #pragma STDC FP_CONTRACT OFF
-#elif defined(__GNUC__) && !defined(MS_CONTRACTION_IS_OFF)
-#pragma GCC optimize("fp-contract=off")
+#elif defined(__GNUC__) && !defined(MS_HAS_FLOAT_FLAGS)
+#pragma GCC optimize("fp-contract=off", "no-trapping-math")
 #endif
 
 #include <math.h>
