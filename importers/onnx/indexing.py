@@ -44,6 +44,16 @@ def non_zero(node: Node) -> SSAValue:
     return builders.swap_axes(node.b, node.b(ms.NonZeroOp(node.tensor(0))))
 
 
+@CONVERTERS.register("Compress")
+def compress(node: Node) -> SSAValue:
+    """Without an axis, it selects among all elements."""
+    b, x, mask = node.b, node.tensor(0), node.tensor(1)
+    require(ms.rank_of(mask) == 1, f"the condition must be a vector, but is {mask.type}")
+    x = x if node.has("axis") else b.reshape(x, [-1])
+    kept = builders.squeeze(b, b(ms.NonZeroOp(mask)), [1])
+    return b(ms.GatherOp(x, kept, builders.from_start(node.integer("axis", 0), ms.rank_of(x))))
+
+
 @CONVERTERS.register("EyeLike")
 def eye_like(node: Node) -> SSAValue:
     b, x = node.b, node.tensor(0)

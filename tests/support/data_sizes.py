@@ -23,12 +23,13 @@ MASKED = f"""(float[n, 4] x, bool[n] mask) => (
     zero = Constant<value = float {{0}}>()
     positive = Greater(x, zero)  places = NonZero(positive)
     hits = NonZero(mask)  index = Transpose(hits)  rows = GatherND(x, index)
+    selected = Compress<axis = 0>(x, mask)
     sum = ReduceSum<keepdims = 0>(rows, v0)  peak = ReduceMax<keepdims = 0>(rows, v0)
     columns = Transpose(rows)  gram = MatMul(columns, rows)
     pads = Constant<value = int64[4] {{1, 0, 2, 0}}>()  padded = Pad(rows, pads)
     later = Slice(rows, v1, end)  earlier = Slice(rows, v0, back)  steps = Sub(later, earlier)
     scores = MatMul(rows, columns)  weights = Softmax(scores)  running = CumSum(rows, i0)
-    twice = Add(rows, rows)  assigned = ScatterND(x, index, twice)
+    twice = Add(rows, selected)  assigned = ScatterND(x, index, twice)
 }}"""
 
 SIZED_BY_INPUTS = f"""(float[6, n] x, int64[2] shape, int64[1] start, int64[1] stop,
