@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from math import nan
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from ..dialects import kernel, ms
 from ..dialects.diagnostics import describe, source_name
 from ..dialects.kernel.image import WindowOp
-from ..lowering.kernels.cost import bytes_read, flops
+from ..lowering.kernels.cost import bytes_read, flops, has_cost
 from ..runtime.backends.c.backend import Profile
 
 
@@ -20,10 +21,11 @@ class _Work(NamedTuple):
     seconds: float
     flops: float
     bytes: float
+    """Both are NaN if they are not known."""
 
     def cells(self, total: float) -> list[str]:
         def rate(amount: float) -> str:
-            return f"{amount / self.seconds / 1e9:.1f}" if amount and self.seconds else "-"
+            return f"{amount / self.seconds / 1e9:.1f}" if amount > 0 and self.seconds else "-"
 
         share = f"{self.seconds / total if total else 0:.1%}"
         time = f"{1e3 * self.seconds:.3f}"
@@ -37,7 +39,7 @@ def profile_report(profile: Profile, runs: int) -> str:
     """Each kernel's median over the last `runs`, in the program's order, and then each kind's."""
     medians = np.median(profile.runs[-runs:], axis=0).tolist()
     works = [
-        _Work(calls, nanoseconds / 1e9, calls * flops(op), calls * bytes_read(op))
+        _Work(calls, nanoseconds / 1e9, *(calls * amount for amount in _cost(op)))
         for op, (nanoseconds, calls) in zip(profile.kernels, medians, strict=True)
     ]
     total = _sum(works)
@@ -50,6 +52,10 @@ def profile_report(profile: Profile, runs: int) -> str:
     sums = sorted(((_sum(each), kind) for kind, each in by_kind.items()), key=lambda x: -x[0][1])
     totals = [[*work.cells(total.seconds), kind] for work, kind in [*sums, (total, "total")]]
     return f"{_table(rows)}\n\n{_table([[*_FIGURES, 'kernel'], *totals])}"
+
+
+def _cost(op: kernel.KernelOp) -> tuple[float, float]:
+    return (flops(op), bytes_read(op)) if has_cost(op) else (nan, nan)
 
 
 def _sum(works: Sequence[_Work]) -> _Work:
@@ -79,7 +85,7 @@ def _shapes(op: kernel.KernelOp) -> str:
     """Of the leading operands and the result. A packed matrix is shown as it was before."""
 
     def show(*sizes: object) -> str:
-        return "x".join(map(str, sizes)) or "scalar"
+        return "x".join(f"({n})" if " " in str(n) else str(n) for n in sizes) or "scalar"
 
     shapes = [kernel.layout_of(value).shape for value in op.operands]
     parts = [show(*shapes[0])]

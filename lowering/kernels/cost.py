@@ -7,7 +7,7 @@ from xdsl.ir import SSAValue
 
 from ...dialects import kernel, ms
 from ...dialects.ms.core.types import unnamed
-from ...dialects.ms.sizes.dims import substitute, symbols_in
+from ...dialects.ms.sizes.dims import as_numbers
 
 
 class _Extent(NamedTuple):
@@ -21,13 +21,14 @@ class _Extent(NamedTuple):
 
 
 def _extent(value: SSAValue) -> _Extent:
-    """A size that depends on a branch counts as if that were taken."""
-
-    def numbers(dims: ms.Dims) -> ms.Shape:
-        return unnamed(substitute(size, dict.fromkeys(symbols_in(size), 1)) for size in dims)
-
     layout = kernel.layout_of(value)
-    return _Extent(numbers(layout.shape), numbers(layout.strides), layout.dtype.itemsize)
+    return _Extent(unnamed(layout.shape), unnamed(layout.strides), layout.dtype.itemsize)
+
+
+def has_cost(op: kernel.KernelOp) -> bool:
+    """Not if a size depends on a branch or on data, as only a run would show it."""
+    layouts = map(kernel.layout_of, op.operands)
+    return all(as_numbers([*each.shape, *each.strides]) is not None for each in layouts)
 
 
 def flops(op: kernel.KernelOp) -> int:

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 from safetensors.numpy import save_file
 
@@ -11,6 +12,7 @@ from ms_opt.dialects.diagnostics import MsOptError
 from ms_opt.lowering.kernels import cost, lower
 from ms_opt.runtime import compile_model, load_module
 from ms_opt.tools import compile, run
+from tests.support.data_sizes import parsed
 from tests.support.paths import MODELS
 
 MODEL = """
@@ -69,6 +71,16 @@ def test_profile_counts_the_calls_under_control_flow(capsys, case):
     assert run.main(line) == 0
     calls = {int(row[0]) for row in tables(capsys.readouterr().out)[0]}
     assert calls == {0, 1} if case == "control_if" else max(calls) > 1
+
+
+def test_profile_gives_no_rate_for_a_size_from_data(capsys):
+    graph = """(float[9] x) => (float[9] y, float[?] z) {
+        y = Exp(x)  keep = Less(x, y)  kept = Compress(x, keep)  z = Sin(kept) }"""
+    onnx.save(parsed(graph), "masked.onnx")
+    assert run.main(["masked.onnx", "--profile", "--runs=1"]) == 0
+    rows = [row.split() for row in capsys.readouterr().out.splitlines() if "%" in row]
+    before, after = (next(row for row in rows if name in row) for name in ("cumsum", "z"))
+    assert (before[3] == "-", after[3], rows[-1][3]) == (False, "-", "-")
 
 
 @pytest.mark.parametrize("backend", ["c", "numpy"])
