@@ -1,8 +1,6 @@
 /* Reading panels: for the tile, and for the GEMV, which uses each weight once. */
 #include "panels.h"
 
-enum { GEMV_LEAD = 2048 }; /* bytes */
-
 /* Calls an inline function with the type as a constant, so that each type gets its own loop. */
 #define PANELS_BY_TYPE(type, function, ...)                \
   ((type) == MS_F32   ? function(MS_F32, __VA_ARGS__)      \

@@ -5,7 +5,9 @@
 enum { VEC = 8 };
 
 /* 12 sums, 2 vectors of a panel and a factor, in 16 registers. A panel's part fits in L1. */
-enum { TILE_ROWS = 6, TILE_PANELS = 1, TILE_STEPS = 4, TILE_LANES = 1, GEMV_PANELS = 4 };
+enum { TILE_ROWS = 6, TILE_PANELS = 1, TILE_STEPS = 4, TILE_LANES = 1 };
+/* Zen 3 streams a tenth slower with a lead of 2 KiB. */
+enum { GEMV_PANELS = 4, GEMV_LEAD = 512 };
 enum { BLOCK_ROWS = 144, BLOCK_DEPTH = 512, BLOCK_PANELS = 16, L1_BYTES = 32 << 10 };
 
 typedef __m256 vec;

@@ -6,7 +6,8 @@ enum { VEC = 16 };
 
 /* 24 sums, 4 panels and a factor, in 32 registers: 10 loads for 24 FMAs. The panels come from L2,
  * at 21 bytes a cycle, and a block fits in the 1 MiB that is the least such a core has. */
-enum { TILE_ROWS = 6, TILE_PANELS = 4, TILE_STEPS = 1, TILE_LANES = 1, GEMV_PANELS = 4 };
+enum { TILE_ROWS = 6, TILE_PANELS = 4, TILE_STEPS = 1, TILE_LANES = 1 };
+enum { GEMV_PANELS = 4, GEMV_LEAD = 2048 };
 enum { BLOCK_ROWS = 144, BLOCK_DEPTH = 512, BLOCK_PANELS = 16, L1_BYTES = 32 << 10 };
 
 typedef __m512 vec;

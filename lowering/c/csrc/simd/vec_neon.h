@@ -8,7 +8,8 @@ typedef float32x4_t vec;
 #ifdef __aarch64__
 
 /* 20 sums, 4 vectors of a panel and 5 of factors, in 32 registers: 21 loads for 80 FMAs. */
-enum { TILE_ROWS = 5, TILE_PANELS = 1, TILE_STEPS = 4, TILE_LANES = 4, GEMV_PANELS = 4 };
+enum { TILE_ROWS = 5, TILE_PANELS = 1, TILE_STEPS = 4, TILE_LANES = 4 };
+enum { GEMV_PANELS = 4, GEMV_LEAD = 2048 };
 enum { BLOCK_ROWS = 140, BLOCK_DEPTH = 256, BLOCK_PANELS = 16, L1_BYTES = 32 << 10 };
 
 /* With the intrinsic, GCC moves the sums of a tile between registers, and spills some. */
@@ -25,7 +26,8 @@ MS_INLINE float vec_greatest(vec x) { return vmaxvq_f32(x); }
 
 /* 8 sums, 4 vectors of a panel and a factor, in 16 registers. Only half of those have lanes that
  * can be multiplied by, and compilers then spill. */
-enum { TILE_ROWS = 2, TILE_PANELS = 1, TILE_STEPS = 2, TILE_LANES = 1, GEMV_PANELS = 2 };
+enum { TILE_ROWS = 2, TILE_PANELS = 1, TILE_STEPS = 2, TILE_LANES = 1 };
+enum { GEMV_PANELS = 2, GEMV_LEAD = 2048 };
 enum { BLOCK_ROWS = 64, BLOCK_DEPTH = 256, BLOCK_PANELS = 16, L1_BYTES = 32 << 10 };
 
 /* These vectors take subnormal numbers as 0. */

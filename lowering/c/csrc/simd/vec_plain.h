@@ -4,8 +4,9 @@ enum { VEC = 4 };
 
 /* The register tile sums TILE_ROWS rows by TILE_PANELS panels. Its loop takes TILE_STEPS of the
  * depth at a time, and loads TILE_LANES of them for a row: 1, or VEC if the layer can multiply by a
- * lane. The GEMV streams GEMV_PANELS panels side by side. */
-enum { TILE_ROWS = 3, TILE_PANELS = 1, TILE_STEPS = 2, TILE_LANES = 1, GEMV_PANELS = 2 };
+ * lane. The GEMV streams GEMV_PANELS panels side by side, and fetches GEMV_LEAD bytes ahead. */
+enum { TILE_ROWS = 3, TILE_PANELS = 1, TILE_STEPS = 2, TILE_LANES = 1 };
+enum { GEMV_PANELS = 2, GEMV_LEAD = 2048 };
 /* The block of a product, which product.h describes, and the size of cache that it assumes. */
 enum { BLOCK_ROWS = 96, BLOCK_DEPTH = 256, BLOCK_PANELS = 16, L1_BYTES = 32 << 10 };
 
