@@ -24,7 +24,7 @@ from .. import ms
 from ..ms.constants.op import DataAttr
 from ..ms.core.base import require
 from ..ms.core.syntax import parse_defined_value
-from ..ms.core.types import BF16, F16, F32, I64, U8, show, unnamed
+from ..ms.core.types import BF16, F16, F32, I32, I64, U8, show, unnamed
 from ..ms.sizes.dims import ceil_div
 from ..ms.sizes.syntax import DimsAttr, parse_dim
 from .layout import Layout, layout_of
@@ -94,7 +94,7 @@ class ConstantOp(IRDLOperation):
 
     @staticmethod
     def _type(data: ms.TensorData, packed: bool) -> MemRefType:
-        can_pack = data.dtype in (*PANEL_TYPES, WORD, U8, np.dtype(np.int32))
+        can_pack = data.dtype in (*PANEL_TYPES, WORD, U8, I32)
         require(can_pack or not packed, f"no kernel reads {data.type} in panels")
         return Layout.dense(packed_shape(data.shape) if packed else data.shape, data.dtype).type
 

@@ -9,7 +9,7 @@ from xdsl.irdl import AttrSizedOperandSegments, irdl_op_definition, operand_def,
 from .. import ms
 from ..ms.core.attributes import FLOAT_LIST, INT, attribute, choice
 from ..ms.core.base import require
-from ..ms.core.types import F16, F32, U8
+from ..ms.core.types import F16, F32, I32, I64, U8
 from ..ms.ops.quantization import BLOCK
 from ..ms.sizes.dims import is_at_most
 from .base import KernelOp, ranked, require_buffer
@@ -25,8 +25,6 @@ MAX_INTEGER_DEPTH = 2**15
 
 MAX_INTEGER_BLOCK = {8: 2**14, 4: 2**10}
 """By bits. The sums of so many bytes fit 32 bits, and so many nibbles are unpacked at a time."""
-
-_I32: ms.DType = np.dtype(np.int32)
 
 
 class QuantizedOp(KernelOp):
@@ -53,7 +51,7 @@ class QuantizedOp(KernelOp):
         require_buffer("words", words, shape, WORD, dense=True)
         shape = packed_shape((*batch, -(-depth // self.block), columns))
         real = F16 if layout_of(scales).dtype == F16 else F32
-        for name, dtype in (("scales", real), ("zeros", U8), ("offsets", F32), ("sums", _I32)):
+        for name, dtype in (("scales", real), ("zeros", U8), ("offsets", F32), ("sums", I32)):
             require_buffer(name, getattr(self, name, None), shape, dtype, dense=True)
 
 
@@ -76,9 +74,7 @@ class QuantizedGatherOp(QuantizedOp):
         *batch, depth = ranked("out", self.out, 1).shape
         self.check_weight((1, depth, self.columns))
         dtype = layout_of(self.indices).dtype
-        require_buffer(
-            "indices", self.indices, (*batch, 1), dtype if dtype == _I32 else np.dtype("i8")
-        )
+        require_buffer("indices", self.indices, (*batch, 1), dtype if dtype == I32 else I64)
         require_buffer("out", self.out, (*batch, depth), dense_rows=True)
 
 

@@ -16,7 +16,7 @@ from ..ms.core.attributes import AttributeDef, attribute
 from ..ms.core.base import require
 from ..ms.core.builder import scratch_builder
 from ..ms.core.types import F32, FLOATS, INTEGERS, may_equal
-from .enums import DataType, OperationType, TensorType
+from .enums import OperationType, TensorType
 from .parameters import Parameter
 from .quantization import QUANTIZATIONS, Quantization, of_bias
 
@@ -26,7 +26,6 @@ Results = SSAValue | Values
 MOST_TENSORS = 200
 """How many inputs, and how many outputs, NNRt allows an operation or a model."""
 
-I32 = DataType.INT32.dtype
 """The type of the sizes and indices that NNRt gives."""
 
 ANY = 64

@@ -7,8 +7,8 @@ import numpy as np
 from .. import ms
 from ..ms import GraphBuilder, builders
 from ..ms.core.base import require
-from ..ms.core.types import BOOL, F32
-from .base import ANY, I32, NnrtOp, Results, Values, define, known_int, known_ints
+from ..ms.core.types import BOOL, F32, I32
+from .base import ANY, NnrtOp, Results, Values, define, known_int, known_ints
 from .enums import DataType
 from .enums import OperationType as Op
 from .parameters import integer, reals

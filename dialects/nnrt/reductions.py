@@ -5,7 +5,8 @@ from typing import ClassVar
 from .. import ms
 from ..ms import GraphBuilder, builders
 from ..ms.core.base import require
-from .base import ANY, I32, NnrtOp, Results, Values, define, define_subclass, known_int, known_ints
+from ..ms.core.types import I32
+from .base import ANY, NnrtOp, Results, Values, define, define_subclass, known_int, known_ints
 from .enums import OperationType as Op
 from .parameters import flag, integer, real
 

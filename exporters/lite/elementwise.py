@@ -3,9 +3,9 @@
 import numpy as np
 
 from ...dialects import ms
-from ...dialects.ms.core.types import BOOLS, F32
+from ...dialects.ms.core.types import BOOLS, F32, I32
 from ...importers.common.type_ids import TYPE_IDS
-from .graph import CONVERTERS, I32, INTEGERS, NUMBERS, Graph, Tensor
+from .graph import CONVERTERS, INTEGERS, NUMBERS, Graph, Tensor
 
 register, alike = CONVERTERS.register, CONVERTERS.register_alike
 

@@ -11,7 +11,7 @@ from xdsl.ir import Attribute, Operation, SSAValue
 
 from ...dialects import ms
 from ...dialects.diagnostics import MsOptError, describe
-from ...dialects.ms.core.types import F16, F32, I64
+from ...dialects.ms.core.types import F16, F32, I32, I64
 from ...dialects.ms.ops.layout import TO_NCHW, TO_NHWC
 from ...importers.common.type_ids import TYPE_IDS
 from ...importers.lite import schema
@@ -20,7 +20,6 @@ from ...transforms.rewrite.conversion import permuted
 from ..names import UniqueNames, stem_of
 from .records import Table
 
-I32: ms.DType = np.dtype(np.int32)
 INTEGERS = frozenset({I32, I64})
 """Lite has no 64-bit integers on devices, so those are written as 32-bit ones."""
 NUMBERS = INTEGERS | {F32}

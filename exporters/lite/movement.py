@@ -3,8 +3,8 @@
 import numpy as np
 
 from ...dialects import ms
-from ...dialects.ms.core.types import BOOL, F32
-from .graph import CONVERTERS, I32, NUMBERS, Graph, Tensor
+from ...dialects.ms.core.types import BOOL, F32, I32
+from .graph import CONVERTERS, NUMBERS, Graph, Tensor
 from .quantized import table_of
 
 register = CONVERTERS.register

@@ -5,8 +5,7 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 
 from ...dialects import ms
 from ...dialects.ms.core.builder import builder_at, replace
-from ...dialects.ms.core.types import BOOL, F32, I64
-from .graph import I32
+from ...dialects.ms.core.types import BOOL, F32, I32, I64
 
 
 class BroadcastForSelect(RewritePattern):

@@ -13,7 +13,7 @@ from ...dialects.diagnostics import MsOptError, verify_module
 from ...dialects.ms.builders import FIX_SHAPES
 from ...dialects.ms.constants.weights import weights_paths
 from ...dialects.ms.core.function import sole_return
-from ...dialects.ms.core.types import BF16, BOOL, F16, F32, show
+from ...dialects.ms.core.types import BF16, BOOL, F16, F32, I32, show
 from ...importers.lite import schema
 from ...support.outputs import spare_weights, staged_file
 from ...transforms.legalize import Target, legalize, make_pure
@@ -21,7 +21,7 @@ from ...transforms.legalize.activations import SplitActivation
 from ...transforms.legalize.sizes import settle_sizes
 from ...transforms.rewrite.driver import apply_patterns
 from . import elementwise, layers, movement
-from .graph import CONVERTERS, I32, NUMBERS, Graph, Tensor, indices
+from .graph import CONVERTERS, NUMBERS, Graph, Tensor, indices
 from .patterns import (
     BroadcastForSelect,
     CastToNarrowInteger,

@@ -20,7 +20,7 @@ from ...dialects.ms.constants.data import INLINE_LIMIT
 from ...dialects.ms.constants.derived import narrowed, reshaped_data
 from ...dialects.ms.constants.quantized import Quantized, sole_value
 from ...dialects.ms.core.regions import terminator
-from ...dialects.ms.core.types import F16, F32, F64, I64
+from ...dialects.ms.core.types import F16, F32, F64, I32, I64
 from ...dialects.ms.sizes.calls import CallSizes
 from ...dialects.ms.sizes.dims import Arithmetic, computed
 from ...transforms.legalize.converters import Converters
@@ -30,7 +30,7 @@ Input = SSAValue | str | ms.Array | None
 """A value of the model, the name of a tensor, a constant, or an input that is left out."""
 
 REALS = frozenset({F16, F32, F64})
-NUMBERS = REALS | {np.dtype(np.int32), I64}
+NUMBERS = REALS | {I32, I64}
 """The standard allows more for most ops, but engines have only these."""
 
 

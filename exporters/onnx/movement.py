@@ -6,7 +6,7 @@ import numpy as np
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
-from ...dialects.ms.core.types import ALL_DTYPES, BF16, BOOL, F16, F32, F64, I64
+from ...dialects.ms.core.types import ALL_DTYPES, BF16, BOOL, F16, F32, F64, I32, I64
 from .graph import CONVERTERS, NUMBERS, Graph, Input
 
 register = CONVERTERS.register
@@ -91,7 +91,7 @@ def gather_nd(g: Graph, op: ms.GatherNdOp) -> str:
 
 
 def _has_scatter(g: Graph, op: ms.ScatterOp) -> bool:
-    combines = ms.dtype_of(op.input) in (F32, F64, I64, np.dtype(np.int32))
+    combines = ms.dtype_of(op.input) in (F32, F64, I64, I32)
     return op.reduction == "replace" or (combines and g.opset >= 18)
 
 

@@ -8,11 +8,10 @@ from xdsl.ir import SSAValue
 from ...dialects import ms
 from ...dialects.ms import builders
 from ...dialects.ms.core.base import common_dtype, require, require_shape
-from ...dialects.ms.core.types import F32, FLOATS, I64, INTEGERS
+from ...dialects.ms.core.types import F32, FLOATS, I32, I64, INTEGERS
 from ...support.limits import MAX_EVALUATED_ELEMENTS
 from ..common import detection
 from ..common.node import Converters, Node
-from .indexing import I32
 
 CONVERTERS = Converters()
 

@@ -8,7 +8,7 @@ from xdsl.ir import SSAValue
 from ...dialects import ms
 from ...dialects.ms import builders
 from ...dialects.ms.core.base import require
-from ...dialects.ms.core.types import F32, I64
+from ...dialects.ms.core.types import F32, I32, I64
 from ...dialects.ms.ops.dynamic import static_range
 from ..common.converters import binary, integer, ternary
 from ..common.node import Converter, Converters, Node
@@ -21,8 +21,6 @@ CONVERTERS = Converters(
     ScatterNdUpdate=ternary(ms.ScatterNdOp),
     TensorScatterAdd=ternary(partial(ms.ScatterNdOp, reduction="add")),
 )
-
-I32: ms.DType = np.dtype(np.int32)
 
 
 @CONVERTERS.register("GatherD")

@@ -5,9 +5,9 @@ from xdsl.ir import SSAValue
 from ...dialects import ms
 from ...dialects.ms import builders
 from ...dialects.ms.core.base import require
+from ...dialects.ms.core.types import I32
 from ..common.converters import cumsum
 from ..common.node import Converter, Converters, Node
-from .indexing import I32
 
 CONVERTERS = Converters(CumSum=cumsum)
 

@@ -7,10 +7,9 @@ from xdsl.ir import SSAValue
 from ...dialects import ms
 from ...dialects.ms import builders
 from ...dialects.ms.core.base import require
-from ...dialects.ms.core.types import F32, FLOATS
+from ...dialects.ms.core.types import F32, FLOATS, I32
 from ...dialects.ms.ops.resize import Coordinates, ResizeMode
 from ..common.node import Converters, Node
-from .indexing import I32
 
 CONVERTERS = Converters()
 

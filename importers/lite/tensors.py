@@ -12,7 +12,7 @@ from ...dialects.ms.builders import check_constant_shape
 from ...dialects.ms.constants.data import INLINE_LIMIT
 from ...dialects.ms.constants.derived import derived, reshaped_data
 from ...dialects.ms.core.base import require
-from ...dialects.ms.core.types import F32, I64, U8, show
+from ...dialects.ms.core.types import F32, I32, I64, U8, show
 from ...support.limits import MAX_EVALUATED_ELEMENTS
 from ..common.files import ModelFiles, Span
 from ..common.graph import Declared
@@ -107,7 +107,7 @@ class Tensor:
         require(count <= MAX_EVALUATED_ELEMENTS + 8 * size, DAMAGED)
         if method in (_FSE, _FSE_INTEGERS):
             require((self.dtype == F32) == (method == _FSE), DAMAGED)
-            values = decode_fse(content, count, F32 if method == _FSE else np.dtype(np.int32))
+            values = decode_fse(content, count, F32 if method == _FSE else I32)
             return values.astype(self.dtype)
         require(method in (_INDEXED, _SPARSE), f"compression method {method} is not supported")
         require(0 < bits <= min(16, 8 * self.dtype.itemsize), DAMAGED)

@@ -1,17 +1,15 @@
 """MindIR ops that find extremes and sort. Equal elements keep their order."""
 
-import numpy as np
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
 from ...dialects.ms import builders
+from ...dialects.ms.core.types import I32
 from ..common.graph import Value
 from ..common.node import Converter, Converters, Node
 from .values import dtype_attribute
 
 Search = type[ms.ArgMaxOp] | type[ms.ArgMinOp]
-
-_I32 = np.dtype(np.int32)
 
 
 def typed_index(op: Search) -> Converter:
@@ -59,7 +57,7 @@ CONVERTERS = Converters(
 def top_k(node: Node) -> Value:
     node.ignore("sorted")  # If false, any order will do.
     values, indices = node.b.results(ms.TopKOp(node.tensor(0), node.integer("k", at=1), -1))
-    return values, node.b.cast(indices, _I32)
+    return values, node.b.cast(indices, I32)
 
 
 @CONVERTERS.register("TopkExt")
@@ -81,4 +79,4 @@ CONVERTERS.update(SortExt=_sorted, ArgSort=lambda node: _sorted(node)[1])
 @CONVERTERS.register("Sort")
 def sort(node: Node) -> Value:
     values, indices = _sorted(node)
-    return values, node.b.cast(indices, _I32)
+    return values, node.b.cast(indices, I32)

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from itertools import takewhile
 
-import numpy as np
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
 from ...dialects.ms import builders
 from ...dialects.ms.core.base import require, require_shape
+from ...dialects.ms.core.types import I32
 from ..common.converters import with_bias
 from ..common.node import Converters, Node
 from .activations import named_activation, swish
@@ -99,7 +99,7 @@ def embed_layer_norm(node: Node) -> tuple[SSAValue, ...]:
         total = builders.add_bias(b, total, b(ms.GatherOp(node.tensor(4), segments)))
     gamma, beta, epsilon = node.tensor(5), node.tensor(6), node.number("epsilon", _EPSILON)
     if (mask := node.optional_tensor(7)) is None:
-        lengths = builders.filled(b, 0, [batch], np.dtype(np.int32))
+        lengths = builders.filled(b, 0, [batch], I32)
     else:
         lengths = b(ms.ReduceSumOp(mask, [1]))
     return builders.norm(b, ms.LayerNormOp, total, gamma, beta, -1, epsilon), lengths, total

@@ -5,14 +5,13 @@ An op on quantised tensors becomes its float form, between `ms.dequantize` and `
 
 from collections.abc import Callable
 
-import numpy as np
 from xdsl.ir import SSAValue
 
 from ...dialects import ms
 from ...dialects.ms import builders
 from ...dialects.ms.constants.quantized import bits_of
 from ...dialects.ms.core.base import require
-from ...dialects.ms.core.types import F32, F64, INTEGERS, U8
+from ...dialects.ms.core.types import F32, F64, I32, INTEGERS, U8
 from ...dialects.ms.ops.quantization import has_blocks
 from ..common.node import Converter, Converters, Node
 from . import activations, elementwise, images, layers, movement, reductions
@@ -20,7 +19,6 @@ from .values import NARROW_INTEGERS, dtype_or
 
 CONVERTERS = Converters()
 
-_I32: ms.DType = np.dtype(np.int32)
 
 _Elementwise = Callable[[SSAValue, SSAValue, SSAValue], SSAValue]
 
@@ -148,14 +146,14 @@ def matmul_integer(node: Node) -> SSAValue:
     left, right = (
         _factor(node, node.tensor(i), one, node.optional_tensor(2 + i), not i) for i in (0, 1)
     )
-    return node.b.cast(builders.matmul(node.b, left, right), _I32)
+    return node.b.cast(builders.matmul(node.b, left, right), I32)
 
 
 @CONVERTERS.register("ConvInteger")
 def conv_integer(node: Node) -> SSAValue:
     one = node.b.splat(1, (), F64)
     x, weight = (_real(node, node.tensor(i), one, node.optional_tensor(2 + i), 0) for i in (0, 1))
-    return node.b.cast(images.convolution(node, x, weight), _I32)
+    return node.b.cast(images.convolution(node, x, weight), I32)
 
 
 @CONVERTERS.register("QLinearMatMul")

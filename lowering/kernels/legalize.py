@@ -20,7 +20,7 @@ from ...dialects.diagnostics import MsOptError
 from ...dialects.ms.builders import FIX_SHAPES
 from ...dialects.ms.constants.derived import narrowed
 from ...dialects.ms.core.builder import builder_at, replace
-from ...dialects.ms.core.types import F32, F64, FLOATS, I64, NARROW_FLOATS
+from ...dialects.ms.core.types import F32, F64, FLOATS, I32, I64, NARROW_FLOATS
 from ...dialects.ms.ops.layout import padded_with
 from ...dialects.ms.ops.symbolic import bound_symbols
 from ...dialects.ms.sizes.calls import CallSizes
@@ -39,7 +39,7 @@ from .quantized import MoveBytes, matrices_of
 from .refusal import refusal
 
 _U64: ms.DType = np.dtype(np.uint64)
-_INDEX_TYPES = (np.dtype(np.int32), I64)
+_INDEX_TYPES = (I32, I64)
 _F32_KERNELS = (ms.MatMulOp, ms.NormOp, ms.SoftmaxOp, ms.LstmOp, ms.DetectionPostProcessOp)
 
 

@@ -10,7 +10,7 @@ from xdsl.ir import SSAValue
 from ...dialects import kernel, ms
 from ...dialects.ms.constants.derived import derived, narrowed, reshaped_data, transposed_data
 from ...dialects.ms.constants.quantized import Quantized, sole_value
-from ...dialects.ms.core.types import F16, F32, U8
+from ...dialects.ms.core.types import F16, F32, I32, U8
 from .buffers import Lowering
 
 _LEAST_BLOCK = 16
@@ -94,5 +94,5 @@ def _words(q: ms.TensorData, bits: int) -> ms.TensorData:
 
 
 def _block_sums(q: ms.TensorData, block: int) -> ms.TensorData:
-    wide = derived(partial(ms.CastOp, to=np.dtype(np.int32)), _in_blocks(q, block))
+    wide = derived(partial(ms.CastOp, to=I32), _in_blocks(q, block))
     return derived(partial(ms.ReduceSumOp, axes=[-1]), wide)

@@ -10,6 +10,7 @@ from xdsl.ir import SSAValue
 from ... import ms
 from ..constants.data import INLINE_LIMIT
 from ..constants.evaluation import bottom_up
+from ..core.types import I32, I64
 from ..sizes.dims import Dim, Symbolic, symbols_in
 from .formulas import FORMULAS
 
@@ -76,7 +77,7 @@ def _unknowns(value: SSAValue) -> ms.Array:
     return np.array(elements, object).reshape(ms.shape_of(value))
 
 
-_SIZE_TYPES = (np.dtype(np.int32), np.dtype(np.int64))
+_SIZE_TYPES = (I32, I64)
 
 
 def _is_size_arithmetic(op: ms.PrimitiveOp, operands: list[ms.Array]) -> bool:

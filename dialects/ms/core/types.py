@@ -33,6 +33,7 @@ BF16: DType = np.dtype(ml_dtypes.bfloat16)
 F16: DType = np.dtype(np.float16)
 F32: DType = np.dtype(np.float32)
 F64: DType = np.dtype(np.float64)
+I32: DType = np.dtype(np.int32)
 I64: DType = np.dtype(np.int64)
 U8: DType = np.dtype(np.uint8)
 
