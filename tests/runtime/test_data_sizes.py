@@ -64,6 +64,40 @@ def test_a_sum_of_terms_of_which_one_has_a_size_from_data(parse):
     assert model([[10], [20]], [True, False, True])[0].tolist() == [[20], [42]]
 
 
+@both
+@pytest.mark.parametrize("optimize", [False, True])
+def test_a_decided_branch_whose_sides_differ_in_size(backend, optimize, parse):
+    module = parse("""func.func @main(%x: tensor<2xf32>) -> (tensor<?xf32>, tensor<?xf32>) {
+      %flag = ms.constant false : tensor<i1>
+      %taken = tensor.extract %flag[] : tensor<i1>
+      %y = scf.if %taken -> (tensor<?xf32>) {
+        %same = tensor.cast %x : tensor<2xf32> to tensor<?xf32>
+        scf.yield %same : tensor<?xf32>
+      } else {
+        %both = ms.concat %x, %x <axis = 0>
+        %twice = tensor.cast %both : tensor<4xf32> to tensor<?xf32>
+        scf.yield %twice : tensor<?xf32>
+      }
+      %z = ms.neg %y
+      func.return %y, %z : tensor<?xf32>, tensor<?xf32>
+    }""")
+    y, z = compile_model(module, backend, optimize=optimize)(np.float32([1, 2]))
+    assert (y.tolist(), z.tolist()) == ([1, 2, 1, 2], [-1, -2, -1, -2])
+
+
+def test_a_cast_to_a_number_is_a_guard(parse):
+    module = parse("""func.func @main(%mask: tensor<3xi1>) -> tensor<2x1xi64> {
+      %places = ms.non_zero %mask
+      %two = tensor.cast %places : tensor<?x1xi64> to tensor<2x1xi64>
+      %y = ms.neg %two
+      func.return %y : tensor<2x1xi64>
+    }""")
+    model = compile_model(module, "c")
+    assert model([False, True, True])[0].tolist() == [[-1], [-2]]
+    with pytest.raises(MsOptError, match="the model needs count == 2"):
+        model([True, True, True])
+
+
 def test_an_empty_axis_beside_a_count(tmp_path):
     path = saved(
         """(float[5, 0] x, float[0, 2] w, bool[5] mask) => (

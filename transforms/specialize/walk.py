@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import combinations, count
 
 from xdsl.builder import Builder
-from xdsl.dialects import scf
+from xdsl.dialects import scf, tensor
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
@@ -25,6 +25,8 @@ from ...support.limits import MAX_FLAGS
 from .control_flow import FoldConstantAssert, retype, specialize_control_flow
 from .data_sizes import DataSizes, name_changing_sizes
 from .positions import fixed_length_slice, guard_positions
+
+_JOINS = scf.YieldOp, scf.WhileOp
 
 
 class Specializer:
@@ -85,6 +87,8 @@ class Specializer:
             elif op.regions:
                 for inner in [inner for region in op.regions for inner in region.blocks]:
                     self._block(inner)
+            elif isinstance(op, tensor.CastOp):
+                self._cast(op)
             elif isinstance(op, ms.GuardOp):
                 self._guard(op, op.guard.substituted(self._bindings))
                 Rewriter.erase_op(op)
@@ -104,6 +108,18 @@ class Specializer:
             specialize_control_flow(op, self._block, self._new_flag if names_flags else None)
         finally:
             self._loop_depth -= is_loop
+
+    def _cast(self, op: tensor.CastOp) -> None:
+        """A cast is needed only where paths meet. All its other users take the source's sizes."""
+        x, y = op.source, op.dest
+        uses = {use for use in y.uses if not isinstance(use.operation, _JOINS)}
+        if not (uses and ms.is_tensor(x) and ms.is_tensor(y) and ms.is_sized(x)):
+            return
+        for size, stated in zip(ms.dims_of(x), ms.shape_of(y), strict=True):
+            if stated != ms.DYNAMIC:
+                self._guard(op, ms.Guard(size, "==", stated))
+        y.replace_uses_with_if(x, uses.__contains__)
+        self._resolved = True
 
     def _new_flag(self) -> str | None:
         return next(self._unused_names("taken", range(MAX_FLAGS)), None)

@@ -129,6 +129,14 @@ func.func @fixed_length(%x: tensor<5x3xf32>, %at: tensor<i64>) -> tensor<?x3xf32
   func.return %y : tensor<?x3xf32>
 }
 
+// CHECK-LABEL: @cast_outside_a_branch
+// CHECK-NEXT:    ms.neg %x : tensor<2x3xf32>
+func.func @cast_outside_a_branch(%x: tensor<2x3xf32>) -> tensor<?x3xf32> {
+  %open = tensor.cast %x : tensor<2x3xf32> to tensor<?x3xf32>
+  %y = ms.neg %open
+  func.return %y : tensor<?x3xf32>
+}
+
 // CHECK-LABEL: @varying_length
 // CHECK:         ms.dynamic_slice
 func.func @varying_length(%x: tensor<5x3xf32>, %at: tensor<i64>) -> tensor<?x3xf32> {
