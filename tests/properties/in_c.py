@@ -33,6 +33,11 @@ def _side_by_side(modules):
     return module_of(block, results)
 
 
+def _sizes_vary(module):
+    """Such a graph is built alone: a program has few flags, and a call may need a second build."""
+    return any(ms.is_tensor(x) and not ms.is_static(x) for op in module.walk() for x in op.results)
+
+
 def _special_paths(op):
     """The names of the C's special paths that an op, lowered or not, takes."""
     if isinstance(op, ms.AttentionOp):
@@ -59,16 +64,23 @@ def check_in_c(cases, tally):
     for case, pair in zip(cases, forms, strict=True):
         for module in pair:
             specialize(module, [array.shape for array in case.arrays])
-    merged = _side_by_side([module for pair in forms for module in pair])
+    calls = [
+        (module, case.arrays) for case, pair in zip(cases, forms, strict=True) for module in pair
+    ]
+    shared = [(module, arrays) for module, arrays in calls if not _sizes_vary(module)]
+    merged = _side_by_side([module for module, _ in shared])
     program = _backend().load(merged)
     verify_module(merged)
     ops = [op for module in (merged, *(pair[1] for pair in forms)) for op in module.walk()]
     tally.reached.update(path for op in ops for path in _special_paths(op))
-    found = iter(program([array for case in cases for array in 2 * case.arrays]))
+    found = iter(program([array for _, arrays in shared for array in arrays]))
     for case, pair in zip(cases, forms, strict=True):
         decided = True
         for name, module in zip(("C", "C after -O"), pair, strict=True):
             want = run(module, *case.arrays)
-            got = [next(found) for _ in want]
+            if _sizes_vary(module):
+                got = run(module, *case.arrays, backend="c")
+            else:
+                got = [next(found) for _ in want]
             decided &= compare(name, "reassociated", module, case.arrays, got, want)
         tally.add(case, want, decided)
