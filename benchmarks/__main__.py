@@ -20,7 +20,7 @@ from benchmarks.generation.measure import measure_generation
 from benchmarks.generation.quality import measure_quality
 from benchmarks.machine import measure_limits
 from benchmarks.processes import Failure
-from benchmarks.published import measure_published
+from benchmarks.published import published_races
 from benchmarks.quantised import measure_quantised
 from benchmarks.serving import measure_serving
 from benchmarks.speed import Race, race
@@ -133,7 +133,11 @@ class Bench:
         )
 
     def published(self) -> None:
-        races = [x for count in self.threads for x in measure_published(count, self.rounds)]
+        races: list[Race] = []
+        for threads in self.threads:
+            for name, measure in published_races(threads, self.rounds):
+                with self.attempt(f"timing {name}"):
+                    races.append(measure())
         self.report("published", races, tables.reference_table(races))
 
     def memory(self, cases: Sequence[Path]) -> None:

@@ -1,6 +1,6 @@
 """ONNX files as they are published: speech models, and one after ONNX Runtime's optimiser."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from importlib.metadata import distribution
@@ -19,8 +19,8 @@ _PIPER = "rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium
 _KOKORO = "onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx"
 
 
-def measure_published(threads: int, rounds: int) -> Iterator[Race]:
-    """Each model has one build for all its sizes."""
+def published_races(threads: int, rounds: int) -> Iterator[tuple[str, Callable[[], Race]]]:
+    """Each case's name, and what measures it. Each model has one build for all its sizes."""
     from huggingface_hub import hf_hub_download
     from onnxruntime.transformers.optimizer import optimize_model
 
@@ -29,23 +29,28 @@ def measure_published(threads: int, rounds: int) -> Iterator[Race]:
         bound = {who: partial(load, path, [request]) for who, load in loaders.items()}
         return race(Path(name), bound, threads, rounds, tolerance)
 
+    def timed_kokoro(name: str, request: Request, folder: Path) -> Race:
+        error = _error_given_the_spectrum(kokoro, request, folder, threads)
+        return replace(timed(name, kokoro, request, inf), errors={OURS: error})
+
     piper, kokoro = (Path(hf_hub_download(*file)) for file in (_PIPER, _KOKORO))
     vad = Path(str(distribution("silero-vad").locate_file("silero_vad/data/silero_vad.onnx")))
     for count in (20, 150):
-        yield timed(f"piper, {count} phonemes", piper, _phonemes(count))
+        name = f"piper, {count} phonemes"
+        yield name, partial(timed, name, piper, _phonemes(count))
     for batch, samples, rate in ((1, 576, 16000), (8, 576, 16000), (1, 288, 8000)):
-        yield timed(f"silero-vad, {batch} × {samples}", vad, _audio(batch, samples, rate))
+        name = f"silero-vad, {batch} × {samples}"
+        yield name, partial(timed, name, vad, _audio(batch, samples, rate))
     with TemporaryDirectory() as folder:
         fused = Path(folder, "minilm.onnx")
         optimize_model(str(minilm("model")), "bert", 12, 384).save_model_to_file(str(fused))
         shapes = (1, 8), (1, 128), (4, 37)
         for shape, request in zip(shapes, sentences(shapes), strict=True):
-            yield timed("minilm, optimised, {} × {}".format(*shape), fused, request)
-        requests = [_tokens(count) for count in (12, 50)]
-        errors = list(_errors_given_the_source(kokoro, requests, Path(folder), threads))
-    for request, error in zip(requests, errors, strict=True):
-        found = timed(f"kokoro, {request['input_ids'].size} tokens", kokoro, request, inf)
-        yield replace(found, errors={OURS: error})
+            name = "minilm, optimised, {} × {}".format(*shape)
+            yield name, partial(timed, name, fused, request)
+        for count in (12, 50):
+            name = f"kokoro, {count} tokens"
+            yield name, partial(timed_kokoro, name, _tokens(count), Path(folder))
 
 
 def _phonemes(count: int) -> Request:
@@ -66,9 +71,7 @@ def _audio(batch: int, samples: int, rate: int) -> Request:
     return {"input": sound, "state": state, "sr": np.array(rate)}
 
 
-def _errors_given_the_source(
-    path: Path, requests: Sequence[Request], folder: Path, threads: int
-) -> Iterator[float]:
+def _error_given_the_spectrum(path: Path, request: Request, folder: Path, threads: int) -> float:
     """Kokoro's vocoder reads the phases of a spectrum, and one rounding can turn those by π.
 
     So two engines agree on its waveform only if they are given the same spectrum.
@@ -83,10 +86,8 @@ def _errors_given_the_source(
     model.graph.input.append(model.graph.output.pop())
     model.graph.node.remove(stft)
     onnx.save(model, given := folder / "given.onnx")
-    session = onnxruntime_session(shown, threads)
-    for request in requests:
-        waveform, source = session.run(None, request)
-        ours = load_ours(given, [request | {spectrum.name: source}], folder, threads)()
-        if (error := error_of(ours, [waveform])) > TOLERANCE:
-            raise Failure(f"Kokoro's waveform differs from {REFERENCE}'s by {error:.1e}")
-        yield error
+    waveform, source = onnxruntime_session(shown, threads).run(None, request)
+    ours = load_ours(given, [request | {spectrum.name: source}], folder, threads)()
+    if (error := error_of(ours, [waveform])) > TOLERANCE:
+        raise Failure(f"the waveform differs from {REFERENCE}'s by {error:.1e}")
+    return error
