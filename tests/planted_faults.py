@@ -148,6 +148,9 @@ FAULTS = [
           "pads = given.start - reach.start, reach.stop - given.stop,",
           "pads = reach.stop - given.stop, given.start - reach.start,",
           IMAGES + "test_chains_in_bands"),
+    Fault("slice-hoisted-over-causal-attention",
+          "is_row and not op.causal:", "is_row:",
+          "tests/lowering/c/test_hoist.py"),
 ]  # fmt: skip
 
 

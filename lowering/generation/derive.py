@@ -30,7 +30,7 @@ from ...transforms.legalize.sizes import settle_sizes
 from ...transforms.positions import Positions
 from ...transforms.rewrite.driver import apply_patterns
 from ...transforms.simplify import simplify
-from .axes import source_axes
+from ..axes import source_axes
 from .causality import is_causal
 from .context import split_context
 

@@ -23,6 +23,7 @@ from .bands import split_into_bands
 from .buffers import Buffer, Lowering
 from .control_flow import lower_if, lower_while
 from .epilogue import WithEpilogue
+from .hoist import hoist_slices
 from .in_place import elide_copies
 from .legalize import LegalizePass
 from .loops import group_loops
@@ -41,7 +42,8 @@ class ConvertMsToKernelPass(ModulePass):
         lift_state(op)
         LegalizePass().apply(ctx, op)
         apply_patterns(op, [FoldZerosLike(), ExpandAddN()])
-        split_into_bands(function := ms.entry_function(op))
+        hoist_slices((function := ms.entry_function(op)).body.block)
+        split_into_bands(function)
         Rewriter.replace_op(function, _convert(function))
 
 

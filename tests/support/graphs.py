@@ -15,6 +15,7 @@ from xdsl.rewriter import InsertPoint
 from ms_opt import dialects, transforms
 from ms_opt.dialects import ms
 from ms_opt.dialects.diagnostics import verify_module
+from ms_opt.dialects.ms.sizes.dims import substitute, symbols_in
 from ms_opt.runtime import compile_model
 
 COUNTING = """
@@ -87,3 +88,12 @@ def assert_close(got, want, tolerance=1e-5):
             a, b = a.astype(np.float64), b.astype(np.float64)
             scale = np.abs(b[np.isfinite(b)]).max(initial=0)
             np.testing.assert_allclose(a, b, rtol=0, atol=tolerance * scale)
+
+
+def random_argument(argument, rng):
+    sizes = (substitute(n, dict.fromkeys(symbols_in(n), 4)) for n in ms.dims_of(argument))
+    shape = [4 if size == ms.DYNAMIC else size for size in sizes]
+    dtype = ms.dtype_of(argument)
+    if dtype.kind in "biu" or (argument.name_hint or "").endswith("mask"):
+        return rng.integers(0, 2, shape).astype(dtype)
+    return np.asarray(0.5 * rng.standard_normal(shape)).astype(dtype)

@@ -15,8 +15,7 @@ from xdsl.passes import PassPipeline
 
 from ms_opt import transforms
 from ms_opt.dialects import ms
-from ms_opt.dialects.ms.sizes.dims import substitute, symbols_in
-from tests.support.graphs import assert_close, parse, rewritten, run
+from tests.support.graphs import assert_close, parse, random_argument, rewritten, run
 from tests.support.paths import TESTS
 
 FOLDER = TESTS / "filecheck" / "transforms"
@@ -40,15 +39,6 @@ def tolerance_of(pipeline):
 @cache
 def functions_of(path):
     return {op.sym_name.data: op for op in parse(path.read_text()).ops}
-
-
-def random_argument(argument, rng):
-    sizes = (substitute(n, dict.fromkeys(symbols_in(n), 4)) for n in ms.dims_of(argument))
-    shape = [4 if size == ms.DYNAMIC else size for size in sizes]
-    dtype = ms.dtype_of(argument)
-    if dtype.kind in "biu" or (argument.name_hint or "").endswith("mask"):
-        return rng.integers(0, 2, shape).astype(dtype)
-    return np.asarray(0.5 * rng.standard_normal(shape)).astype(dtype)
 
 
 CASES = [

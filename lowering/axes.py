@@ -2,8 +2,8 @@
 
 from xdsl.ir import Operation
 
-from ...dialects import ms
-from ...dialects.ms.sizes.dims import product_of
+from ..dialects import ms
+from ..dialects.ms.sizes.dims import product_of
 
 
 def source_axes(op: Operation, axis: int) -> list[int | None]:
