@@ -72,6 +72,15 @@ def test_depthwise(g, everywhere):
     g.check(everywhere)
 
 
+def test_depthwise_over_several_lines(g, everywhere):
+    """Some groups of lines are away from the borders, and a thread's share crosses images."""
+    for taps, stride, dilation in [(3, 1, 1), (3, 2, 1), (5, 3, 1), (3, 1, 2), (7, 1, 1)]:
+        window = {"pads": (1, 1, 2, 1), "strides": (stride, 1), "dilations": (dilation, 1)}
+        y = g(g.conv((2, 19 * stride, 27, 19), 19, (taps, 3), 19, activation="silu", **window))
+        g.case(ms.AddOp(y, g.normal(*ms.shape_of(y))))
+    g.check(everywhere)
+
+
 def test_winograd(g, everywhere):
     for pads in [(0, 0, 0, 0), (1, 1, 1, 1), (3, 0, 2, 1)]:
         g.case(g.conv((2, 9, 8, 37), 35, (3, 3), pads=pads))

@@ -2,10 +2,11 @@
  *
  * A few pixels of a line are summed together, which loads each weight once for them all. In the
  * common windows, each pixel that several of their taps share is loaded once too. They read the
- * image through a table of pointers, so the borders need no code of their own. */
+ * image through a table of pointers, so the borders need no code of their own. A vector of channels
+ * goes down a few lines before the next one starts, so the lines that they share are still in L1. */
 #include "conv.h"
 
-enum { PIXELS = 8, MOST_TAPS = 4096, WIDEST = 5 };
+enum { PIXELS = 8, LINES = 8, MOST_TAPS = 4096, WIDEST = 5 };
 _Static_assert(MOST_TAPS * PIXELS * sizeof(float *) <= MS_SCRATCH, "the table does not fit");
 
 /* The window is cut into pieces of `width` taps side by side, and the table lists for each piece
@@ -16,19 +17,21 @@ typedef struct {
 
 MS_INLINE int depthwise_reach(depthwise_cut cut) { return (PIXELS - 1) * cut.stride + cut.width; }
 
-/* Up to BLOCK_DEPTH channels of a few pixels. */
+/* Up to BLOCK_DEPTH channels of a few pixels, in each of a few lines. */
 typedef struct {
   const float **table, *weight, *bias;
   int64_t shift; /* to be added to the table's pointers */
-  int64_t pieces, channels, pixels, out_pitch;
+  int64_t pieces, channels, pixels, lines, out_pitch;
+  int64_t table_line, out_line; /* from one line to the next */
   float *out, ceiling;
 } depthwise_group;
 
-/* The channels from c on, of which n are left. */
-MS_INLINE void depthwise_sum(depthwise_cut cut, const depthwise_group *g, int64_t c, int64_t n) {
+/* The channels of a line from c on, of which n are left. */
+MS_INLINE void depthwise_sum(depthwise_cut cut, const depthwise_group *g, int64_t line, int64_t c,
+                             int64_t n) {
   vec sums[PIXELS], weights[WIDEST], bias = g->bias ? vec_load_upto(g->bias + c, n, 0) : vec_set(0);
   MS_UNROLL for (int p = 0; p < PIXELS; p++) sums[p] = bias;
-  const float *weight = g->weight + c, **pixels = g->table;
+  const float *weight = g->weight + c, **pixels = g->table + line * g->table_line;
   for (int64_t piece = g->pieces; piece > 0; piece--, pixels += depthwise_reach(cut)) {
     MS_UNROLL for (int j = 0; j < cut.width; j++, weight += g->channels)
       weights[j] = vec_load_upto(weight, n, 0);
@@ -41,7 +44,7 @@ MS_INLINE void depthwise_sum(depthwise_cut cut, const depthwise_group *g, int64_
       }
     }
   }
-  float *out = g->out + c;
+  float *out = g->out + line * g->out_line + c;
   if (g->ceiling) {
     MS_UNROLL for (int p = 0; p < PIXELS; p++) sums[p] = vec_clamp(sums[p], g->ceiling);
   }
@@ -53,10 +56,13 @@ MS_INLINE void depthwise_sum(depthwise_cut cut, const depthwise_group *g, int64_
 /* The last vector overlaps the one before, and repeats some of its sums. Only single taps take
  * fewer channels than a vector. */
 MS_INLINE void depthwise_channels(depthwise_cut cut, depthwise_group g, int64_t n) {
-  if (cut.width == 1 && n < VEC)
-    depthwise_sum(cut, &g, 0, n);
-  else
-    for (int64_t c = 0; c < n; c += VEC) depthwise_sum(cut, &g, ms_least(c, n - VEC), VEC);
+  if (cut.width == 1 && n < VEC) {
+    depthwise_sum(cut, &g, 0, 0, n);
+    return;
+  }
+  for (int64_t c = 0; c < n; c += VEC)
+    for (int64_t line = 0; line < g.lines; line++)
+      depthwise_sum(cut, &g, line, ms_least(c, n - VEC), VEC);
 }
 
 typedef void depthwise_kernel(const depthwise_group *group, int64_t n);
@@ -88,9 +94,9 @@ typedef struct {
 } depthwise_place;
 
 static void depthwise_locate(const float **table, depthwise_cut cut, const ms_images *x,
-                             depthwise_place at) {
+                             depthwise_place at, int64_t lines) {
   int64_t step = cut.width == 1 ? x->across.stride : 1, size = x->across.size, pitch = x->pitch;
-  for (int64_t i = 0; i < x->down.taps; i++) {
+  for (int64_t i = 0; i < (lines - 1) * x->down.stride + x->down.taps; i++) {
     const float *line = ms_pixel(x, at.image, ms_tap(&x->down, at.row, i), 0);
     for (int64_t j = 0; j < x->across.taps; j += cut.width) {
       for (int64_t n = depthwise_reach(cut), w = ms_tap(&x->across, at.column, j); n--; w += step)
@@ -99,11 +105,11 @@ static void depthwise_locate(const float **table, depthwise_cut cut, const ms_im
   }
 }
 
-/* Up to BLOCK_DEPTH channels of a line, from left to right. */
-static void depthwise_line(depthwise_group g, depthwise_cut cut, const ms_convolution *c,
-                           depthwise_place at) {
+/* Up to BLOCK_DEPTH channels of a few lines, from left to right. */
+static void depthwise_lines(depthwise_group g, depthwise_cut cut, const ms_convolution *c,
+                            depthwise_place at) {
   const ms_images *x = &c->x;
-  int is_inside = ms_avoids_padding(&x->down, at.row, at.row);
+  int is_inside = ms_avoids_padding(&x->down, at.row, at.row + g.lines - 1);
   g.weight = ms_optional(c->weight, at.channel);
   g.bias = ms_optional(c->bias, at.channel);
   int64_t first = (at.image * x->down.steps + at.row) * x->across.steps;
@@ -113,7 +119,7 @@ static void depthwise_line(depthwise_group g, depthwise_cut cut, const ms_convol
         ms_avoids_padding(&x->across, at.column - PIXELS, at.column + PIXELS - 1)) {
       g.shift += PIXELS * x->across.stride * x->pitch;
     } else {
-      depthwise_locate(g.table, cut, x, at);
+      depthwise_locate(g.table, cut, x, at, g.lines);
       g.shift = 0;
     }
     g.pixels = ms_least(PIXELS, x->across.steps - at.column);
@@ -130,18 +136,23 @@ MS_API void ms_depthwise_conv2d(ms_thread *t, const ms_call *call) {
                        .pieces = down.taps * across.taps / cut.width,
                        .channels = c.filters,
                        .out_pitch = c.out_pitch,
+                       .table_line = down.stride * depthwise_reach(cut),
+                       .out_line = across.steps * c.out_pitch,
                        .ceiling = ms_take_clamp(&c)};
   int is_dense = c.out_pitch == c.filters && (!c.residual.layout || c.residual_pitch == c.filters);
   int64_t together = is_dense ? across.steps : 1;
+  int is_common = cut.width > 1 && down.taps <= WIDEST && down.dilation == 1;
+  int64_t most_lines = is_common && down.stride < down.taps ? LINES : 1;
 
   ms_range mine = ms_share(t, ms_count(c.out, 2));
-  for (int64_t line = mine.begin; line < mine.end; line++) {
+  for (int64_t line = mine.begin; line < mine.end; line += g.lines) {
     depthwise_place at = {.image = line / down.steps, .row = line % down.steps};
+    g.lines = ms_least(most_lines, ms_least(mine.end - line, down.steps - at.row));
     for (int64_t channel = 0; channel < c.filters; channel += BLOCK_DEPTH) {
       at.channel = channel ? ms_least(channel, c.filters - VEC) : 0;
-      depthwise_line(g, cut, &c, at);
+      depthwise_lines(g, cut, &c, at);
     }
-    for (int64_t i = 0; i < across.steps; i += together)
+    for (int64_t i = 0; i < g.lines * across.steps; i += together)
       ms_finish_pixel(&c, line * across.steps + i, 0, together * c.filters);
   }
 }
