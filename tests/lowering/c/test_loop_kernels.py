@@ -172,6 +172,15 @@ def test_results_that_are_shared_or_not_computed(g, native):
     g.check(native)
 
 
+def test_transposed_copies(g, native):
+    for rows in (8, 9, 13, 701):
+        for columns in (2, 3, 4, 5, 8, 19):
+            g.case(g.transpose(g.normal(2, columns, rows), (0, 2, 1)), exact=True)
+    for dtype in (np.float16, np.float64):
+        g.case(g.transpose(g.normal(3, 41, dtype=dtype), (1, 0)), exact=True)
+    g.check(native)
+
+
 def test_gathers(g, native):
     for dtype in INTEGERS:
         x = g.transpose(g.normal(4, 3, 5), (1, 0, 2))

@@ -43,8 +43,9 @@ MS_API void ms_scatter(ms_thread *t, const ms_call *call) {
   int64_t count = ms_count(indices, indices.layout->rank - 1), item = out.layout->item;
   int64_t length = ms_count(updates, updates.layout->rank) / count;
   ms_range mine = ms_share(t, length);
+  ms_tuples at = {.x = out, .indices = indices};
   for (int64_t i = 0, n = mine.end - mine.begin; n && i < count; i++) {
-    char *to = ms_indexed(t, call, out, indices, i);
+    char *to = ms_next_indexed(t, call, &at);
     if (!to) return;
     const char *from = (const char *)updates.data + (i * length + mine.begin) * item;
     if (combine)

@@ -50,18 +50,48 @@ MS_API void ms_write(ms_tensor x, const void *from, int64_t start, int64_t n) {
   }
 }
 
+typedef uint32_t copy_quad __attribute__((vector_size(16)));
+
+/* Transposes four rows of four columns. Where there are fewer columns, each row spills over into
+ * the next. */
+MS_INLINE void copy_square(char *to, const char *from, ms_axis columns) {
+  copy_quad x[4];
+  MS_UNROLL for (int j = 0; j < 4; j++)
+    memcpy(&x[j], from + ms_least(j, columns.size - 1) * columns.stride * 4, sizeof x[j]);
+  copy_quad low[] = {{x[0][0], x[1][0], x[0][1], x[1][1]}, {x[2][0], x[3][0], x[2][1], x[3][1]}};
+  copy_quad high[] = {{x[0][2], x[1][2], x[0][3], x[1][3]}, {x[2][2], x[3][2], x[2][3], x[3][3]}};
+  MS_UNROLL for (int i = 0; i < 4; i++) {
+    copy_quad left = i < 2 ? low[0] : high[0], right = i < 2 ? low[1] : high[1];
+    copy_quad row = {left[i % 2 * 2], left[i % 2 * 2 + 1], right[i % 2 * 2], right[i % 2 * 2 + 1]};
+    memcpy(to + i * columns.size * 4, &row, sizeof row);
+  }
+}
+
+/* Copies as many of n rows of 4-byte elements as squares can, and says how many. */
+static int64_t copy_squares(char *to, const char *from, ms_axis columns, int64_t n) {
+  int64_t rows = (columns.size < 4 ? n - 1 : n) / 4 * 4;
+  for (int64_t j = 0; j < columns.size; j += 4) {
+    int64_t at = j ? ms_least(j, columns.size - 4) : 0;
+    for (int64_t i = 0; i < rows; i += 4)
+      copy_square(to + (i * columns.size + at) * 4, from + (at * columns.stride + i) * 4, columns);
+  }
+  return rows;
+}
+
 /* Copies matrices whose columns are dense into dense ones. It goes down a band of rows, which
  * reads whole cache lines, and makes long runs even of the three channels of an image. */
 static void copy_transposed(ms_thread *t, ms_tensor x, char *out) {
   ms_axis rows = ms_axis_at(x, -2), columns = ms_axis_at(x, -1);
-  int64_t item = x.layout->item, height = 16 + 1024 / columns.size;
+  int64_t item = x.layout->item, height = 16 + 256 / columns.size * 4;
   ms_range mine = ms_share(t, ms_count(x, x.layout->rank - 1));
   for (int64_t row = mine.begin, n; row < mine.end; row += n) {
     n = ms_least(height, ms_least(mine.end - row, rows.size - row % rows.size));
     const char *from = ms_slice(x, 1, row);
-    for (int64_t j = 0; j < columns.size; j++)
-      ms_move(out + (row * columns.size + j) * item, columns.size,
-              from + j * columns.stride * item, 1, n, (int)item);
+    char *to = out + row * columns.size * item;
+    int64_t done = item == 4 && columns.size > 1 ? copy_squares(to, from, columns, n) : 0;
+    for (int64_t j = 0; done < n && j < columns.size; j++)
+      ms_move(to + (done * columns.size + j) * item, columns.size,
+              from + (j * columns.stride + done) * item, 1, n - done, (int)item);
   }
 }
 
@@ -87,11 +117,17 @@ MS_API void ms_gather(ms_thread *t, const ms_call *call) {
   inner.rank -= indexed;
   inner.axes += indexed;
   int64_t length = ms_count((ms_tensor){NULL, &inner}, inner.rank);
+  ms_axis along = copy_last_axis((ms_tensor){NULL, &inner});
   ms_range mine = ms_share(t, ms_count(indices, outer));
-  for (int64_t i = mine.begin; i < mine.end; i++) {
-    char *from = ms_indexed(t, call, data, indices, i);
+  for (ms_tuples at = {.x = data, .indices = indices, .index = mine.begin};
+       at.index < mine.end;) {
+    char *to = (char *)out.data + at.index * length * inner.item;
+    char *from = ms_next_indexed(t, call, &at);
     if (!from) return;
-    ms_read((char *)out.data + i * length * inner.item, (ms_tensor){from, &inner}, 0, length);
+    if (along.size == length)
+      ms_move(to, 1, from, along.stride, length, inner.item);
+    else
+      ms_read(to, (ms_tensor){from, &inner}, 0, length);
   }
 }
 

@@ -74,15 +74,33 @@ MS_INLINE int64_t ms_index(ms_thread *t, const ms_call *call, ms_tensor indices,
   return -1;
 }
 
-/* The slice of x that the i-th tuple of indices addresses. One out of range fails, with NULL. */
-MS_INLINE char *ms_indexed(ms_thread *t, const ms_call *call, ms_tensor x, ms_tensor indices,
-                           int64_t i) {
+/* Walks over the tuples of `indices` from the index-th on. x has the same outer axes, and along the
+ * last of those both move by their strides, which saves dividing. */
+typedef struct {
+  ms_tensor x, indices;
+  int64_t index, left; /* how many more there are along that axis */
+  char *batch, *tuple;
+} ms_tuples;
+
+/* The slice of x that the next tuple addresses. One out of range fails, with NULL. */
+MS_INLINE char *ms_next_indexed(ms_thread *t, const ms_call *call, ms_tuples *at) {
+  ms_tensor x = at->x, indices = at->indices;
   int outer = indices.layout->rank - 1;
-  const void *tuple = ms_slice(indices, 1, i);
-  char *slice = ms_slice(x, x.layout->rank - outer, i);
+  if (at->left) {
+    at->left--;
+    at->batch += x.layout->axes[outer - 1].stride * x.layout->item;
+    at->tuple += ms_axis_at(indices, -2).stride * indices.layout->item;
+  } else {
+    int64_t size = outer ? ms_axis_at(indices, -2).size : 1;
+    at->left = size - 1 - at->index % size;
+    at->batch = ms_slice(x, x.layout->rank - outer, at->index);
+    at->tuple = ms_slice(indices, 1, at->index);
+  }
+  at->index++;
+  char *slice = at->batch;
   for (int64_t j = 0; j < ms_axis_at(indices, -1).size; j++) {
     ms_axis axis = x.layout->axes[outer + j];
-    int64_t index = ms_index(t, call, indices, tuple, j, axis.size);
+    int64_t index = ms_index(t, call, indices, at->tuple, j, axis.size);
     if (index < 0) return NULL;
     slice += index * axis.stride * x.layout->item;
   }
