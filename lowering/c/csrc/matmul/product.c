@@ -63,9 +63,14 @@ MS_API void ms_multiply_pass(ms_tile tile, ms_block block, const ms_panels *b, i
   }
 }
 
-/* s->out = the epilogue of s->sums. */
+/* s->out = the epilogue of s->sums. No tile has touched the result or the gate, so they are fetched
+ * two rows ahead. */
 static void product_finish(ms_product_scratch *s, ms_block block, ms_block_epilogue e) {
   for (int64_t i = 0; i < block.height; i++) {
+    for (int64_t j = 0; i + 2 < block.height && j < block.width; j += PANEL) {
+      __builtin_prefetch(s->out[i + 2] + j);
+      if (e.gate) __builtin_prefetch(e.gate[i + 2] + j);
+    }
     ms_epilogue row = {e.bias, e.gate ? e.gate[i] : NULL, e.residual ? e.residual[i] : NULL,
                        e.activation, e.last};
     ms_finish(s->out[i], s->sums[i], block.width, row);

@@ -46,14 +46,22 @@ static attention_plane attention_plane_of(ms_tensor x, int64_t head, int64_t que
   return (attention_plane){(const char *)ms_slice(x, 2, head) + offset, row, column};
 }
 
-/* Part of a row, readable in whole vectors: in place if it can be, or else in `buffer`. */
+/* Part of a row as ms_terms needs it: in place if it can be, or else in `buffer`. */
 MS_INLINE const void *attention_span(void *buffer, attention_plane x, int item, int64_t query,
                                      int64_t key, int64_t n) {
   if (!x.data) return NULL;
   const char *from = x.data + (query * x.row + key * x.column) * item;
-  if (x.column == 1 && n % VEC == 0) return from;
+  if (x.column == 1 && (item > 1 || n % VEC == 0)) return from;
   ms_move(buffer, 1, from, x.column, n, item);
   return buffer;
+}
+
+/* Starts to fetch n floats of a row into the cache, unless all queries share that row. */
+MS_INLINE void attention_fetch_span(attention_plane x, int64_t query, int64_t key, int64_t n) {
+  if (x.column != 1 || !x.row) return;
+  uintptr_t from = (uintptr_t)x.data + (query * x.row + key) * sizeof(float);
+  for (uintptr_t line = from; line < from + n * sizeof(float); line += CACHE_LINE)
+    __builtin_prefetch((const void *)line, 0, 2);
 }
 
 /* Which of n keys a query keeps, or NULL for all. */
@@ -151,6 +159,9 @@ static void attention_tiled(attention_scratch *s, const attention_head *h, int64
     product.b_stride = h->depth * PANEL;
     ms_run_tile(&product, 0, rows);
     for (int64_t row = 0; row < rows; row++) {
+      /* The next tile's terms, which for long sequences are too many to stay in L2. */
+      attention_fetch_span(h->pos, tile.end + row, key, n);
+      attention_fetch_span(h->mask, tile.end + row, key, n);
       attention_weigh(h, scores[row], terms[row], tile.begin + row, keys, key == 0);
       a[row] = scores[row] + keys.begin;
     }

@@ -4,7 +4,7 @@
 
 #include "../matmul/tile.h"
 
-/* One query's rows of the optional operands, readable in whole vectors. */
+/* One query's rows of the optional operands. That of `keep` is readable in whole vectors. */
 typedef struct {
   const float *pos, *mask;
   const uint8_t *keep;
@@ -14,9 +14,9 @@ typedef struct {
 /* The scores of the keys from j on, given their scaled products. Keys from n on get -inf. */
 MS_INLINE vec ms_score(vec x, const ms_terms *terms, int64_t j, int64_t n) {
   static const float lanes[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-  if (terms->pos) x = vec_add(x, vec_load(terms->pos + j));
+  if (terms->pos) x = vec_add(x, vec_load_upto(terms->pos + j, n - j, 0));
   if (terms->keep) x = vec_if_byte(terms->keep + j, x, vec_set(terms->fill));
-  if (terms->mask) x = vec_add(x, vec_load(terms->mask + j));
+  if (terms->mask) x = vec_add(x, vec_load_upto(terms->mask + j, n - j, 0));
   if (__builtin_expect(n - j >= VEC, 1)) return x;
   return vec_if_less(vec_load(lanes), vec_set((float)(n - j)), x, vec_set(-INFINITY));
 }
