@@ -80,9 +80,9 @@ MS_API void ms_load_panels(ms_tile *tile, float *buffer, const ms_panels *b, int
   }
 }
 
-/* Memory is read fastest as several streams, so whole panels go side by side. Each stream is
- * fetched ahead, and at its end goes on in the panel that will take its place. */
-MS_INLINE void panels_stream(int count, ms_type type, float *to, const float *a,
+/* Memory is read fastest as several streams, so whole panels go side by side. If it `fetches`, each
+ * stream is fetched ahead, and at its end goes on in the panel that will take its place. */
+MS_INLINE void panels_stream(int count, ms_type type, int fetches, float *to, const float *a,
                              const ms_panels *b, int64_t column) {
   const char *from = ms_panel_at(b, 0, column);
   int64_t depth = b->depth, row = PANEL * (type == MS_F32 ? 4 : 2), lead = GEMV_LEAD / row;
@@ -95,7 +95,7 @@ MS_INLINE void panels_stream(int count, ms_type type, float *to, const float *a,
     int64_t ahead = k + lead + (k + lead < depth ? 0 : (count - 1) * depth);
     MS_UNROLL for (int p = 0; p < count; p++) {
       uintptr_t line = (uintptr_t)from + (uintptr_t)((p * depth + ahead) * row);
-      __builtin_prefetch((const void *)line, 0, 2);
+      if (fetches) __builtin_prefetch((const void *)line, 0, 2);
       MS_UNROLL for (int j = 0; j < PANEL_VECS; j++) {
         vec weights = panels_load(type, from, (p * depth + k) * PANEL + j * VEC);
         sums[p][j] = vec_accumulate(sums[p][j], weights, x, 0);
@@ -119,18 +119,22 @@ MS_INLINE float panels_dot(ms_type type, const float *a, const ms_panels *b, int
   return vec_total(sum);
 }
 
-MS_INLINE void panels_row(ms_type type, float *to, const float *a, const ms_panels *b,
+MS_INLINE void panels_row(ms_type type, int fetches, float *to, const float *a, const ms_panels *b,
                           int64_t column, int64_t width) {
   for (int64_t j = 0; b->transposed && j < width; j++) to[j] = panels_dot(type, a, b, column + j);
   for (int64_t j = 0, n; !b->transposed && j < width; j += n * PANEL) {
     int64_t left = ms_ceil_div(width - j, PANEL);
     n = ms_ceil_div(left, ms_ceil_div(left, GEMV_PANELS));
     MS_UNROLL for (int count = 1; count <= GEMV_PANELS; count++)
-      if (n == count) panels_stream(count, type, to + j, a, b, column + j);
+      if (n == count) panels_stream(count, type, fetches, to + j, a, b, column + j);
   }
 }
 
 MS_API void ms_multiply_row(float *to, const float *a, const ms_panels *b,
                             int64_t column, int64_t width) {
-  PANELS_BY_TYPE(b->type, panels_row, to, a, b, column, width);
+  /* Narrow weights take more instructions for each line, so they are always fetched ahead. */
+  if (b->type == MS_F32 && ms_cpu_prefetches_streams())
+    panels_row(MS_F32, 0, to, a, b, column, width);
+  else
+    PANELS_BY_TYPE(b->type, panels_row, 1, to, a, b, column, width);
 }

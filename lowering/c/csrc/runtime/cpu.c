@@ -68,3 +68,19 @@ MS_API int ms_cpu_has_amx(void) {
   return 0;
 #endif
 }
+
+MS_API int ms_cpu_prefetches_streams(void) {
+#ifdef __x86_64__
+  enum { ZEN_5 = 0x1A };
+  static _Atomic int known = -1;
+  unsigned a, b, c, d;
+  if (known < 0) {
+    int is_amd = __get_cpuid(0, &a, &b, &c, &d) && b == signature_AMD_ebx;
+    unsigned family = __get_cpuid(1, &a, &b, &c, &d) ? (a >> 8 & 0xF) + (a >> 20 & 0xFF) : 0;
+    known = is_amd && family == ZEN_5;
+  }
+  return known;
+#else
+  return 0;
+#endif
+}

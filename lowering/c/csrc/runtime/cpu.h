@@ -40,6 +40,8 @@ MS_API const char *ms_cpu_features(void);
 MS_API int ms_cpu_has_vnni(void);
 /* The same for AMX and -DMS_NO_AMX. The first call asks Linux to let the process use it. */
 MS_API int ms_cpu_has_amx(void);
+/* Whether sequential reads are faster left to the hardware prefetcher, as they are on Zen 5. */
+MS_API int ms_cpu_prefetches_streams(void);
 
 /* Older assemblers do not know its instructions. */
 #if defined(__x86_64__) && defined(__linux__) && (__GNUC__ >= 11 || __clang_major__ >= 12) && \
