@@ -73,11 +73,12 @@ MS_API int ms_cpu_prefetches_streams(void) {
 #ifdef __x86_64__
   enum { ZEN_5 = 0x1A };
   static _Atomic int known = -1;
-  unsigned a, b, c, d;
+  unsigned vendor, version, unused[3];
   if (known < 0) {
-    int is_amd = __get_cpuid(0, &a, &b, &c, &d) && b == signature_AMD_ebx;
-    unsigned family = __get_cpuid(1, &a, &b, &c, &d) ? (a >> 8 & 0xF) + (a >> 20 & 0xFF) : 0;
-    known = is_amd && family == ZEN_5;
+    __cpuid(0, unused[0], vendor, unused[1], unused[2]);
+    __cpuid(1, version, unused[0], unused[1], unused[2]);
+    unsigned family = (version >> 8 & 0xF) + (version >> 20 & 0xFF);
+    known = vendor == signature_AMD_ebx && family == ZEN_5;
   }
   return known;
 #else
