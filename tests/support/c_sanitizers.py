@@ -46,12 +46,14 @@ def _spaced(sizes):
 def _bound(program, arrays, counts):
     """The values of the symbols, a function for the most that a size can be, and that of each slot.
 
-    No branch may decide the size of an output. `counts` are the most of each size from data.
+    No branch may decide the size of an output. `counts` are the most of each size from data,
+    or else that is 1.
     """
     if program.sizes is None:
         return [], int, []
     symbols = [arrays[index].shape[axis] for index, axis in program.sizes.call.sources.values()]
     given, flags = dict(zip(program.sizes.call.sources, symbols, strict=True)), program.sizes.flags
+    counts = counts or [1] * len(program.sizes.counts)
     given |= dict(zip(program.sizes.counts, counts, strict=True))
 
     def largest(size):
