@@ -94,6 +94,7 @@ def test_convolutions(g, every_dot):
         ((2, 13, 11, 64), 64, (3, 3), {"pads": (1, 1, 1, 1), "activation": "relu"}),
         ((1, 7, 7, 10), 22, (2, 3), {"groups": 2, "dilations": (2, 2), "pads": (3, 0, 2, 2)}),
         ((1, 5, 5, 32), 70, (1, 1), {"strides": (2, 2)}),
+        ((3, 12, 19, 5), 16, (3, 4), {"dilations": (2, 1), "pads": (2, 0, 3, 0)}),
     ]:
         shape = filters, *window, image[-1] // attrs.get("groups", 1)
         weight = g(ms.ConstantOp(quantized_rows(g.rng, shape, zeros=True)))
@@ -121,7 +122,7 @@ def test_floats_by_quantised_weights(g, everywhere):
 @pytest.mark.parametrize("ties_away", [False, True])
 def test_requantisation(g, everywhere, ties_away):
     """With scales that are powers of two all arithmetic is exact, and ties are common."""
-    for (dtype, zero), n in product([("u1", 131), ("i1", -7)], (5, 37)):
+    for (dtype, zero), n in product([("u1", 131), ("i1", -7)], (5, 37, 48)):
         weight = g(quantized_matrix(g.rng, 16, n, bits=4, scale=1))
 
         def products():
@@ -136,6 +137,8 @@ def test_requantisation(g, everywhere, ties_away):
         ):
             total = g(ms.AddOp(residual, fake_quantize(g, products(), 4, zero, dtype, ties_away)))
             g.case(ms.QuantizeOp(g(ms.ReluOp(total)), *tables, ties_away), exact=True)
+            for term in (products(), fake_quantize(g, products(), 4, zero, dtype, ties_away)):
+                g.case(ms.QuantizeOp(g(ms.AddOp(residual, term)), *tables), exact=True)
     assert kernels_of(g) == {kernel.QuantizedMatMulOp: len(g.cases)}
     g.check(everywhere)
 

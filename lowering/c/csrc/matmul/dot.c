@@ -33,21 +33,34 @@ static void dot_close_row(ms_dot_scratch *s, const ms_dot_input *a, int64_t row)
   }
 }
 
+#define DOT_SIGNS ((int32_t)0x80808080)
+
+/* A mask of the first n bytes of a vector. */
+MS_INLINE vec_int dot_first_bytes(int64_t n) {
+  static const int64_t ones_then_zeros[16] = {-1, -1, -1, -1, -1, -1, -1, -1};
+  return vec_load_int((const char *)(ones_then_zeros + 8) - n);
+}
+
+/* Flips the chosen bytes of a vector. Gives the sums of each four of them, 128 more for each. */
+MS_INLINE vec_int dot_take_vector(uint8_t *bytes, int32_t flip, vec_int chosen) {
+  vec_int x = vec_load_int(bytes) ^ (chosen & flip);
+  vec_store_int(bytes, x);
+  dot_unsigned_shorts pairs = (dot_unsigned_shorts)((x ^ DOT_SIGNS) & chosen);
+  x = (vec_int)((pairs & 255) + (pairs >> 8));
+  return (x & 0xFFFF) + (x >> 16);
+}
+
 MS_API void ms_dot_take_bytes(ms_dot_scratch *s, const ms_dot_input *a, const ms_quantized *w,
                               int64_t row, int is_unsigned) {
-  const int32_t signs = (int32_t)0x80808080, flip = is_unsigned ? signs : 0;
+  const int32_t flip = is_unsigned ? DOT_SIGNS : 0;
   uint8_t *bytes = ms_dot_row(s, a, row);
   for (int64_t span = 0, k = 0; span < a->spans; span++) {
     int64_t end = ms_least(k + a->span, a->depth), total = -(128 + a->zero) * (end - k);
     vec_int totals = {0};
-    for (; k + 4 * VEC <= end; k += 4 * VEC) {
-      vec_int x = vec_load_int(bytes + k) ^ flip;
-      vec_store_int(bytes + k, x);
-      dot_unsigned_shorts pairs = (dot_unsigned_shorts)(x ^ signs);
-      x = (vec_int)((pairs & 255) + (pairs >> 8));
-      totals += (x & 0xFFFF) + (x >> 16);
-    }
-    for (; k < end; k++) total += (bytes[k] ^= (uint8_t)flip) ^ 128;
+    for (; k + 4 * VEC <= end; k += 4 * VEC)
+      totals += dot_take_vector(bytes + k, flip, ~(vec_int){0});
+    if (k < end) totals += dot_take_vector(bytes + k, flip, dot_first_bytes(end - k));
+    k = end;
     total += (int64_t)vec_total(vec_from_int(totals)); /* which is below 2^24 */
     s->terms[span * a->most_rows + row] = dot_term_of(w, (int32_t)total, a->scale);
   }
@@ -246,6 +259,24 @@ MS_INLINE void dot_scale_as(int vecs, int has_zeros, int has_sums, int has_start
   }
 }
 
+/* The same for a product with one span and one scale, whose tables then stay in registers. */
+static void dot_scale_whole(const dot_pass *t, int64_t first, int64_t rows, int64_t within) {
+  ms_dot_scratch *s = t->s;
+  vec scales[DOT_VECS], bias[DOT_VECS];
+  vec_int terms[DOT_VECS];
+  MS_UNROLL for (int j = 0; j < DOT_VECS; j++) {
+    scales[j] = vec_mul(vec_load(s->scales[0] + j * VEC), vec_set(t->a->scale));
+    bias[j] = vec_load(s->bias + within + j * VEC);
+    terms[j] = vec_load_int(s->column_terms[0] + j * VEC);
+  }
+  for (int64_t i = 0; i < rows; i++) {
+    MS_UNROLL for (int j = 0; j < DOT_VECS; j++) {
+      vec sum = vec_from_int(vec_load_int(s->totals[0][i] + j * VEC) + terms[j]);
+      vec_store(s->sums[first + i] + within + j * VEC, vec_fma(sum, scales[j], bias[j]));
+    }
+  }
+}
+
 static void dot_scale(const dot_pass *t, int64_t first, int64_t rows, int64_t within,
                       int has_start) {
   int has_zeros = t->w->zeros != NULL, has_sums = t->w->sums != NULL;
@@ -253,6 +284,8 @@ static void dot_scale(const dot_pass *t, int64_t first, int64_t rows, int64_t wi
     dot_scale_as(PANEL_VECS, has_zeros, has_sums, 0, t, first, rows, within);
   else if (has_zeros)
     dot_scale_as(DOT_VECS, 1, has_sums, 0, t, first, rows, within);
+  else if (has_sums && !has_start && !t->a->per_block && t->a->spans == 1)
+    dot_scale_whole(t, first, rows, within);
   else if (has_sums)
     dot_scale_as(DOT_VECS, 0, 1, has_start, t, first, rows, within);
   else if (has_start)

@@ -3,7 +3,7 @@
  * A few pixels of a line are summed together, which loads each weight once for them all. In the
  * common windows, each pixel that several of their taps share is loaded once too. They read the
  * image through a table of pointers, so the borders need no code of their own. A vector of channels
- * goes down a few lines before the next one starts, so the lines that they share are still in L1. */
+ * goes down a few lines before the next one starts, so the pixels that they share stay in L1. */
 #include "conv.h"
 
 enum { PIXELS = 8, LINES = 8, MOST_TAPS = 4096, WIDEST = 5 };

@@ -28,19 +28,23 @@ MS_INLINE vec_int quantized_round(vec x, ms_grid grid) {
   return (vec_int)vec_add(steps, VEC_ROUNDER) - ((vec_int)VEC_ROUNDER - (int32_t)grid.zero);
 }
 
+MS_INLINE vec quantized_snapped(vec x, ms_grid grid) {
+  return vec_mul(vec_from_int(quantized_round(x, grid) - (int32_t)grid.zero), vec_set(grid.scale));
+}
+
+MS_INLINE vec quantized_load(const uint8_t *bytes, ms_grid grid) {
+  int32_t flip = -(int32_t)grid.least, zero = (int32_t)grid.zero + flip;
+  return vec_mul(vec_from_int((vec_load_bytes(bytes) ^ flip) - zero), vec_set(grid.scale));
+}
+
 static void quantized_snap(float *x, int64_t n, ms_grid grid) {
-  for (int64_t j = 0; j < n; j += VEC) {
-    vec steps = vec_from_int(quantized_round(vec_load(x + j), grid) - (int32_t)grid.zero);
-    vec_store(x + j, vec_mul(steps, vec_set(grid.scale)));
-  }
+  for (int64_t j = 0; j < n; j += VEC) vec_store(x + j, quantized_snapped(vec_load(x + j), grid));
 }
 
 static void quantized_add(float *x, const uint8_t *bytes, int64_t n, ms_grid grid) {
-  int32_t flip = -(int32_t)grid.least, zero = (int32_t)grid.zero + flip;
   uint8_t edge[VEC] = {0};
   for (int64_t j = 0; j < n; j += VEC) {
-    vec_int q = vec_load_bytes(n - j >= VEC ? bytes + j : memcpy(edge, bytes + j, n - j));
-    vec term = vec_mul(vec_from_int((q ^ flip) - zero), vec_set(grid.scale));
+    vec term = quantized_load(n - j >= VEC ? bytes + j : memcpy(edge, bytes + j, n - j), grid);
     vec_store(x + j, vec_add(vec_load(x + j), term));
   }
 }
@@ -76,6 +80,25 @@ MS_INLINE void *quantized_row(const quantized_rows *r, int64_t row) {
   return start + r->skipped;
 }
 
+/* The two commonest epilogues, in one pass over whole vectors, with ties to even. The sums become
+ * bytes; if it `adds`, they are first rounded to their grid and added to a residual's bytes. */
+MS_INLINE void quantized_to_bytes(int adds, ms_quantized_attrs attrs, quantized_rows residuals,
+                                  quantized_rows out, float (*sums)[BLOCK_WIDTH + PANEL],
+                                  ms_block block) {
+  attrs.round_grid.ties_away = attrs.out_grid.ties_away = 0;
+  for (int64_t i = 0; i < block.height; i++) {
+    const uint8_t *residual = adds ? quantized_row(&residuals, block.row + i) : NULL;
+    uint8_t *to = quantized_row(&out, block.row + i);
+    for (int64_t j = 0; j < block.width; j += VEC) {
+      vec x = vec_load(sums[i] + j);
+      if (adds)
+        x = vec_add(quantized_snapped(x, attrs.round_grid),
+                    quantized_load(residual + j, attrs.residual_grid));
+      vec_store_bytes(to + j, quantized_round(x, attrs.out_grid));
+    }
+  }
+}
+
 /* The block's sums have their bias. It starts at that column of the result. */
 static void quantized_finish(const ms_call *call, const ms_quantized_attrs *attrs,
                              float (*sums)[BLOCK_WIDTH + PANEL], ms_block block, int64_t column) {
@@ -86,6 +109,18 @@ static void quantized_finish(const ms_call *call, const ms_quantized_attrs *attr
   ms_function *last = call->layer->functions[attrs->last];
   int has_grid = attrs->round_grid.scale || attrs->residual_grid.scale || attrs->out_grid.scale;
 
+  int is_plain = !activation && !gates.x.layout && !last && block.width % VEC == 0;
+  if (is_plain && attrs->out_grid.scale && !attrs->out_grid.ties_away) {
+    ms_grid round = attrs->round_grid;
+    if (!round.scale && !residuals.x.layout) {
+      quantized_to_bytes(0, *attrs, residuals, out, sums, block);
+      return;
+    }
+    if (round.scale && !round.ties_away && attrs->residual_grid.scale) {
+      quantized_to_bytes(1, *attrs, residuals, out, sums, block);
+      return;
+    }
+  }
   for (int64_t i = 0, row = block.row, n = block.width; i < block.height; i++, row++) {
     float *y = sums[i], *gate = quantized_row(&gates, row);
     void *residual = quantized_row(&residuals, row), *to = quantized_row(&out, row);
@@ -134,29 +169,44 @@ static void quantized_measure(ms_thread *t, ms_dot_input *a, ms_tensor x) {
   a->zero = (int32_t)ms_quantize(below / a->scale, 0, 0, 255, 0) - 128;
 }
 
-/* Copies what the window covers at each pixel of the block. Padding stands for the real 0. */
+/* Copies what the window covers at one pixel. Padding stands for the real 0. */
+static void quantized_gather_window(uint8_t *to, const ms_conv_group *group, const uint8_t *image,
+                                    int zero, int64_t row, int64_t column) {
+  const ms_images *x = &group->x;
+  int in_one_piece = group->taps_touch && ms_avoids_padding(&x->across, column, column);
+  int64_t taps = in_one_piece ? x->across.taps : 1, n = taps * group->depth;
+  for (int64_t i = 0; i < x->down.taps; i++) {
+    for (int64_t j = 0, h = ms_tap(&x->down, row, i); j < x->across.taps; j += taps, to += n) {
+      int64_t w = ms_tap(&x->across, column, j);
+      if (ms_is_inside(&x->down, h) && ms_is_inside(&x->across, w))
+        memcpy(to, image + (h * x->across.size + w) * x->pitch, n);
+      else
+        memset(to, zero, n);
+    }
+  }
+}
+
+/* The same for the block. Away from the borders and the image's end, it goes by whole vectors. */
 static void quantized_gather_windows(ms_dot_scratch *s, const ms_dot_input *a,
                                      const ms_conv_group *group, const uint8_t *images, int zero,
                                      ms_block block) {
   const ms_images x = group->x;
   int64_t line = block.row / x.across.steps, column = block.row % x.across.steps;
-  int64_t image = line / x.down.steps, row = line % x.down.steps;
+  int64_t row = line % x.down.steps, line_bytes = x.across.size * x.pitch;
+  int64_t n = x.across.taps * group->depth, step = x.down.dilation * line_bytes;
+  int64_t room = x.down.size * line_bytes - (x.down.taps - 1) * step - n - (int)sizeof(vec);
+  const uint8_t *image = images + line / x.down.steps * x.down.size * line_bytes;
   for (int64_t pixel = 0; pixel < block.height; pixel++) {
     uint8_t *to = ms_dot_row(s, a, pixel);
-    int in_one_piece = group->taps_touch && ms_avoids_padding(&x.across, column, column);
-    int64_t taps = in_one_piece ? x.across.taps : 1, n = taps * group->depth;
-    for (int64_t i = 0; i < x.down.taps; i++) {
-      for (int64_t j = 0, h = ms_tap(&x.down, row, i); j < x.across.taps; j += taps, to += n) {
-        int64_t w = ms_tap(&x.across, column, j);
-        if (ms_is_inside(&x.down, h) && ms_is_inside(&x.across, w))
-          memcpy(to, images + ((image * x.down.size + h) * x.across.size + w) * x.pitch, n);
-        else
-          memset(to, zero, n);
-      }
-    }
+    int64_t at = ms_tap(&x.down, row, 0) * line_bytes + ms_tap(&x.across, column, 0) * x.pitch;
+    if (group->taps_touch && at >= 0 && at <= room && ms_avoids_padding(&x.across, column, column))
+      for (int64_t i = 0; i < x.down.taps; i++, to += n, at += step)
+        for (int64_t c = 0; c < n; c += sizeof(vec)) memcpy(to + c, image + at + c, sizeof(vec));
+    else
+      quantized_gather_window(to, group, image, zero, row, column);
     if (++column < x.across.steps) continue;
     column = 0;
-    if (++row == x.down.steps) row = 0, image++;
+    if (++row == x.down.steps) row = 0, image += x.down.size * line_bytes;
   }
 }
 
