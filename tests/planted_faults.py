@@ -150,7 +150,10 @@ FAULTS = [
           IMAGES + "test_chains_in_bands"),
     Fault("slice-hoisted-over-causal-attention",
           "is_row and not op.causal:", "is_row:",
-          "tests/lowering/c/test_hoist.py"),
+          "tests/lowering/c/test_lit_cases.py"),
+    Fault("pool-of-bytes-between-two-grids",
+          "and grid == _grid(outer)[:3]:", "and grid[:1] == _grid(outer)[:1]:",
+          "tests/lowering/c/test_lit_cases.py"),
 ]  # fmt: skip
 
 

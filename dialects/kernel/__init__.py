@@ -28,6 +28,7 @@ from .dense import (
     SoftmaxOp,
 )
 from .image import (
+    BYTES,
     MAX_DEPTHWISE_TAPS,
     AvgPool2dOp,
     Conv2dOp,
@@ -50,7 +51,6 @@ from .loops import (
 )
 from .ordered import DETECTION_FIELDS, AssertOp, CumSumOp, DetectOp, LstmOp, ScatterOp
 from .quantized import (
-    BYTES,
     MAX_INTEGER_BLOCK,
     MAX_INTEGER_DEPTH,
     QuantizedConv2dOp,

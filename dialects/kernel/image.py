@@ -1,5 +1,6 @@
-"""The kernels that slide a window over f32 images in NHWC, whose pixels are evenly spaced."""
+"""The kernels that slide a window over images in NHWC, whose pixels are evenly spaced."""
 
+import numpy as np
 from xdsl.ir import SSAValue
 from xdsl.irdl import AttrSizedOperandSegments, irdl_op_definition, operand_def, opt_operand_def
 from xdsl.utils.exceptions import VerifyException
@@ -7,19 +8,23 @@ from xdsl.utils.exceptions import VerifyException
 from .. import ms
 from ..ms.core.attributes import INT, attribute, choice
 from ..ms.core.base import require
+from ..ms.core.types import F32, U8
 from ..ms.sizes.dims import is_at_most
 from .base import KernelOp, ranked, require_buffer, require_packed
 from .dense import Activation
 from .layout import dense_strides, layout_of
 
+BYTES = np.dtype(np.int8), U8
 MAX_DEPTHWISE_TAPS = 4096
 
 
-def _require_images(name: str, value: SSAValue | None, shape: ms.Dims) -> None:
+def _require_images(
+    name: str, value: SSAValue | None, shape: ms.Dims, dtype: ms.DType = F32
+) -> None:
     """They may be some of the channels of dense images."""
     if value is None:
         return
-    require_buffer(name, value, shape)
+    require_buffer(name, value, shape, dtype)
     found = layout_of(value)
     pitch = next((stride for stride in found.strides[2::-1] if stride), shape[3])
     strides = tuple(stride * pitch for stride in dense_strides(shape[:3]))
@@ -44,13 +49,15 @@ class WindowOp(KernelOp):
             value = field.read(self)
             require(value >= field.default, f"{name} must be at least {field.default}, not {value}")
 
-    def check_images(self, same_channels: bool = True) -> tuple[ms.Dims, ms.Dims]:
+    def check_images(
+        self, same_channels: bool = True, dtype: ms.DType = F32
+    ) -> tuple[ms.Dims, ms.Dims]:
         """The shapes of the first operand and of the last, which is `out`."""
         self.check_window()
         image, result = self.operands[0], self.operands[-1]
         x, y = ranked("the input", image, 4).shape[-4:], ranked("out", result, 4).shape[-4:]
-        _require_images("the input", image, x)
-        _require_images("out", result, (x[0], *y[1:3], x[3] if same_channels else y[3]))
+        _require_images("the input", image, x, dtype)
+        _require_images("out", result, (x[0], *y[1:3], x[3] if same_channels else y[3]), dtype)
         return x, y
 
 
@@ -125,14 +132,15 @@ class DepthwiseConv2dOp(ConvolutionOp):
 
 @irdl_op_definition
 class MaxPool2dOp(WindowOp):
-    """The largest element of each window, or NaN if it has one."""
+    """The largest element of each window, or NaN if it has one. It takes f32 or bytes."""
 
     name = "kernel.max_pool2d"
     input = operand_def()
     out = operand_def()
 
     def check(self) -> None:
-        self.check_images()
+        dtype = layout_of(self.input).dtype
+        self.check_images(dtype=dtype if dtype in BYTES else F32)
 
 
 @irdl_op_definition

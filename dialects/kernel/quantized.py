@@ -2,7 +2,6 @@
 
 from typing import ClassVar
 
-import numpy as np
 from xdsl.ir import SSAValue
 from xdsl.irdl import AttrSizedOperandSegments, irdl_op_definition, operand_def, opt_operand_def
 
@@ -15,10 +14,8 @@ from ..ms.sizes.dims import is_at_most
 from .base import KernelOp, ranked, require_buffer
 from .buffers import WORD, packed_shape
 from .dense import Activation
-from .image import WindowOp
+from .image import BYTES, WindowOp
 from .layout import layout_of
-
-BYTES = np.dtype(np.int8), U8
 
 MAX_INTEGER_DEPTH = 2**15
 """A few such rows fit a thread's scratch memory."""

@@ -19,7 +19,7 @@ from .winograd import winograd_weight
 
 
 class LegalizeImageOp(RewritePattern):
-    """Decomposes a window op until it is one in nhwc and f32, or is gone. Weights stay constant."""
+    """Decomposes a window op until it has a kernel, or is gone. Weights stay constant."""
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: ms.ImageOp, rewriter: PatternRewriter, /) -> None:
@@ -35,10 +35,11 @@ class LegalizeImageOp(RewritePattern):
 
 
 def has_image_kernel(op: Operation) -> bool:
+    dtypes = (F32, *kernel.BYTES) if isinstance(op, ms.MaxPool2dOp) else (F32,)
     return (
         isinstance(op, ms.Conv2dOp | ms.PoolOp)
         and op.format == "nhwc"
-        and ms.dtype_of(op.result) == F32
+        and ms.dtype_of(op.result) in dtypes
         and all(map(ms.has_elements, op.operands))
         and as_numbers(op.needs_numbers()) is not None
         and not op.has_symbolic_padding

@@ -35,7 +35,7 @@ from .absorb import AbsorbProjections
 from .control_flow import with_bound_shape
 from .images import LegalizeImageOp, has_image_kernel
 from .matmul import head_panels
-from .quantized import MoveBytes, matrices_of
+from .quantized import MoveBytes, PoolBytes, matrices_of
 from .refusal import refusal
 
 _U64: ms.DType = np.dtype(np.uint64)
@@ -211,8 +211,8 @@ class LegalizePass(ModulePass):
                 raise MsOptError(f'C needs tensors, but the input "{name}" is {value.type}')
         is_symbolic = settle_sizes(op, from_data=True)
         _refuse_varying_values(function)
-        patterns = [LegalizeImageOp(), AbsorbProjections(), FoldMatrix(), SplitMixedWeight()]
-        patterns += [MoveBytes(), PadEmptyDepth(bound_symbols(function))]
+        patterns = [PoolBytes(), LegalizeImageOp(), AbsorbProjections(), FoldMatrix()]
+        patterns += [SplitMixedWeight(), MoveBytes(), PadEmptyDepth(bound_symbols(function))]
         patterns += [
             Decompose(_keeps),
             FoldEmpty(),

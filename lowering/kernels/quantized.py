@@ -52,6 +52,18 @@ class MoveBytes(RewritePattern):
             replace(op, b(ms.DequantizeOp(b(op.rebuilt([inner.input])), scale, zero)), rewriter)
 
 
+class PoolBytes(RewritePattern):
+    """quantize(max_pool(dequantize(q))) -> max_pool(q), for one grid whose scale is positive."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: ms.MaxPool2dOp, rewriter: PatternRewriter, /) -> None:
+        inner, outer = op.input.owner, op.result.get_user_of_unique_use()
+        if not isinstance(inner, ms.DequantizeOp) or not isinstance(outer, ms.QuantizeOp):
+            return
+        if (grid := _grid(inner)[:3]) and grid == _grid(outer)[:3]:
+            replace(outer, builder_at(op, rewriter)(op.rebuilt([inner.input])), rewriter)
+
+
 def _grid(op: ms.QuantizeOp | ms.DequantizeOp) -> tuple[float, ...]:
     """As kernels take it, or empty unless it is one constant grid of bytes for the whole tensor."""
     scale, zero, dtype = (

@@ -1,6 +1,7 @@
 """Convolution, pooling and searches against NumPy, at sizes on both sides of every block."""
 
 from functools import partial
+from itertools import product
 
 import ml_dtypes
 import numpy as np
@@ -120,6 +121,16 @@ def test_pooling(g, everywhere):
     g.check(everywhere)
 
 
+def test_pooling_of_bytes(g, everywhere):
+    for dtype, channels in product(("i1", "u1"), (3, 64, 151)):
+        x = g.input(g.rng.integers(0, 256, (2, 8, 9, channels)).astype(dtype))
+        for window in [*WINDOWS, {"ceil": True, "strides": (2, 3), "pads": (3, 2, 0, 1)}]:
+            g.case(ms.MaxPool2dOp(x, (3, 2), format="nhwc", **window))
+    parts = [g(ms.MaxPool2dOp(x, (3, 2), format="nhwc")) for _ in range(2)]
+    g.case(ms.ConcatOp(parts, 3))
+    g.check(everywhere)
+
+
 def test_formats_and_types_without_a_kernel(g, native):
     window = {"format": "nchw", "pads": (1, 0, 0, 1), "strides": (2, 1)}
     for dtype in (np.float32, np.float64, np.float16, ml_dtypes.bfloat16):
@@ -128,7 +139,7 @@ def test_formats_and_types_without_a_kernel(g, native):
         g.case(ms.Conv2dOp(x, weight, bias, groups=2, activation="relu", **window))
         g.case(ms.MaxPool2dOp(x, (2, 3), **window), exact=True)
         g.case(ms.AvgPool2dOp(x, (2, 3), **window))
-    g.case(ms.MaxPool2dOp(g.normal(1, 2, 5, 6, dtype=np.int8, scale=30), (2, 3), **window))
+    g.case(ms.MaxPool2dOp(g.normal(1, 2, 5, 6, dtype=np.int16, scale=30), (2, 3), **window))
     g.case(g.conv((0, 4, 4, 3), 2, (3, 3)))
     g.case(g.conv((1, 4, 4, 0), 2, (3, 3)))
     g.check(native)

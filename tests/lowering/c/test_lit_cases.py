@@ -1,4 +1,4 @@
-"""The cases of `hoist.mlir`, with its near misses, give the same values in C as on NumPy."""
+"""Lit cases of the lowering, with their near misses, give the same values in C as on NumPy."""
 
 import numpy as np
 import pytest
@@ -9,7 +9,8 @@ from ms_opt.runtime.backends.numpy import NumpyBackend
 from tests.support.graphs import parse, random_argument
 from tests.support.paths import TESTS
 
-FUNCTIONS = list(parse((TESTS / "filecheck/lowering/hoist.mlir").read_text()).ops)
+FILES = [TESTS / "filecheck/lowering" / name for name in ("hoist.mlir", "pool_bytes.mlir")]
+FUNCTIONS = [function for file in FILES for function in parse(file.read_text()).ops]
 
 
 @pytest.mark.parametrize("function", FUNCTIONS, ids=lambda x: x.sym_name.data)
