@@ -56,12 +56,16 @@ MS_INLINE const void *attention_span(void *buffer, attention_plane x, int item, 
   return buffer;
 }
 
+MS_INLINE void attention_fetch_bytes(uintptr_t from, int64_t n) {
+  for (uintptr_t line = from; line < from + n; line += CACHE_LINE)
+    __builtin_prefetch((const void *)line, 0, 2);
+}
+
 /* Starts to fetch n floats of a row into the cache, unless all queries share that row. */
 MS_INLINE void attention_fetch_span(attention_plane x, int64_t query, int64_t key, int64_t n) {
   if (x.column != 1 || !x.row) return;
   uintptr_t from = (uintptr_t)x.data + (query * x.row + key) * sizeof(float);
-  for (uintptr_t line = from; line < from + n * sizeof(float); line += CACHE_LINE)
-    __builtin_prefetch((const void *)line, 0, 2);
+  attention_fetch_bytes(from, n * sizeof(float));
 }
 
 /* Which of n keys a query keeps, or NULL for all. */
@@ -182,8 +186,7 @@ typedef struct {
 
 MS_INLINE void attention_fetch(attention_rows *x, int64_t count) {
   for (count = ms_least(count, x->left), x->left -= count; count > 0; count--, x->row += x->stride)
-    for (uintptr_t line = x->row; line < x->row + x->bytes; line += CACHE_LINE)
-      __builtin_prefetch((const void *)line, 0, 2);
+    attention_fetch_bytes(x->row, x->bytes);
 }
 
 /* For very few queries, packing would cost more than it saves. It fetches the keys and then the
