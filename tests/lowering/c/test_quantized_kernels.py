@@ -95,6 +95,7 @@ def test_convolutions(g, every_dot):
         ((1, 7, 7, 10), 22, (2, 3), {"groups": 2, "dilations": (2, 2), "pads": (3, 0, 2, 2)}),
         ((1, 5, 5, 32), 70, (1, 1), {"strides": (2, 2)}),
         ((3, 12, 19, 5), 16, (3, 4), {"dilations": (2, 1), "pads": (2, 0, 3, 0)}),
+        ((2, 6, 75, 3), 16, (3, 5), {"strides": (1, 2), "pads": (1, 2, 1, 2)}),
     ]:
         shape = filters, *window, image[-1] // attrs.get("groups", 1)
         weight = g(ms.ConstantOp(quantized_rows(g.rng, shape, zeros=True)))
@@ -120,13 +121,13 @@ def test_floats_by_quantised_weights(g, everywhere):
 
 
 @pytest.mark.parametrize("ties_away", [False, True])
-def test_requantisation(g, everywhere, ties_away):
+def test_requantisation(g, every_dot, ties_away):
     """With scales that are powers of two all arithmetic is exact, and ties are common."""
-    for (dtype, zero), n in product([("u1", 131), ("i1", -7)], (5, 37, 48)):
-        weight = g(quantized_matrix(g.rng, 16, n, bits=4, scale=1))
+    for (dtype, zero), n in product([("u1", 131), ("i1", -7)], (5, 37, 336)):
+        weight = g(quantized_matrix(g.rng, 32, n, bits=4, scale=1))
 
         def products():
-            return g(ms.MatMulOp(dequantized(g, 2, 9, 16, zero=128, scale=1), weight))  # noqa: B023
+            return g(ms.MatMulOp(dequantized(g, 2, 9, 32, zero=128, scale=1), weight))  # noqa: B023
 
         tables = grid(g, 8, zero, dtype)
         g.case(ms.QuantizeOp(products(), *tables, ties_away), exact=True)
@@ -140,7 +141,27 @@ def test_requantisation(g, everywhere, ties_away):
             for term in (products(), fake_quantize(g, products(), 4, zero, dtype, ties_away)):
                 g.case(ms.QuantizeOp(g(ms.AddOp(residual, term)), *tables), exact=True)
     assert kernels_of(g) == {kernel.QuantizedMatMulOp: len(g.cases)}
-    g.check(everywhere)
+    g.check(every_dot)
+
+
+def test_convolutions_from_bytes_to_bytes(g, every_dot):
+    """Threads take rows of their own, columns of one block, and groups."""
+    for side, filters, groups, zeros in [
+        (19, 80, 1, False),
+        (3, 320, 1, False),
+        (9, 128, 2, False),
+        (9, 64, 1, True),
+    ]:
+        shape = filters, 3, 3, 32 // groups
+        weight = g(ms.ConstantOp(quantized_rows(g.rng, shape, bits=4, zeros=zeros, scale=1)))
+        bias = g.constant(g.rng.integers(-500, 500, filters).astype("f4"))
+        x = dequantized(g, 1, side, side, 32, zero=128, scale=1)
+        y = g(ms.Conv2dOp(x, weight, bias, format="nhwc", groups=groups, pads=(1, 1, 1, 1)))
+        residual = dequantized(g, 1, side, side, filters, zero=100, scale=32)
+        total = g(ms.AddOp(fake_quantize(g, y, 128, 7, "i1"), residual))
+        g.case(ms.QuantizeOp(total, *grid(g, 64, 90, "u1")))
+    assert kernels_of(g) == {kernel.QuantizedConv2dOp: len(g.cases)}
+    g.check(every_dot)
 
 
 def test_bytes_that_several_ops_read(g, native):
@@ -150,6 +171,15 @@ def test_bytes_that_several_ops_read(g, native):
     )
     g.case(ms.AddOp(g(ms.MatMulOp(x, weight)), x), exact=True)
     g.case(ms.MulOp(g(ms.MatMulOp(x, weight)), x), exact=True)
+    g.check(native)
+
+
+def test_a_pool_between_two_roundings(g, native):
+    for (dtype, zero), ties_away in product([("u1", 131), ("i1", -7)], (False, True)):
+        x = dequantized(g, 2, 9, 7, 40, dtype=dtype, zero=zero, scale=0.3)
+        peaks = g(ms.MaxPool2dOp(x, (2, 2), format="nhwc", pads=(2, 0, 1, 0)))
+        g.case(ms.QuantizeOp(peaks, *grid(g, 0.3, zero, dtype), ties_away))
+    assert kernels_of(g) == {kernel.MaxPool2dOp: len(g.cases)}
     g.check(native)
 
 

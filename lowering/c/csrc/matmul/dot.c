@@ -2,110 +2,9 @@
 #include "dot.h"
 
 enum { DOT_VECS = DOT_PANELS * PANEL_VECS };
+_Static_assert((int)DOT_VECS <= REQUANTIZE_VECS, "a tile's row is too wide to requantise");
 /* Fewer rows are no faster with AMX, and the totals of more spans would not stay in L1. */
 enum { DOT_AMX_LEAST = 5, DOT_AMX_SPANS = 3 };
-
-typedef int16_t dot_shorts __attribute__((vector_size(sizeof(vec))));
-typedef uint16_t dot_unsigned_shorts __attribute__((vector_size(sizeof(vec))));
-
-/* ---- The rows ---- */
-
-MS_API ms_dot_input ms_dot_input_for(const ms_quantized *w, int64_t depth, int per_block) {
-  ms_dot_input a = {.depth = depth, .per_block = per_block, .has_dot = vec_has_dot()};
-  a.span = per_block ? DOT_BLOCK : w->block;
-  a.spans = ms_ceil_div(depth, a.span);
-  a.pitch = (ms_ceil_div(depth, CACHE_LINE) + 1) * CACHE_LINE / 4;
-  a.most_rows = ms_least(BLOCK_ROWS, ms_least(DOT_ROOM / 4 / a.pitch, DOT_TERMS / a.spans));
-  return a;
-}
-
-static ms_dot_term dot_term_of(const ms_quantized *w, int32_t total, float scale) {
-  return (ms_dot_term){-total, w->zeros ? 0 : -total * (w->zero - DOT_BIAS), scale};
-}
-
-/* Pads a row with the zero point, and widens it if need be. */
-static void dot_close_row(ms_dot_scratch *s, const ms_dot_input *a, int64_t row) {
-  memset(ms_dot_row(s, a, row) + a->depth, a->zero, 8);
-  for (int64_t k = 0, at = row * a->pitch; !a->has_dot && 4 * k < a->depth + 8; k += VEC) {
-    dot_unsigned_shorts pairs = (dot_unsigned_shorts)vec_load_int(s->rows[0] + at + k);
-    vec_store_int(s->rows[0] + at + k, (vec_int)((dot_shorts)(pairs << 8) >> 8));
-    vec_store_int(s->rows[1] + at + k, (vec_int)((dot_shorts)pairs >> 8));
-  }
-}
-
-#define DOT_SIGNS ((int32_t)0x80808080)
-
-/* A mask of the first n bytes of a vector. */
-MS_INLINE vec_int dot_first_bytes(int64_t n) {
-  static const int64_t ones_then_zeros[16] = {-1, -1, -1, -1, -1, -1, -1, -1};
-  return vec_load_int((const char *)(ones_then_zeros + 8) - n);
-}
-
-/* Flips the chosen bytes of a vector. Gives the sums of each four of them, 128 more for each. */
-MS_INLINE vec_int dot_take_vector(uint8_t *bytes, int32_t flip, vec_int chosen) {
-  vec_int x = vec_load_int(bytes) ^ (chosen & flip);
-  vec_store_int(bytes, x);
-  dot_unsigned_shorts pairs = (dot_unsigned_shorts)((x ^ DOT_SIGNS) & chosen);
-  x = (vec_int)((pairs & 255) + (pairs >> 8));
-  return (x & 0xFFFF) + (x >> 16);
-}
-
-MS_API void ms_dot_take_bytes(ms_dot_scratch *s, const ms_dot_input *a, const ms_quantized *w,
-                              int64_t row, int is_unsigned) {
-  const int32_t flip = is_unsigned ? DOT_SIGNS : 0;
-  uint8_t *bytes = ms_dot_row(s, a, row);
-  for (int64_t span = 0, k = 0; span < a->spans; span++) {
-    int64_t end = ms_least(k + a->span, a->depth), total = -(128 + a->zero) * (end - k);
-    vec_int totals = {0};
-    for (; k + 4 * VEC <= end; k += 4 * VEC)
-      totals += dot_take_vector(bytes + k, flip, ~(vec_int){0});
-    if (k < end) totals += dot_take_vector(bytes + k, flip, dot_first_bytes(end - k));
-    k = end;
-    total += (int64_t)vec_total(vec_from_int(totals)); /* which is below 2^24 */
-    s->terms[span * a->most_rows + row] = dot_term_of(w, (int32_t)total, a->scale);
-  }
-  dot_close_row(s, a, row);
-}
-
-/* A block that is not finite gets the scale NaN. */
-MS_INLINE ms_dot_term dot_take_block(const ms_quantized *w, uint8_t *bytes, const float *x) {
-  vec peaks = vec_abs(vec_load(x)), totals = vec_set(0);
-  MS_UNROLL for (int k = VEC; k < DOT_BLOCK; k += VEC)
-    peaks = vec_max(vec_abs(vec_load(x + k)), peaks);
-  float peak = vec_greatest(peaks), inverse = peak > 1e-36f ? 127 / peak : 0;
-  MS_UNROLL for (int k = 0; k < DOT_BLOCK; k += VEC) {
-    vec rounded = vec_add(vec_mul(vec_load(x + k), vec_set(inverse)), VEC_ROUNDER);
-    vec_store_bytes(bytes + k, (vec_int)rounded);
-    totals = vec_add(totals, vec_sub(rounded, VEC_ROUNDER));
-  }
-  float total = vec_total(totals);
-  if (fabsf(total) < 1e4f) return dot_term_of(w, (int32_t)total, peak / 127);
-  return dot_term_of(w, 0, NAN);
-}
-
-MS_INLINE ms_dot_term dot_take_span(const ms_dot_input *a, const ms_quantized *w, uint8_t *bytes,
-                                    const float *x, int64_t n) {
-  vec inverse = vec_set(1 / a->scale), totals = vec_set(0);
-  vec least = vec_set((float)(-128 - a->zero)), most = vec_set((float)(127 - a->zero));
-  int32_t zero = a->zero;
-  for (int64_t k = 0; k < n; k += VEC) {
-    vec steps = vec_mul(vec_load_upto(x + k, n - k, 0), inverse);
-    vec rounded = vec_add(vec_min(vec_max(steps, least), most), VEC_ROUNDER);
-    vec_store_bytes(bytes + k, (vec_int)rounded + zero);
-    totals = vec_add(totals, vec_sub(rounded, VEC_ROUNDER));
-  }
-  return dot_term_of(w, (int32_t)vec_total(totals), a->scale);
-}
-
-MS_API void ms_dot_take_floats(ms_dot_scratch *s, const ms_dot_input *a, const ms_quantized *w,
-                               int64_t row, const float *x) {
-  uint8_t *bytes = ms_dot_row(s, a, row);
-  ms_dot_term *term = s->terms + row;
-  for (int64_t k = 0; k < a->depth; k += a->span, term += a->most_rows)
-    *term = a->per_block ? dot_take_block(w, bytes + k, x + k)
-                         : dot_take_span(a, w, bytes + k, x + k, ms_least(a->span, a->depth - k));
-  dot_close_row(s, a, row);
-}
 
 /* ---- The register tile ---- */
 
@@ -114,6 +13,7 @@ typedef struct {
   const ms_dot_input *a;
   const ms_quantized *w;
   ms_dot_scratch *s;
+  const ms_dot_bytes *out;
   const int32_t *words;
   int64_t stride;      /* from one panel to the next, in words */
   int64_t span, spans; /* the first, and how many */
@@ -259,22 +159,48 @@ MS_INLINE void dot_scale_as(int vecs, int has_zeros, int has_sums, int has_start
   }
 }
 
-/* The same for a product with one span and one scale, whose tables then stay in registers. */
-static void dot_scale_whole(const dot_pass *t, int64_t first, int64_t rows, int64_t within) {
+/* The same for a product that ms_dot_is_whole, whose tables then stay in registers. The sums go
+ * on into `out`, if there is one. No tile has touched its rows, so they are fetched ahead. */
+MS_INLINE void dot_scale_whole(int vecs, const ms_dot_bytes *out, int has_start, const dot_pass *t,
+                               int64_t first, int64_t rows, int64_t within) {
+  enum { AHEAD = 12 };
   ms_dot_scratch *s = t->s;
-  vec scales[DOT_VECS], bias[DOT_VECS];
+  vec scales[DOT_VECS], bias[DOT_VECS], y[DOT_VECS];
   vec_int terms[DOT_VECS];
-  MS_UNROLL for (int j = 0; j < DOT_VECS; j++) {
+  DOT_EACH_VEC(j) {
     scales[j] = vec_mul(vec_load(s->scales[0] + j * VEC), vec_set(t->a->scale));
     bias[j] = vec_load(s->bias + within + j * VEC);
     terms[j] = vec_load_int(s->column_terms[0] + j * VEC);
   }
-  for (int64_t i = 0; i < rows; i++) {
-    MS_UNROLL for (int j = 0; j < DOT_VECS; j++) {
-      vec sum = vec_from_int(vec_load_int(s->totals[0][i] + j * VEC) + terms[j]);
-      vec_store(s->sums[first + i] + within + j * VEC, vec_fma(sum, scales[j], bias[j]));
+  for (int64_t i = 0, row = first; i < rows; i++, row++) {
+    DOT_EACH_VEC(j) {
+      vec_int sum = vec_load_int(s->totals[0][i] + j * VEC) + terms[j];
+      if (has_start) sum += s->terms[row].start;
+      y[j] = vec_fma(vec_from_int(sum), scales[j], bias[j]);
     }
+    if (!out) {
+      DOT_EACH_VEC(j) vec_store(s->sums[row] + within + j * VEC, y[j]);
+      continue;
+    }
+    const uint8_t *residual = NULL;
+    if (out->grids.residual.is_used) {
+      residual = out->residual + row * out->residual_pitch + within;
+      __builtin_prefetch((const void *)((uintptr_t)residual + AHEAD * out->residual_pitch));
+    }
+    uint8_t *to = out->to + row * out->pitch + within;
+    __builtin_prefetch((const void *)((uintptr_t)to + AHEAD * out->pitch));
+    ms_round_and_add(vecs, y, &out->grids, residual);
+    ms_store_quantized(vecs, to, y, &out->grids.out);
   }
+}
+
+static void dot_requantize(const dot_pass *t, int64_t first, int64_t rows, int64_t within,
+                           int has_start) {
+  const ms_dot_bytes out = *t->out;
+  if (t->panels < DOT_PANELS)
+    dot_scale_whole(PANEL_VECS, &out, has_start, t, first, rows, within);
+  else
+    dot_scale_whole(DOT_VECS, &out, has_start, t, first, rows, within);
 }
 
 static void dot_scale(const dot_pass *t, int64_t first, int64_t rows, int64_t within,
@@ -282,10 +208,10 @@ static void dot_scale(const dot_pass *t, int64_t first, int64_t rows, int64_t wi
   int has_zeros = t->w->zeros != NULL, has_sums = t->w->sums != NULL;
   if (t->panels < DOT_PANELS)
     dot_scale_as(PANEL_VECS, has_zeros, has_sums, 0, t, first, rows, within);
+  else if (ms_dot_is_whole(t->a, t->w))
+    dot_scale_whole(DOT_VECS, NULL, has_start, t, first, rows, within);
   else if (has_zeros)
     dot_scale_as(DOT_VECS, 1, has_sums, 0, t, first, rows, within);
-  else if (has_sums && !has_start && !t->a->per_block && t->a->spans == 1)
-    dot_scale_whole(t, first, rows, within);
   else if (has_sums)
     dot_scale_as(DOT_VECS, 0, 1, has_start, t, first, rows, within);
   else if (has_start)
@@ -295,6 +221,17 @@ static void dot_scale(const dot_pass *t, int64_t first, int64_t rows, int64_t wi
 }
 
 /* ---- The block ---- */
+
+/* The depth of AMX's steps, or 0 if it cannot take this product. */
+static int dot_amx_depth(const ms_dot_input *a, const ms_quantized *w) {
+  int64_t sizes = a->span | w->rows * 32 / w->bits;
+  if ((int)DOT_PANELS != AMX_PANELS || sizes % 32 || !a->has_dot || !ms_cpu_has_amx()) return 0;
+  return sizes % 64 ? 32 : 64;
+}
+
+MS_API int64_t ms_dot_tile_rows(const ms_dot_input *a, const ms_quantized *w) {
+  return dot_amx_depth(a, w) ? AMX_ROWS : a->has_dot ? DOT_ROWS : WIDE_DOT_ROWS;
+}
 
 static void dot_unpack(dot_pass *t) {
   int32_t *to = t->s->strip;
@@ -333,18 +270,16 @@ static void dot_run(dot_pass t, ms_block block, int64_t within) {
       shapes[t.a->has_dot][has_nibbles && !unpacks ? 0 : 1 + rows / 2](&t, first);
     }
     if (!first) dot_load_tables(&t, block.column + within);
-    dot_scale(&t, first, rows, within, uses_amx);
+    (t.out ? dot_requantize : dot_scale)(&t, first, rows, within, uses_amx);
   }
 }
 
 MS_API void ms_dot_multiply(ms_dot_scratch *s, const ms_dot_input *a, const ms_quantized *w,
-                            ms_block block, int64_t end) {
+                            ms_block block, int64_t end, const ms_dot_bytes *out) {
   int64_t depth = w->rows * 32 / w->bits, span_words = a->span * w->bits / 32 * PANEL;
-  dot_pass t = {.a = a, .w = w, .s = s, .stride = w->rows * PANEL};
+  dot_pass t = {.a = a, .w = w, .s = s, .out = out, .stride = w->rows * PANEL};
 #ifdef MS_MAY_HAVE_AMX
-  if ((int)DOT_PANELS == AMX_PANELS && block.height >= DOT_AMX_LEAST &&
-      (a->span | depth) % 32 == 0 && a->has_dot && ms_cpu_has_amx())
-    amx_begin(t.amx_depth = (a->span | depth) % 64 ? 32 : 64);
+  if (block.height >= DOT_AMX_LEAST && (t.amx_depth = dot_amx_depth(a, w))) amx_begin(t.amx_depth);
 #endif
   int64_t most = t.amx_depth ? DOT_AMX_SPANS : DOT_SPANS;
   most = a->span < DOT_PASS ? ms_least(DOT_PASS / a->span, most) : 1;

@@ -13,6 +13,7 @@
 #include "amx.h"
 #include "product.h"
 #include "quantized.h"
+#include "requantize.h"
 
 /* A pass takes up to DOT_SPANS spans, and at most DOT_PASS of the depth unless one span does. */
 enum { DOT_SPANS = 8, DOT_PASS = 1024, DOT_WIDTH = DOT_PANELS * PANEL };
@@ -27,8 +28,9 @@ typedef struct {
 
 typedef struct {
   _Alignas(CACHE_LINE) float sums[BLOCK_ROWS][BLOCK_WIDTH + PANEL], bias[BLOCK_WIDTH];
-  /* Without a dot-product instruction, [0] gets the even bytes as 16 bits, and [1] the odd ones. */
-  int32_t rows[2][DOT_ROOM / 4];
+  /* Without a dot-product instruction the bytes are widened to 16 bits: the even ones in the first
+   * half, and the odd ones in the second. */
+  int32_t rows[2 * DOT_ROOM / 4];
   int32_t strip[DOT_PASS / 4 * DOT_WIDTH]; /* nibbles that several rows will meet, as bytes */
   int32_t totals[DOT_SPANS][AMX_ROWS][DOT_WIDTH]; /* a tile's, before they are scaled */
   float scales[DOT_SPANS][DOT_WIDTH];      /* this pass's tables, made ready for all its tiles */
@@ -46,21 +48,39 @@ typedef struct {
 
 MS_API ms_dot_input ms_dot_input_for(const ms_quantized *w, int64_t depth, int per_block);
 
-/* Where the caller may put a row's bytes, with room for a vector more. */
+/* The height of the tile that will take a tall block. */
+MS_API int64_t ms_dot_tile_rows(const ms_dot_input *a, const ms_quantized *w);
+
+/* Where the caller may put a row's bytes. There is room for a vector more, which both sides may
+ * read and write. */
 MS_INLINE uint8_t *ms_dot_row(ms_dot_scratch *s, const ms_dot_input *a, int64_t row) {
-  return (uint8_t *)(s->rows[0] + row * a->pitch);
+  return (uint8_t *)(s->rows + row * a->pitch);
 }
 
-/* Makes those bytes ready. Unsigned ones become 128 less, which a->zero must allow for. */
+/* Makes so many rows' bytes ready. Unsigned ones become 128 less, which a->zero must allow for. */
 MS_API void ms_dot_take_bytes(ms_dot_scratch *s, const ms_dot_input *a, const ms_quantized *w,
-                              int64_t row, int is_unsigned);
+                              int64_t rows, int is_unsigned);
 /* Or else quantises a row of floats. */
 MS_API void ms_dot_take_floats(ms_dot_scratch *s, const ms_dot_input *a, const ms_quantized *w,
                                int64_t row, const float *x);
 
-/* s->sums = those rows times the block's columns of w, plus s->bias. The caller may go on to
- * the columns up to `end`, which are worth fetching. */
+/* A block of bytes to requantise into, and its residual. The pitches count bytes. */
+typedef struct {
+  ms_requantizer grids;
+  uint8_t *to;
+  const uint8_t *residual;
+  intptr_t pitch, residual_pitch;
+} ms_dot_bytes;
+
+/* Whether a row has one span, and all rows one scale, and all columns one zero point. */
+MS_INLINE int ms_dot_is_whole(const ms_dot_input *a, const ms_quantized *w) {
+  return a->spans == 1 && !a->per_block && !w->zeros;
+}
+
+/* s->sums = those rows times the block's columns of w, plus s->bias. If the product is whole, and
+ * so are the block's panels, they may go to `out` instead. The caller may go on to the columns up
+ * to `end`, which are worth fetching. */
 MS_API void ms_dot_multiply(ms_dot_scratch *s, const ms_dot_input *a, const ms_quantized *w,
-                            ms_block block, int64_t end);
+                            ms_block block, int64_t end, const ms_dot_bytes *out);
 
 #endif

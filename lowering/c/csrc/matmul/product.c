@@ -1,6 +1,17 @@
 /* The blocked product that product.h describes. */
 #include "product.h"
 
+MS_API int64_t ms_take_task(ms_thread *t, int64_t tasks, int extra, int64_t *end) {
+  for (int tried = 0; tried < t->count; tried++) {
+    int owner = (t->id + tried) % t->count;
+    ms_range share = ms_part(tasks, t->count, owner);
+    if (share.begin == (*end = share.end)) continue;
+    int64_t task = share.begin + ms_next_task(t, owner);
+    if (task < share.end + extra) return task;
+  }
+  return -1;
+}
+
 MS_API int ms_next_block(ms_thread *t, int64_t batches, int64_t rows, int64_t columns,
                          int64_t most_height, ms_block *block) {
   int64_t panels = ms_ceil_div(columns, PANEL), unit = rows > 1 ? TILE_PANELS : 1;
@@ -9,19 +20,12 @@ MS_API int ms_next_block(ms_thread *t, int64_t batches, int64_t rows, int64_t co
   while (groups < tiles && ms_is_uneven(t, batches * blocks * groups)) groups++;
   while (rows / blocks >= 4 * TILE_ROWS && ms_is_uneven(t, batches * blocks * groups)) blocks++;
 
-  /* Each thread starts with its own share, whose rows it has most likely written itself, and then
-   * helps the others, as cores can differ in speed. For that, the last quarter of a share's last
-   * task is a task of its own. A single row is bound by memory, which they share. */
+  /* So that threads can help each other, the last quarter of a share's last task is a task of its
+   * own. A single row is bound by memory, which they share. */
   int is_long = rows / blocks >= 96, is_wide = panels / groups >= 8;
   int splits = t->count > 1 && rows > 1 && (is_long || is_wide);
-  int64_t task, end;
-  for (int tried = 0;; tried++) {
-    if (tried == t->count) return 0;
-    int owner = (t->id + tried) % t->count;
-    ms_range share = ms_part(batches * blocks * groups, t->count, owner);
-    if (share.begin == (end = share.end)) continue;
-    if ((task = share.begin + ms_next_task(t, owner)) < end + splits) break;
-  }
+  int64_t end, task = ms_take_task(t, batches * blocks * groups, splits, &end);
+  if (task < 0) return 0;
   int is_rest = task == end;
   task -= is_rest;
   ms_range down = ms_part(rows, blocks, task / groups % blocks);

@@ -50,6 +50,11 @@ typedef struct {
   int64_t batch, row, height, column, width;
 } ms_block;
 
+/* Takes one of so many tasks, or -1 if none is left. Each thread starts with its own share, whose
+ * rows it has most likely written itself, and then helps the others, as cores can differ in speed.
+ * `end` gets the end of that share, which has `extra` tasks more from there on. */
+MS_API int64_t ms_take_task(ms_thread *t, int64_t tasks, int extra, int64_t *end);
+
 /* Takes this thread's next block of `batches` results of rows by columns; 0 if none is left. */
 MS_API int ms_next_block(ms_thread *t, int64_t batches, int64_t rows, int64_t columns,
                          int64_t most_height, ms_block *block);

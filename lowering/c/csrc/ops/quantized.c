@@ -2,8 +2,9 @@
  * them, and one with a quantised input sums integers. Both then finish their rows alike. */
 #include "../matmul/dot.h"
 #include "conv.h"
+#include "quantized_epilogue.h"
 
-enum { RANGE_THREADS = 64, OWN_ROWS = 48 };
+enum { RANGE_THREADS = 64, OWN_ROWS = 48, GATHER_RUN = 16 };
 
 typedef union {
   ms_product_scratch floats;
@@ -13,130 +14,6 @@ typedef union {
   };
 } quantized_scratch;
 _Static_assert(sizeof(quantized_scratch) <= MS_SCRATCH, "the scratch memory is too small");
-
-/* ---- The epilogue ---- */
-
-MS_INLINE vec_int quantized_round(vec x, ms_grid grid) {
-  vec steps = vec_mul(x, vec_set(1 / grid.scale));
-  if (grid.ties_away) {
-    vec y = vec_max(vec_add(steps, vec_set(grid.zero)), vec_set(grid.least));
-    y = vec_min(y, vec_set(grid.least + 255));
-    return __builtin_convertvector(vec_add(y, vec_copysign(vec_set(0.49999997f), y)), vec_int);
-  }
-  steps = vec_max(steps, vec_set(grid.least - grid.zero));
-  steps = vec_min(steps, vec_set(grid.least + 255 - grid.zero));
-  return (vec_int)vec_add(steps, VEC_ROUNDER) - ((vec_int)VEC_ROUNDER - (int32_t)grid.zero);
-}
-
-MS_INLINE vec quantized_snapped(vec x, ms_grid grid) {
-  return vec_mul(vec_from_int(quantized_round(x, grid) - (int32_t)grid.zero), vec_set(grid.scale));
-}
-
-MS_INLINE vec quantized_load(const uint8_t *bytes, ms_grid grid) {
-  int32_t flip = -(int32_t)grid.least, zero = (int32_t)grid.zero + flip;
-  return vec_mul(vec_from_int((vec_load_bytes(bytes) ^ flip) - zero), vec_set(grid.scale));
-}
-
-static void quantized_snap(float *x, int64_t n, ms_grid grid) {
-  for (int64_t j = 0; j < n; j += VEC) vec_store(x + j, quantized_snapped(vec_load(x + j), grid));
-}
-
-static void quantized_add(float *x, const uint8_t *bytes, int64_t n, ms_grid grid) {
-  uint8_t edge[VEC] = {0};
-  for (int64_t j = 0; j < n; j += VEC) {
-    vec term = quantized_load(n - j >= VEC ? bytes + j : memcpy(edge, bytes + j, n - j), grid);
-    vec_store(x + j, vec_add(vec_load(x + j), term));
-  }
-}
-
-static void quantized_store(uint8_t *bytes, const float *x, int64_t n, ms_grid grid) {
-  uint8_t edge[VEC];
-  for (int64_t j = 0; j < n; j += VEC)
-    vec_store_bytes(n - j >= VEC ? bytes + j : edge, quantized_round(vec_load(x + j), grid));
-  if (n % VEC) memcpy(bytes + n - n % VEC, edge, n % VEC);
-}
-
-/* The rows of an operand from some column on. They are found without a division if they can be. */
-typedef struct {
-  ms_tensor x;
-  int64_t pitch, skipped; /* in bytes; a pitch of -1 says that they are unevenly spaced */
-} quantized_rows;
-
-static quantized_rows quantized_rows_of(ms_tensor x, int64_t column) {
-  if (!x.layout) return (quantized_rows){x, 0, 0};
-  int64_t pitch = 0, rows = 1;
-  for (int axis = x.layout->rank - 2; axis >= 0; rows *= x.layout->axes[axis--].size) {
-    ms_axis along = x.layout->axes[axis];
-    if (rows == 1) pitch = along.stride;
-    if (along.size > 1 && along.stride != rows * pitch) pitch = -1;
-    if (pitch < 0 && rows > 1) break;
-  }
-  return (quantized_rows){x, pitch < 0 ? -1 : pitch * x.layout->item, column * x.layout->item};
-}
-
-MS_INLINE void *quantized_row(const quantized_rows *r, int64_t row) {
-  if (!r->x.layout) return NULL;
-  char *start = r->pitch < 0 ? ms_slice(r->x, 1, row) : (char *)r->x.data + row * r->pitch;
-  return start + r->skipped;
-}
-
-/* The two commonest epilogues, in one pass over whole vectors, with ties to even. The sums become
- * bytes; if it `adds`, they are first rounded to their grid and added to a residual's bytes. */
-MS_INLINE void quantized_to_bytes(int adds, ms_quantized_attrs attrs, quantized_rows residuals,
-                                  quantized_rows out, float (*sums)[BLOCK_WIDTH + PANEL],
-                                  ms_block block) {
-  attrs.round_grid.ties_away = attrs.out_grid.ties_away = 0;
-  for (int64_t i = 0; i < block.height; i++) {
-    const uint8_t *residual = adds ? quantized_row(&residuals, block.row + i) : NULL;
-    uint8_t *to = quantized_row(&out, block.row + i);
-    for (int64_t j = 0; j < block.width; j += VEC) {
-      vec x = vec_load(sums[i] + j);
-      if (adds)
-        x = vec_add(quantized_snapped(x, attrs.round_grid),
-                    quantized_load(residual + j, attrs.residual_grid));
-      vec_store_bytes(to + j, quantized_round(x, attrs.out_grid));
-    }
-  }
-}
-
-/* The block's sums have their bias. It starts at that column of the result. */
-static void quantized_finish(const ms_call *call, const ms_quantized_attrs *attrs,
-                             float (*sums)[BLOCK_WIDTH + PANEL], ms_block block, int64_t column) {
-  const ms_tensor *x = call->operands;
-  quantized_rows gates = quantized_rows_of(x[9], column), out = quantized_rows_of(x[11], column);
-  quantized_rows residuals = quantized_rows_of(x[10], column);
-  ms_function *activation = call->layer->functions[attrs->activation];
-  ms_function *last = call->layer->functions[attrs->last];
-  int has_grid = attrs->round_grid.scale || attrs->residual_grid.scale || attrs->out_grid.scale;
-
-  int is_plain = !activation && !gates.x.layout && !last && block.width % VEC == 0;
-  if (is_plain && attrs->out_grid.scale && !attrs->out_grid.ties_away) {
-    ms_grid round = attrs->round_grid;
-    if (!round.scale && !residuals.x.layout) {
-      quantized_to_bytes(0, *attrs, residuals, out, sums, block);
-      return;
-    }
-    if (round.scale && !round.ties_away && attrs->residual_grid.scale) {
-      quantized_to_bytes(1, *attrs, residuals, out, sums, block);
-      return;
-    }
-  }
-  for (int64_t i = 0, row = block.row, n = block.width; i < block.height; i++, row++) {
-    float *y = sums[i], *gate = quantized_row(&gates, row);
-    void *residual = quantized_row(&residuals, row), *to = quantized_row(&out, row);
-    if (!has_grid) {
-      ms_finish(to, y, n, (ms_epilogue){NULL, gate, residual, activation, last});
-      continue;
-    }
-    if (activation || gate) ms_finish(y, y, n, (ms_epilogue){NULL, gate, NULL, activation, NULL});
-    if (attrs->round_grid.scale) quantized_snap(y, n, attrs->round_grid);
-    if (attrs->residual_grid.scale) quantized_add(y, residual, n, attrs->residual_grid);
-    ms_epilogue rest = {.residual = attrs->residual_grid.scale ? NULL : residual, .last = last};
-    if (!attrs->out_grid.scale || rest.residual || last)
-      ms_finish(attrs->out_grid.scale ? y : to, y, n, rest);
-    if (attrs->out_grid.scale) quantized_store(to, y, n, attrs->out_grid);
-  }
-}
 
 /* ---- The input ---- */
 
@@ -186,25 +63,34 @@ static void quantized_gather_window(uint8_t *to, const ms_conv_group *group, con
   }
 }
 
-/* The same for the block. Away from the borders and the image's end, it goes by whole vectors. */
+/* The same for the block. Away from the borders and the image's end, it goes by whole vectors, and
+ * by runs of pixels along a line. */
 static void quantized_gather_windows(ms_dot_scratch *s, const ms_dot_input *a,
                                      const ms_conv_group *group, const uint8_t *images, int zero,
                                      ms_block block) {
   const ms_images x = group->x;
   int64_t line = block.row / x.across.steps, column = block.row % x.across.steps;
   int64_t row = line % x.down.steps, line_bytes = x.across.size * x.pitch;
-  int64_t n = x.across.taps * group->depth, step = x.down.dilation * line_bytes;
-  int64_t room = x.down.size * line_bytes - (x.down.taps - 1) * step - n - (int)sizeof(vec);
+  int64_t n = x.across.taps * group->depth, down = x.down.dilation * line_bytes;
+  int64_t along = x.across.stride * x.pitch, pitch = 4 * a->pitch;
+  int64_t room = x.down.size * line_bytes - (x.down.taps - 1) * down - n - (int)sizeof(vec);
   const uint8_t *image = images + line / x.down.steps * x.down.size * line_bytes;
-  for (int64_t pixel = 0; pixel < block.height; pixel++) {
+  for (int64_t pixel = 0, run; pixel < block.height; pixel += run) {
     uint8_t *to = ms_dot_row(s, a, pixel);
     int64_t at = ms_tap(&x.down, row, 0) * line_bytes + ms_tap(&x.across, column, 0) * x.pitch;
-    if (group->taps_touch && at >= 0 && at <= room && ms_avoids_padding(&x.across, column, column))
-      for (int64_t i = 0; i < x.down.taps; i++, to += n, at += step)
-        for (int64_t c = 0; c < n; c += sizeof(vec)) memcpy(to + c, image + at + c, sizeof(vec));
-    else
+    int64_t most = ms_least(ms_least(block.height - pixel, x.across.steps - column), GATHER_RUN);
+    for (run = 0; group->taps_touch && run < most && at >= 0 && at + run * along <= room; run++)
+      if (!ms_avoids_padding(&x.across, column, column + run)) break;
+    if (run) {
+      for (int64_t i = 0; i < x.down.taps; i++, to += n, at += down)
+        for (int64_t c = 0; c < n; c += sizeof(vec))
+          for (int64_t p = 0; p < run; p++)
+            memcpy(to + p * pitch + c, image + at + p * along + c, sizeof(vec));
+    } else {
       quantized_gather_window(to, group, image, zero, row, column);
-    if (++column < x.across.steps) continue;
+      run = 1;
+    }
+    if ((column += run) < x.across.steps) continue;
     column = 0;
     if (++row == x.down.steps) row = 0, image += x.down.size * line_bytes;
   }
@@ -218,6 +104,7 @@ typedef struct {
   const ms_quantized_attrs *attrs;
   const ms_conv_group *window;
   int64_t groups, rows, depth, columns;
+  const quantized_epilogue *epilogue;
 } quantized_product;
 
 static void quantized_with_floats(ms_thread *t, const quantized_product *p) {
@@ -233,7 +120,7 @@ static void quantized_with_floats(ms_thread *t, const quantized_product *p) {
       ms_convolve_block(s, block, *p->window, b, e);
     else
       ms_multiply_matrix(s, block, (ms_matrix){x[0].data, ms_axis_at(x[0], -2).stride, 1}, b, e);
-    quantized_finish(p->call, p->attrs, s->sums, block, column);
+    quantized_finish(p->epilogue, s->sums, block, column);
   }
 }
 
@@ -241,7 +128,9 @@ static void quantized_with_floats(ms_thread *t, const quantized_product *p) {
  *
  * Making rows ready is a good part of the work, so where there are enough each thread has its own.
  * A single row is bound by memory, which is read fastest in one long piece. */
-static int quantized_next(ms_thread *t, const quantized_product *p, int64_t most, ms_block *task) {
+static int quantized_next(ms_thread *t, const quantized_product *p, const ms_dot_input *a,
+                          const ms_quantized *w, ms_block *task) {
+  int64_t most = a->most_rows;
   if (p->groups > 1 || (p->rows > 1 && p->rows < OWN_ROWS * t->count))
     return ms_next_block(t, p->groups, p->rows, p->columns, most, task);
   if (p->rows == 1) {
@@ -251,12 +140,14 @@ static int quantized_next(ms_thread *t, const quantized_product *p, int64_t most
     task->width = ms_least(mine.end * PANEL, p->columns) - task->column;
     return is_first && task->width > 0;
   }
-  int64_t unit = most < AMX_ROWS ? 1 : AMX_ROWS, units = ms_ceil_div(p->rows, unit);
-  int64_t tasks = ms_ceil_div(units, most / unit * t->count) * t->count, next = ms_next_task(t, 0);
+  int64_t unit = ms_least(ms_dot_tile_rows(a, w), most), units = ms_ceil_div(p->rows, unit);
+  int64_t tasks = ms_ceil_div(units, most / unit * t->count) * t->count, end;
+  int64_t next = ms_take_task(t, tasks, 0, &end);
+  if (next < 0) return 0;
   ms_range down = ms_part(units, tasks, next);
   *task = (ms_block){0, down.begin * unit, 0, 0, p->columns};
   task->height = ms_least(down.end * unit, p->rows) - task->row;
-  return next < tasks;
+  return 1;
 }
 
 static void quantized_take_rows(ms_dot_scratch *s, const ms_dot_input *a, const ms_quantized *w,
@@ -266,15 +157,36 @@ static void quantized_take_rows(ms_dot_scratch *s, const ms_dot_input *a, const 
   if (p->window) {
     const uint8_t *images = (const uint8_t *)x[0].data + block.batch * p->window->depth;
     quantized_gather_windows(s, a, p->window, images, *(const uint8_t *)x[7].data, block);
-  }
-  for (int64_t i = 0; i < block.height; i++) {
-    const void *row = p->window ? NULL : ms_slice(x[0], 1, block.row + i);
-    if (type == MS_F32) {
-      ms_dot_take_floats(s, a, w, i, row);
-      continue;
+  } else {
+    quantized_rows rows = quantized_rows_of(x[0]);
+    for (int64_t i = 0; i < block.height; i++) {
+      const void *row = quantized_at(&rows, block.row + i, 0);
+      if (type == MS_F32)
+        ms_dot_take_floats(s, a, w, i, row);
+      else
+        memcpy(ms_dot_row(s, a, i), row, a->depth);
     }
-    if (row) memcpy(ms_dot_row(s, a, i), row, a->depth);
-    ms_dot_take_bytes(s, a, w, i, type == MS_UI8);
+  }
+  if (type != MS_F32) ms_dot_take_bytes(s, a, w, block.height, type == MS_UI8);
+}
+
+/* ms_dot_multiply with the bias and the epilogue. */
+static void quantized_multiply(ms_dot_scratch *s, const ms_dot_input *a, const ms_quantized *w,
+                               const quantized_product *p, ms_block block, int64_t end) {
+  const quantized_epilogue *e = p->epilogue;
+  int64_t column = block.batch * p->columns + block.column;
+  for (int64_t j = 0; j < ms_padded(block.width); j += VEC) {
+    const float *bias = ms_optional(p->call->operands[8], column + ms_least(j, block.width));
+    vec_store(s->bias + j, bias ? vec_load_upto(bias, block.width - j, 0) : vec_set(0));
+  }
+  if (quantized_only_requantizes(e) && ms_dot_is_whole(a, w) && block.width % PANEL == 0) {
+    ms_dot_bytes out = {e->grids, quantized_at(&e->out, block.row, column),
+                        quantized_at(&e->residuals, block.row, column), e->out.pitch,
+                        e->residuals.pitch};
+    ms_dot_multiply(s, a, w, block, end, &out);
+  } else {
+    ms_dot_multiply(s, a, w, block, end, NULL);
+    quantized_finish(e, s->sums, block, column);
   }
 }
 
@@ -289,26 +201,22 @@ static void quantized_with_integers(ms_thread *t, const quantized_product *p) {
   }
   if (p->attrs->quantize_input == MS_PER_TENSOR) quantized_measure(t, &a, x[0]);
 
-  for (ms_block task = {0}, held = {0}; quantized_next(t, p, a.most_rows, &task);) {
+  for (ms_block task = {0}, held = {0}; quantized_next(t, p, &a, &w, &task);) {
     w = ms_quantized_of(x + 1, p->attrs, task.batch);
     w.sums = x[5].layout ? ms_slice(x[5], 3, task.batch) : NULL;
     if (task.batch != held.batch || task.row != held.row || task.height > held.height)
       quantized_take_rows(s, &a, &w, p, held = task);
     ms_block block = task;
     for (int64_t end = task.column + task.width; block.column < end; block.column += BLOCK_WIDTH) {
-      int64_t column = block.batch * p->columns + block.column;
       block.width = ms_least(end - block.column, BLOCK_WIDTH);
-      for (int64_t j = 0; j < ms_padded(block.width); j += VEC) {
-        const float *bias = ms_optional(x[8], column + ms_least(j, block.width));
-        vec_store(s->bias + j, bias ? vec_load_upto(bias, block.width - j, 0) : vec_set(0));
-      }
-      ms_dot_multiply(s, &a, &w, block, p->rows > 1 ? p->columns : end);
-      quantized_finish(p->call, p->attrs, s->sums, block, column);
+      quantized_multiply(s, &a, &w, p, block, p->rows > 1 ? p->columns : end);
     }
   }
 }
 
 static void quantized_run(ms_thread *t, quantized_product p) {
+  quantized_epilogue epilogue = quantized_epilogue_of(p.call, p.attrs);
+  p.epilogue = &epilogue;
   int is_float = p.call->operands[0].layout->type == MS_F32 && !p.attrs->quantize_input;
   (is_float ? quantized_with_floats : quantized_with_integers)(t, &p);
 }
@@ -317,7 +225,7 @@ MS_API void ms_quantized_matmul(ms_thread *t, const ms_call *call) {
   ms_tensor a = call->operands[0], out = call->operands[11];
   quantized_run(t, (quantized_product){call, &call->step->attrs.quantized_matmul, NULL, 1,
                                        ms_count(a, 1), ms_axis_at(a, -1).size,
-                                       ms_axis_at(out, -1).size});
+                                       ms_axis_at(out, -1).size, NULL});
 }
 
 MS_API void ms_quantized_conv2d(ms_thread *t, const ms_call *call) {
@@ -329,7 +237,7 @@ MS_API void ms_quantized_conv2d(ms_thread *t, const ms_call *call) {
   ms_conv_group group = ms_conv_group_of(ms_images_of(call->operands[0], out, &window), groups);
   quantized_run(t, (quantized_product){call, q, &group, groups, ms_count(out, 3),
                                        q->taps_h * q->taps_w * group.depth,
-                                       ms_axis_at(out, -1).size / groups});
+                                       ms_axis_at(out, -1).size / groups, NULL});
 }
 
 MS_API void ms_quantized_gather(ms_thread *t, const ms_call *call) {
