@@ -13,7 +13,9 @@ import numpy as np
 HUGE_PAGE = 2 << 20
 
 _MAP_FIXED, _MADV_POPULATE_READ = 0x10, 22
-_mmap = ctypes.CDLL(None, use_errno=True).mmap
+_libc = ctypes.CDLL(None, use_errno=True)
+_mmap, _madvise = _libc.mmap, _libc.madvise
+_madvise.argtypes = [c_void_p, c_size_t, c_int]
 _mmap.argtypes, _mmap.restype = [c_void_p, c_size_t, c_int, c_int, c_int, c_long], c_void_p
 
 
@@ -28,16 +30,20 @@ def map_file(file: BinaryIO) -> bytes | mmap.mmap:
     return content
 
 
-def map_in_huge_pages(file: BinaryIO, *, populate: bool = False) -> bytes | mmap.mmap:
+def map_in_huge_pages(file: BinaryIO) -> bytes | mmap.mmap:
     """Asks Linux to cache it in huge pages, which saves a large model most of its TLB misses.
 
     That holds for the parts that are not cached yet, if its size is a multiple of `HUGE_PAGE`.
-    `populate` caches them now.
     """
     content = map_file(file)
     if sys.platform == "linux" and isinstance(content, mmap.mmap):
         with suppress(OSError):
             content.madvise(mmap.MADV_HUGEPAGE)
-            if populate:
-                content.madvise(_MADV_POPULATE_READ)
     return content
+
+
+def populate(content: bytes | mmap.mmap, start: int, size: int) -> None:
+    """Asks Linux to cache that part of a mapping now. Unlike `mmap.madvise`, it frees the GIL."""
+    if sys.platform == "linux":
+        address = np.frombuffer(content, np.uint8).ctypes.data + start
+        _madvise(address - start % mmap.PAGESIZE, size + start % mmap.PAGESIZE, _MADV_POPULATE_READ)

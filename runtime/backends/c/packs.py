@@ -10,7 +10,7 @@ import numpy as np
 
 from ....dialects import kernel, ms
 from ....support.cache import UnwritableCache, cached, code_version
-from ....support.mapping import HUGE_PAGE, map_in_huge_pages
+from ....support.mapping import HUGE_PAGE, map_in_huge_pages, populate
 from .record import Place
 from .weights import Weights, mapped
 
@@ -97,14 +97,16 @@ def _pack(
             list(pool.map(pack_one, offsets, ops.values()))
 
     def write(path: Path) -> None:
+        with path.open("w+b") as file:
+            file.truncate(size if size < HUGE_PAGE else size + -size % HUGE_PAGE)
+            pages = map_in_huge_pages(file)
+
         def put(offset: int, raw: ms.Array) -> None:
+            populate(pages, offset, raw.size)  # The write then lands in those pages.
             with path.open("r+b") as file:
                 file.seek(offset)
                 file.write(raw.data)
 
-        with path.open("w+b") as file:
-            file.truncate(size if size < HUGE_PAGE else size + -size % HUGE_PAGE)
-            map_in_huge_pages(file, populate=True)  # The writes then land in those pages.
         pack_all(put)
 
     try:
