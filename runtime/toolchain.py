@@ -12,6 +12,7 @@ import weakref
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 from .. import support
@@ -60,24 +61,43 @@ class Compiler:
         """The library that was built under this name, if the cache has it."""
         return find([*self.key, name], ".so")
 
-    def build(self, name: str, sources: Callable[[], Sequence[str]]) -> Path:
-        """The same, built if need be. `name` must change whenever the sources do."""
+    def build(
+        self,
+        name: str,
+        sources: Callable[[], Sequence[str]],
+        objects: Callable[[], Sequence[Path]] = tuple,
+    ) -> Path:
+        """The same, built if need be. `name` must change whenever the sources or the objects do.
+
+        The objects are asked for once the sources are compiled.
+        """
 
         def write(path: Path) -> None:
-            command = [*self.command(), *_FLOAT_FLAGS]
-
-            def compile_piece(number: int, source: str) -> str:
-                (text := path.with_name(f"{number}.c")).write_text(source, encoding="utf-8")
-                _run([*command, "-c", str(text), "-o", made := str(text.with_suffix(".o"))])
-                return made
-
             texts = sources()
-            with ThreadPoolExecutor(len(texts)) as pool:
-                pieces = list(pool.map(compile_piece, range(len(texts)), texts))
-            _run([*command, *pieces, "-shared", "-o", str(path), "-lm"])
+            pieces = [path.with_name(f"{number}.o") for number in range(len(texts))]
+            with ThreadPoolExecutor() as pool:
+                list(pool.map(self._compile, texts, pieces))
+            inputs = map(str, (*pieces, *objects()))
+            _run([*self.command(), *_FLOAT_FLAGS, *inputs, "-shared", "-o", str(path), "-lm"])
 
+        return self._cached(name, ".so", write)
+
+    def objects(self, sources: Sequence[str]) -> list[Path]:
+        """Compiles them side by side, into objects that the cache keeps for several libraries."""
+
+        def object_of(source: str) -> Path:
+            return self._cached(source, ".o", partial(self._compile, source))
+
+        with ThreadPoolExecutor() as pool:
+            return list(pool.map(object_of, sources))
+
+    def _compile(self, source: str, made: Path) -> None:
+        (text := made.with_suffix(".c")).write_text(source, encoding="utf-8")
+        _run([*self.command(), *_FLOAT_FLAGS, "-c", str(text), "-o", str(made)])
+
+    def _cached(self, name: str, suffix: str, write: Callable[[Path], None]) -> Path:
         try:
-            return cached([*self.key, name], ".so", write)
+            return cached([*self.key, name], suffix, write)
         except UnwritableCache as error:
             raise support.MsOptError(str(error)) from None
 

@@ -34,9 +34,9 @@ def parse(tmp_path):
 
 @pytest.fixture
 def cache(tmp_path, monkeypatch):
-    """A cache that holds only the kernel library, which is slow to build, and the CPU's probe."""
+    """A cache that holds only the core kernels, which are slow to build, and the CPU's probe."""
     (folder := tmp_path / "cache").mkdir()
-    library = KernelLibrary(native_compiler()).path()
+    library = KernelLibrary(native_compiler()).core()
     for entry in (library, Compiler().find(f"cpu {code_version('lowering/c/csrc')}")):
         for path in entry.parent.glob(entry.name + "*"):
             shutil.copy(path, folder)

@@ -4,7 +4,7 @@ A file that includes `vec.h` is compiled for a vector layer. The others are shar
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -17,6 +17,10 @@ _ENTRY = re.compile(r" *\[(\w+)\] = \w+,\n")
 
 _DISPATCHED = ("avx2", "avx512")
 """The layers that a standalone model may hold beside the one of the compiler's target."""
+
+_EXTRA_FILES = ("quantized.c", "dot.c", "dot_rows.c", "winograd.c", "depthwise.c", "pooling.c")
+_EXTRA_OPCODE = re.compile(r"\bMS_(QUANTIZED_\w+|(WINOGRAD|DEPTHWISE)_CONV2D|(MAX|AVG)_POOL2D)\b")
+"""The kernels of images and of integers. A transformer in floats need not wait for them."""
 
 
 @cache
@@ -60,19 +64,47 @@ def cpu_probe() -> str:
     return _joined(["cpu.c"])
 
 
-def library_pieces(count: int) -> list[str]:
-    """The library for the compiler's target, as at most `count` texts to compile side by side.
+def whole_library() -> str:
+    """For the compiler's target."""
+    return _joined([*_names(".c", vectorised=False), *_names(".c", vectorised=True)])
+
+
+def core_pieces(count: int) -> list[str]:
+    """The same without the extra kernels, as at most `count` texts to compile side by side.
 
     Each piece that is vectorised pays for reading the intrinsics, so more are not always faster.
     """
-    slowest = ["depthwise.c", "tile.c"]
-    shared = _names(".c", vectorised=False)
-    rest = [name for name in _names(".c", vectorised=True) if name not in slowest]
+    shared, slowest = _names(".c", vectorised=False), ["tile.c"]
+    rest = [x for x in _names(".c", vectorised=True) if x not in (*slowest, *_EXTRA_FILES)]
     if count == 1:
-        return [_joined([*shared, *slowest, *rest])]
-    groups = [[*shared, *slowest]] if count == 2 else [shared, slowest]
-    ways = min(count - len(groups), len(rest))
-    return [_joined(names) for names in (*groups, *(rest[i::ways] for i in range(ways)))]
+        groups = [[*shared, *slowest, *rest]]
+    else:
+        groups = [[*shared, *slowest]] if count == 2 else [shared, slowest]
+        groups += _dealt(rest, count - len(groups))
+    return [_pruned(_joined(x), lambda opcode: not needs_extra_kernels(opcode)) for x in groups]
+
+
+def extra_pieces(count: int) -> list[str]:
+    """What is linked to the core to give `ms_whole_layer`, whose table has every kernel."""
+    groups = _dealt([*_EXTRA_FILES, "layer.c"], count)
+    return ["#define ms_this_layer ms_whole_layer\n" + _joined(names) for names in groups]
+
+
+def needs_extra_kernels(program: str) -> bool:
+    return _EXTRA_OPCODE.search(program) is not None
+
+
+def _dealt(names: list[str], count: int) -> list[list[str]]:
+    return [names[i::count] for i in range(min(count, len(names)))]
+
+
+def _pruned(text: str, keeps: Callable[[str], bool]) -> str:
+    """Leaves only some opcodes in the tables of kernels."""
+
+    def prune(table: re.Match[str]) -> str:
+        return _ENTRY.sub(lambda entry: entry[0] if keeps(entry[1]) else "", table[0])
+
+    return _KERNEL_TABLE.sub(prune, text)
 
 
 @cache
@@ -96,11 +128,7 @@ def library_for(program: str) -> str:
     Nothing refers to the others then, so the C compiler spends no time or space on them.
     """
     opcodes = set(re.findall(r"\bMS_\w+", program))
-
-    def prune(table: re.Match[str]) -> str:
-        return _ENTRY.sub(lambda entry: entry[0] if entry[1] in opcodes else "", table[0])
-
-    return _KERNEL_TABLE.sub(prune, standalone_library())
+    return _pruned(standalone_library(), lambda opcode: opcode in opcodes)
 
 
 def _renamed(text: str, layer: str, shared_headers: Sequence[str]) -> str:

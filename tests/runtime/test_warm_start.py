@@ -73,6 +73,24 @@ def test_a_moved_cache_needs_no_xdsl_no_compiler_and_no_writing(tmp_path, cache,
     assert (output.split(), set(os.listdir(moved))) == (["7.0"], names)
 
 
+def test_extra_kernels_are_built_when_needed_and_then_only_loaded(tmp_path, cache, monkeypatch):
+    def largest(body):
+        text = f"g (float[1,1,1,3] x) => (float[1,1,1,1] y) {{ y = {body}(x) }}"
+        model = onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["": 20]> {text}')
+        onnx.save(model, path := tmp_path / "m.onnx")
+        return compile_model(path)(np.float32([[[[2, 7, 3]]]]))[0].item()
+
+    assert largest("ReduceMax") == 7
+    assert not list(cache.glob("*.o"))
+    assert largest(pool := "MaxPool<kernel_shape = [1, 3]>") == 7
+    assert list(cache.glob("*.o"))
+    for path in cache.glob("*.o*"):
+        path.unlink()
+    monkeypatch.setenv("MS_OPT_CACHE_DIR", str(cache.rename(tmp_path / "moved")))
+    forbid_importing(monkeypatch)
+    assert largest(pool) == 7
+
+
 def test_unchanged_weights_are_not_hashed(tmp_path, monkeypatch):
     monkeypatch.setattr(fingerprints.Stamp, "is_settled", lambda _: True)
     path = write_model(tmp_path / "a", 3, LARGE)

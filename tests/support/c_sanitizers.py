@@ -15,7 +15,7 @@ from ms_opt.dialects import kernel
 from ms_opt.dialects.diagnostics import MsOptError
 from ms_opt.dialects.ms.sizes.dims import substitute
 from ms_opt.lowering import c
-from ms_opt.lowering.c.library import library_pieces
+from ms_opt.lowering.c.library import whole_library
 from ms_opt.lowering.c.program import print_program
 from ms_opt.lowering.kernels import lower
 from ms_opt.support.cache import cached
@@ -76,7 +76,7 @@ class SanitizedBackend:
         self._compiler = ["clang", NATIVE, *flags, "-O0", "-gline-tables-only", "-pthread"]
         self._compiler += [f"-fsanitize={sanitizers}", "-fno-sanitize-recover=all"]
         self._compiler += [f"-I{Path(c.__file__).parent / 'csrc'}"]
-        source = _MASKS.read_text() + library_pieces(1)[0] + _MAIN.read_text()
+        source = _MASKS.read_text() + whole_library() + _MAIN.read_text()
         self._library = self._build(source, ".o", "-c")
 
     def _build(self, source, suffix, *arguments):

@@ -15,7 +15,7 @@ import pytest
 
 from ms_opt.dialects import ms
 from ms_opt.lowering.c import write_c
-from ms_opt.lowering.c.library import _joined, library_pieces
+from ms_opt.lowering.c.library import _joined, whole_library
 from ms_opt.support.cache import cached
 from tests.support.paths import TESTS
 
@@ -140,7 +140,7 @@ class EmulatedBackend:
         self.vector_layer, self._target, self._scratch = name_of(layer), target(layer), scratch
         self._compiler = [*self._target.compiler, *flags, "-O2", "-pthread"]
 
-        (source,) = library_pieces(1)
+        source = whole_library()
 
         def build(path):
             path.with_suffix(".c").write_text(source, encoding="utf-8")

@@ -49,7 +49,13 @@ class CBackend:
 
     @cached_property
     def team(self) -> Team:
-        return Team(self._library.path(), self._threads)
+        return Team(self._library.core(), self._threads)
+
+    @cached_property
+    def _whole_library(self) -> ctypes.CDLL:
+        library = load_library(self._library.whole())
+        library.ms_whole_layer.restype = c_void_p
+        return library
 
     def __str__(self) -> str:
         threads, layer = self.team.threads, self.team.vector_layer
@@ -85,7 +91,9 @@ class CBackend:
     def _load(
         self, record: Record, path: Path, files: dict[str, Path], timed: Sequence[int] = ()
     ) -> Executable:
+        whole = self._whole_library if record.needs_extra_kernels else None
         team, profile = self.team, self.profile
+        layer: int = whole.ms_whole_layer() if whole else team.layer
         results = [(tuple(shape), dtype_named(dtype)) for shape, dtype in record.outputs]
         weights = [self._weights.bytes_from(digest) for digest in record.weights]
         tables = {
@@ -96,8 +104,8 @@ class CBackend:
         program = ctypes.addressof(c_char.in_dll(library := load_library(path), "ms_main"))
         addresses = {name: ctypes.addressof(table) for name, table in tables.items()}
         binding = record.sizing and Binding(team.kernels, program, record.sizing, results)
-        frame = Frame(program, team.layer, binding=binding and binding.address, **addresses)
-        frame.keeps = library, weights, tables  # pyright: ignore[reportAttributeAccessIssue]
+        frame = Frame(program, layer, binding=binding and binding.address, **addresses)
+        frame.keeps = library, whole, weights, tables  # pyright: ignore[reportAttributeAccessIssue]
         ins, outs = tables["inputs"], tables["outputs"]
 
         def fill(arrays: Sequence[Array], outputs: Sequence[Array], arena_bytes: int) -> None:

@@ -9,7 +9,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from ....dialects import kernel, ms
 from ....dialects.ms.core.types import with_none
-from ....lowering.c.library import program_header
+from ....lowering.c.library import needs_extra_kernels, program_header
 from ....lowering.c.program import print_program
 from ....lowering.c.sizes import SizeTable
 from ....lowering.kernels import lower
@@ -46,6 +46,7 @@ def build(module: ModuleOp, compiler: Compiler, weights: Weights, stored: Weight
     count, paths = len(program.weights), {str(file.fingerprint): file.path for file in files}
     record = Record(
         program=name,
+        needs_extra_kernels=needs_extra_kernels(program.source),
         arena_bytes=program.arena_bytes,
         inputs=[list(with_none(layout.shape)) for _, layout in program.inputs],
         outputs=[(program.entries(x.shape), x.dtype.name) for _, x in program.outputs],

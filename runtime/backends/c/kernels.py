@@ -9,6 +9,7 @@ import weakref
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from ctypes import c_char_p, c_int, c_int64, c_size_t, c_void_p
+from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
@@ -58,25 +59,43 @@ def _give_way() -> None:
 
 
 class KernelLibrary:
-    """One that the cache lacks is built in the background, while the model is being compiled."""
+    """A core that the cache lacks is built in the background, while the model is being compiled."""
 
     def __init__(self, compiler: Compiler) -> None:
         self._compiler, self._name = compiler, f"kernels {code_version('lowering/c/csrc')}"
+        self._pieces = min(os.cpu_count() or 1, _MOST_PIECES)
         self._path, self._building = compiler.find(self._name), None
         if self._path is None:
-            from ....lowering.c.library import library_pieces
-
-            pieces = library_pieces(min(os.cpu_count() or 1, _MOST_PIECES))
+            objects = partial(compiler.objects, self._core_sources())
             background = ThreadPoolExecutor(1, initializer=_give_way)
-            self._building = background.submit(compiler.build, self._name, lambda: pieces)
+            self._building = background.submit(compiler.build, self._name, tuple, objects)
             background.shutdown(wait=False)
 
-    def path(self) -> Path:
+    def core(self) -> Path:
         """Waits for the build."""
         if self._building is not None:
             return self._building.result()
         assert self._path is not None
         return self._path
+
+    def whole(self) -> Path:
+        """The core and the extra kernels, which are built only when a program needs them."""
+
+        def sources() -> list[str]:
+            from ....lowering.c.library import extra_pieces
+
+            return extra_pieces(self._pieces)
+
+        def objects() -> list[Path]:
+            self.core()
+            return self._compiler.objects(self._core_sources())
+
+        return self._compiler.build(f"whole {self._name}", sources, objects)
+
+    def _core_sources(self) -> list[str]:
+        from ....lowering.c.library import core_pieces
+
+        return core_pieces(self._pieces)
 
 
 class Team:

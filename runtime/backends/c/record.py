@@ -31,6 +31,7 @@ class Sizing(NamedTuple):
 class Record(NamedTuple):
     program: str
     """The name of its library."""
+    needs_extra_kernels: bool
     arena_bytes: int
     inputs: list[list[int | None]]
     """The shape of each, with None for a symbolic size."""
