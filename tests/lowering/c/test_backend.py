@@ -9,9 +9,11 @@ import pytest
 from safetensors.numpy import save_file
 
 from ms_opt.dialects.diagnostics import MsOptError
+from ms_opt.lowering.c.library import _files, _joined
 from ms_opt.runtime import compile_model
 from ms_opt.runtime.backends.c.backend import CBackend
 from ms_opt.support.cache import UnwritableCache, cache_folder, cached
+from tests.support.c_targets import CC, STRICT, run
 
 MODEL = """
 builtin.module attributes {ms.weights = [#ms.weights<"w.safetensors">]} {
@@ -81,6 +83,13 @@ def test_the_plain_layer_says_so(monkeypatch):
     monkeypatch.setenv("CC", f"{os.environ.get('CC', 'cc')} -Wall -Wextra -Werror -DMS_PLAIN -O1")
     with pytest.warns(RuntimeWarning, match="plain C"):
         CBackend(1).finish_starting()
+
+
+def test_each_file_compiles_alone_without_a_warning(tmp_path):
+    """The number of CPUs decides which files share a piece of the library."""
+    for name in (name for name in _files() if name.endswith(".c")):
+        (tmp_path / name).write_text(_joined([name]), encoding="utf-8")
+        run(*CC, *STRICT, "-c", name, cwd=tmp_path)
 
 
 def test_a_cache_entry_is_written_once_and_whole(monkeypatch, tmp_path):

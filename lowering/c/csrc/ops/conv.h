@@ -6,7 +6,7 @@
 #include "window.h"
 
 /* What a tap reads in the padding. */
-static const float conv_padding[BLOCK_DEPTH] = {0};
+static const __attribute__((unused)) float conv_padding[BLOCK_DEPTH] = {0};
 
 typedef struct {
   ms_images x;
