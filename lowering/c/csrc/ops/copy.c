@@ -52,17 +52,25 @@ MS_API void ms_write(ms_tensor x, const void *from, int64_t start, int64_t n) {
 
 typedef uint32_t copy_quad __attribute__((vector_size(16)));
 
+/* Four of the eight elements of a and b. Given them by subscript, GCC moves them one by one. */
+#ifdef __clang__
+#define COPY_SHUFFLE __builtin_shufflevector
+#else
+#define COPY_SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (copy_quad){__VA_ARGS__})
+#endif
+
 /* Transposes four rows of four columns. Where there are fewer columns, each row spills over into
  * the next. */
 MS_INLINE void copy_square(char *to, const char *from, ms_axis columns) {
   copy_quad x[4];
   MS_UNROLL for (int j = 0; j < 4; j++)
     memcpy(&x[j], from + ms_least(j, columns.size - 1) * columns.stride * 4, sizeof x[j]);
-  copy_quad low[] = {{x[0][0], x[1][0], x[0][1], x[1][1]}, {x[2][0], x[3][0], x[2][1], x[3][1]}};
-  copy_quad high[] = {{x[0][2], x[1][2], x[0][3], x[1][3]}, {x[2][2], x[3][2], x[2][3], x[3][3]}};
+  copy_quad low[] = {COPY_SHUFFLE(x[0], x[1], 0, 4, 1, 5), COPY_SHUFFLE(x[2], x[3], 0, 4, 1, 5)};
+  copy_quad high[] = {COPY_SHUFFLE(x[0], x[1], 2, 6, 3, 7), COPY_SHUFFLE(x[2], x[3], 2, 6, 3, 7)};
   MS_UNROLL for (int i = 0; i < 4; i++) {
     copy_quad left = i < 2 ? low[0] : high[0], right = i < 2 ? low[1] : high[1];
-    copy_quad row = {left[i % 2 * 2], left[i % 2 * 2 + 1], right[i % 2 * 2], right[i % 2 * 2 + 1]};
+    copy_quad row =
+        i % 2 ? COPY_SHUFFLE(left, right, 2, 3, 6, 7) : COPY_SHUFFLE(left, right, 0, 1, 4, 5);
     memcpy(to + i * columns.size * 4, &row, sizeof row);
   }
 }
