@@ -33,6 +33,7 @@ from .image import (
     AvgPool2dOp,
     Conv2dOp,
     DepthwiseConv2dOp,
+    InvertedResidualOp,
     MaxPool2dOp,
     WinogradConv2dOp,
 )
@@ -90,6 +91,7 @@ __all__ = [
     "Fold",
     "GatherColumnsOp",
     "GatherOp",
+    "InvertedResidualOp",
     "IotaOp",
     "Kernel",
     "KernelOp",
@@ -139,6 +141,7 @@ Kernel = Dialect(
         ElementwiseOp,
         GatherColumnsOp,
         GatherOp,
+        InvertedResidualOp,
         IotaOp,
         LstmOp,
         MatMulOp,

@@ -1,5 +1,7 @@
 """The kernels that slide a window over images in NHWC, whose pixels are evenly spaced."""
 
+from typing import ClassVar
+
 import numpy as np
 from xdsl.ir import SSAValue
 from xdsl.irdl import AttrSizedOperandSegments, irdl_op_definition, operand_def, opt_operand_def
@@ -128,6 +130,62 @@ class DepthwiseConv2dOp(ConvolutionOp):
         require(taps <= MAX_DEPTHWISE_TAPS, f"there may be {MAX_DEPTHWISE_TAPS} taps, not {taps}")
         require_buffer("weight", self.weight, (self.taps_h, self.taps_w, y[3]), dense=True)
         self.check_epilogue(y)
+
+
+@irdl_op_definition
+class InvertedResidualOp(WindowOp):
+    """A depthwise convolution between two pointwise ones, either of which may be left out.
+
+    `expand` and `project` are their weights, as for `kernel.conv2d`. Each of the three has a bias
+    and an activation. `residual` and `last` follow the projection, and need it.
+    """
+
+    name = "kernel.inverted_residual"
+    input = operand_def()
+    weight = operand_def()
+    bias = opt_operand_def()
+    expand = opt_operand_def()
+    expand_bias = opt_operand_def()
+    project = opt_operand_def()
+    project_bias = opt_operand_def()
+    residual = opt_operand_def()
+    out = operand_def()
+    expand_activation: Activation = attribute(choice(Activation), "none")
+    activation: Activation = attribute(choice(Activation), "none")
+    project_activation: Activation = attribute(choice(Activation), "none")
+    last: Activation = attribute(choice(Activation), "none")
+    irdl_options = (AttrSizedOperandSegments(as_property=True),)
+
+    MAX_SPAN: ClassVar[int] = 7
+    MAX_CHANNELS: ClassVar[int] = 1024
+    """The kernel keeps the pixels under a window in its scratch memory."""
+
+    def check(self) -> None:
+        x, y = self.check_images(same_channels=False)
+        channels = ranked("weight", self.weight, 3).shape[-1]
+        span = 1 + max((self.taps_h - 1) * self.dilation_h, (self.taps_w - 1) * self.dilation_w)
+        require(span <= self.MAX_SPAN, f"the window may span {self.MAX_SPAN} pixels, not {span}")
+        require(
+            is_at_most(channels, self.MAX_CHANNELS),
+            f"there may be {self.MAX_CHANNELS} channels, not {channels}",
+        )
+        require_buffer("weight", self.weight, (self.taps_h, self.taps_w, channels), dense=True)
+        require_buffer("bias", self.bias, (channels,), dense=True)
+        self._check_pointwise("expand", x[3], channels, "expand_activation")
+        self._check_pointwise("project", channels, y[3], "project_activation", "last")
+        require(bool(self.project) or not self.residual, "residual needs project")
+        _require_images("residual", self.residual, y)
+
+    def _check_pointwise(self, name: str, depth: ms.Dim, filters: ms.Dim, *functions: str) -> None:
+        weight, bias = getattr(self, name), getattr(self, f"{name}_bias")
+        if weight is not None:
+            require_packed(name, weight, (1, depth, filters))
+            require_buffer(f"{name}_bias", bias, (filters,), dense=True)
+            return
+        require(depth == filters, f"{name} is needed to turn {depth} channels into {filters}")
+        require(bias is None, f"{name}_bias needs {name}")
+        for function in functions:
+            require(getattr(self, function) == "none", f"{function} needs {name}")
 
 
 @irdl_op_definition

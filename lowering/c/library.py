@@ -18,8 +18,12 @@ _ENTRY = re.compile(r" *\[(\w+)\] = \w+,\n")
 _DISPATCHED = ("avx2", "avx512")
 """The layers that a standalone model may hold beside the one of the compiler's target."""
 
-_EXTRA_FILES = ("quantized.c", "dot.c", "dot_rows.c", "winograd.c", "depthwise.c", "pooling.c")
-_EXTRA_OPCODE = re.compile(r"\bMS_(QUANTIZED_\w+|(WINOGRAD|DEPTHWISE)_CONV2D|(MAX|AVG)_POOL2D)\b")
+_INTEGER_FILES = ("quantized.c", "dot.c", "dot_rows.c")
+_IMAGE_FILES = ("winograd.c", "depthwise.c", "pooling.c", "inverted_residual.c")
+_EXTRA_FILES = (*_INTEGER_FILES, *_IMAGE_FILES)
+_EXTRA_OPCODE = re.compile(
+    r"\bMS_(QUANTIZED_\w+|(WINOGRAD|DEPTHWISE)_CONV2D|INVERTED_RESIDUAL|(MAX|AVG)_POOL2D)\b"
+)
 """The kernels of images and of integers. A transformer in floats need not wait for them."""
 
 

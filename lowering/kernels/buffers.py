@@ -165,3 +165,7 @@ class Lowering:
     def rows_operand(self, tensor: SSAValue | None) -> SSAValue | None:
         """An optional operand whose last axis must be dense."""
         return None if tensor is None else self.operand(self.rows(self[tensor]))
+
+    def dense_operand(self, tensor: SSAValue | None) -> SSAValue | None:
+        """An optional operand that must be dense."""
+        return None if tensor is None else self.operand(self.dense(self[tensor]))

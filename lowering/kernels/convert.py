@@ -19,7 +19,6 @@ from ...dialects.ms.ops.symbolic import bound_symbols
 from ...transforms.fold_constants import FoldZerosLike
 from ...transforms.legalize.state import lift_state
 from ...transforms.rewrite.driver import apply_patterns
-from .bands import split_into_bands
 from .buffers import Buffer, Lowering
 from .control_flow import lower_if, lower_while
 from .epilogue import WithEpilogue
@@ -43,7 +42,6 @@ class ConvertMsToKernelPass(ModulePass):
         LegalizePass().apply(ctx, op)
         apply_patterns(op, [FoldZerosLike(), ExpandAddN()])
         hoist_slices((function := ms.entry_function(op)).body.block)
-        split_into_bands(function)
         Rewriter.replace_op(function, _convert(function))
 
 
@@ -97,7 +95,7 @@ def _lower_ops(block: Block, s: Lowering) -> None:
     """A group of ops is lowered where its last op stands, when all its operands are ready."""
     products: dict[Operation, WithEpilogue] = {}
     for op in list(block.ops):
-        if (product := product_from(op, products)) is not None:
+        if op not in products and (product := product_from(op, products)) is not None:
             products |= dict.fromkeys(product.ops, product)
     loops = group_loops(block, products)
     s.has_late_sizes = any(_is_guard(op) or bound_symbols(op) for op in block.ops)

@@ -45,6 +45,10 @@ def flops(op: kernel.KernelOp) -> int:
             terms = 4 * _extent(op.input).shape[-1]  # 16 products for 4 pixels
         case kernel.DepthwiseConv2dOp():
             terms = op.taps_h * op.taps_w
+        case kernel.InvertedResidualOp():
+            x, y, channels = _extent(op.input), _extent(op.out), _extent(op.weight).shape[-1]
+            terms = op.taps_h * op.taps_w + (y.shape[-1] if op.project else 0)
+            return 2 * channels * (terms * prod(y.shape[:3]) + (x.size if op.expand else 0))
         case kernel.LstmOp():
             terms = _extent(op.gates).shape[-1]
         case kernel.AttentionOp():

@@ -4,7 +4,7 @@ from collections.abc import Container
 from math import prod
 
 import numpy as np
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Operation
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ...dialects import kernel, ms
@@ -68,13 +68,19 @@ def window_fields(op: ms.WindowOp) -> dict[str, ms.Dim]:
     }
 
 
-def _dense(s: Lowering, tensor: SSAValue | None) -> SSAValue | None:
-    return None if tensor is None else s.operand(s.dense(s[tensor]))
-
-
 def is_depthwise(op: ms.Conv2dOp) -> bool:
     filters, height, width, depth = ms.shape_of(op.weight)
     return op.groups == filters and depth == 1 and height * width <= kernel.MAX_DEPTHWISE_TAPS
+
+
+def depthwise_weight(conv: ms.Conv2dOp, s: Lowering) -> Buffer:
+    return s.dense(s.rearranged(conv.weight, ms.shape_of(conv.weight)[:3], (1, 2, 0)))
+
+
+def packed_weight(conv: ms.Conv2dOp, s: Lowering) -> Buffer:
+    filters, *window = ms.shape_of(conv.weight)
+    shape = conv.groups, filters // conv.groups, prod(window)
+    return s.packed(s.rearranged(conv.weight, shape, (0, 2, 1)))
 
 
 class Convolution(WithEpilogue):
@@ -87,24 +93,21 @@ class Convolution(WithEpilogue):
         self.last = self.take_activation()
 
     def lower(self, s: Lowering) -> None:
-        conv, groups = self.conv, self.conv.groups
+        conv = self.conv
         s.location = conv.location
-        filters, height, width, depth = ms.shape_of(conv.weight)
         if is_depthwise(conv):
-            op_type = kernel.DepthwiseConv2dOp
-            weight = s.dense(s.rearranged(conv.weight, (filters, height, width), (1, 2, 0)))
+            op_type, weight = kernel.DepthwiseConv2dOp, depthwise_weight(conv, s)
         elif (transformed := winograd_weight(conv)) is not None:
             op_type = kernel.WinogradConv2dOp
             weight = s.packed(s.constant(transformed, conv.weight))
         else:
-            op_type, shape = kernel.Conv2dOp, (groups, filters // groups, height * width * depth)
-            weight = s.packed(s.rearranged(conv.weight, shape, (0, 2, 1)))
+            op_type, weight = kernel.Conv2dOp, packed_weight(conv, s)
         s.emit(
             op_type(
-                _dense(s, conv.input),
+                s.dense_operand(conv.input),
                 s.operand(weight),
-                bias=_dense(s, conv.bias),
-                residual=_dense(s, self.residual),
+                bias=s.dense_operand(conv.bias),
+                residual=s.dense_operand(self.residual),
                 out=s.operand(s.allocate(self.result)),
                 activation=kernel_activation(conv.activation, conv.approximate),
                 last=self.last,
@@ -114,12 +117,12 @@ class Convolution(WithEpilogue):
 
 
 def lower_max_pool(op: ms.MaxPool2dOp, s: Lowering) -> None:
-    x = _dense(s, op.input)
+    x = s.dense_operand(op.input)
     s.emit(kernel.MaxPool2dOp(x, out=s.operand(s.allocate(op.result)), **window_fields(op)))
 
 
 def lower_avg_pool(op: ms.AvgPool2dOp, s: Lowering) -> None:
-    x, shape = _dense(s, op.input), ms.dims_of(op.result)[1:3]
+    x, shape = s.dense_operand(op.input), ms.dims_of(op.result)[1:3]
     with scratch_builder() as b:
         is_table = as_numbers(window.size for window in op.windows()) is not None
         counts = (

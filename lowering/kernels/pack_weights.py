@@ -27,6 +27,8 @@ _PRODUCTS = kernel.MatMulOp | kernel.Conv2dOp | kernel.WinogradConv2dOp | kernel
 def _reads_panels(use: Use) -> bool:
     if isinstance(op := use.operation, kernel.ViewOp):
         return all(map(_reads_panels, op.result.uses))
+    if isinstance(op, kernel.InvertedResidualOp):
+        return op.operands[use.index] in (op.expand, op.project)
     return isinstance(op, _PRODUCTS) and use.index == 1
 
 

@@ -12,6 +12,7 @@ from ...transforms.rewrite.conversion import inverse
 from .buffers import Buffer, Lowering
 from .epilogue import WithEpilogue
 from .images import Convolution, lower_avg_pool, lower_max_pool
+from .inverted_residual import InvertedResidual
 from .matmul import Product
 from .ordered import lower_assert, lower_cumsum, lower_detection, lower_lstm
 from .quantized import QuantizedProduct, embedding_of, matrices_of
@@ -236,5 +237,5 @@ def product_from(op: Operation, taken: Container[Operation]) -> WithEpilogue | N
     if (weight := matrices_of(op)) is not None:
         return QuantizedProduct(op, weight, taken)
     if isinstance(op, ms.Conv2dOp):
-        return Convolution(op, taken)
+        return InvertedResidual.starting_at(op, taken) or Convolution(op, taken)
     return Product(op, taken) if isinstance(op, ms.MatMulOp) else None

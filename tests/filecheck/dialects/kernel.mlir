@@ -66,6 +66,13 @@ func.func @panels(%x: memref<3x5xf32>, %y: memref<3x32xf32>) {
   func.return
 }
 
+// CHECK-LABEL: @inverted_residual
+// CHECK-NEXT:    kernel.inverted_residual %x, %w, expand = %e, project = %p, residual = %x, out = %y <taps_h = 3, expand_activation = relu6, last = relu>
+func.func @inverted_residual(%x: memref<1x4x7x3xf32>, %w: memref<3x1x17xf32>, %e: memref<1x2x3x16xbf16>, %p: memref<1x1x17x16xf32>, %y: memref<1x4x7x3xf32>) {
+  kernel.inverted_residual %x, %w, expand = %e, project = %p, residual = %x, out = %y <taps_h = 3, expand_activation = relu6, last = relu>
+  func.return
+}
+
 // CHECK-LABEL: @winograd
 // CHECK-NEXT:    kernel.winograd_conv2d %x, %w, bias = %b, out = %y <taps_h = 3, taps_w = 3, top = 1, activation = relu>
 // CHECK-NEXT:    kernel.winograd_conv2d %x, %narrow, out = %y <taps_h = 3, taps_w = 3, top = 1>

@@ -149,6 +149,73 @@ kernel.pack %w, out = %p
 
 // -----
 
+// CHECK: the window may span 7 pixels, not 8
+%x = kernel.alloc : memref<1x9x7x3xf32>
+%w = kernel.alloc : memref<2x1x3xf32>
+%y = kernel.alloc : memref<1x2x2x3xf32>
+kernel.inverted_residual %x, %w, out = %y <taps_h = 2, dilation_h = 7>
+
+// -----
+
+// CHECK: there may be 1024 channels, not 1025
+%x = kernel.alloc : memref<1x9x7x1025xf32>
+%w = kernel.alloc : memref<1x1x1025xf32>
+%y = kernel.alloc : memref<1x2x2x1025xf32>
+kernel.inverted_residual %x, %w, out = %y
+
+// -----
+
+// CHECK: expand is needed to turn 3 channels into 5
+%x = kernel.alloc : memref<1x9x7x3xf32>
+%w = kernel.alloc : memref<1x1x5xf32>
+%y = kernel.alloc : memref<1x2x2x5xf32>
+kernel.inverted_residual %x, %w, out = %y
+
+// -----
+
+// CHECK: project is needed to turn 3 channels into 5
+%x = kernel.alloc : memref<1x9x7x3xf32>
+%w = kernel.alloc : memref<1x1x3xf32>
+%y = kernel.alloc : memref<1x2x2x5xf32>
+kernel.inverted_residual %x, %w, out = %y
+
+// -----
+
+// CHECK: expand must be float32[1, 1, 3, 16], but is
+%x = kernel.alloc : memref<1x9x7x3xf32>
+%w = kernel.alloc : memref<1x1x5xf32>
+%e = kernel.alloc : memref<1x1x4x16xf32>
+%y = kernel.alloc : memref<1x2x2x5xf32>
+kernel.inverted_residual %x, %w, expand = %e, out = %y
+
+// -----
+
+// CHECK: expand_bias needs expand
+%x = kernel.alloc : memref<1x9x7x3xf32>
+%w = kernel.alloc : memref<1x1x3xf32>
+%b = kernel.alloc : memref<3xf32>
+%y = kernel.alloc : memref<1x2x2x3xf32>
+kernel.inverted_residual %x, %w, expand_bias = %b, out = %y
+
+// -----
+
+// CHECK: last needs project
+%x = kernel.alloc : memref<1x9x7x3xf32>
+%w = kernel.alloc : memref<1x1x3xf32>
+%y = kernel.alloc : memref<1x2x2x3xf32>
+kernel.inverted_residual %x, %w, out = %y <last = relu>
+
+// -----
+
+// CHECK: residual needs project
+%x = kernel.alloc : memref<1x9x7x3xf32>
+%w = kernel.alloc : memref<1x1x3xf32>
+%r = kernel.alloc : memref<1x2x2x3xf32>
+%y = kernel.alloc : memref<1x2x2x3xf32>
+kernel.inverted_residual %x, %w, residual = %r, out = %y
+
+// -----
+
 // CHECK: the window must be 3x3, with no stride or dilation
 %x = kernel.alloc : memref<1x6x7x3xf32>
 %w = kernel.alloc : memref<16x1x3x16xf32>

@@ -37,20 +37,15 @@ def test_convolution(g, everywhere):
     g.check(everywhere)
 
 
-def test_chains_in_bands(g, native):
-    def conv(x, filters, taps, groups=1, **attrs):
-        shape = filters, *taps, ms.shape_of(x)[3] // groups
-        weight = g.constant(g.rng.standard_normal(shape, np.float32) / 4)
-        return g(ms.Conv2dOp(x, weight, format="nhwc", groups=groups, **attrs))
-
-    for window in [*WINDOWS, {"padding": "same_upper"}]:
-        x = g.normal(1, 67, 64, 4)
-        y = conv(x, 80, (3, 2), padding="same_lower", activation="relu6")
-        y = conv(conv(y, 80, (3, 3), 80, **window), 4, (1, 1))
-        g.case(ms.AddOp(x, y) if x.type == y.type else ms.NegOp(y))
-    lower(module := g.module().clone())
-    assert sum(isinstance(op, kernel.DepthwiseConv2dOp) for op in module.walk()) == 3 * 6
-    g.check(native)
+def test_shallow_convolutions_with_a_clamp(g, everywhere):
+    """On both sides of the depths and the widths that the tile sweeps in one loop."""
+    for channels, filters in product((3, 4, 7, 64, 65), (16, 40, 80)):
+        g.case(g.conv((1, 3, 11, channels), filters, (1, 1), activation="relu6"))
+    g.case(g.conv((1, 5, 9, 3), 288, (3, 3), activation="relu"))
+    g.case(g.conv((1, 3, 11, 8), 32, (1, 1), bias=False, activation="relu"))
+    y = g(g.conv((1, 3, 11, 8), 32, (1, 1)))
+    g.case(ms.ReluOp(g(ms.AddOp(y, g.normal(1, 3, 11, 32)))))
+    g.check(everywhere)
 
 
 def test_first_layers_gather_whole_lines(g, everywhere):

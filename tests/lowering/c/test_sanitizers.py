@@ -56,6 +56,10 @@ def model(shared_graph):
     )
     g.case(ms.QuantizeOp(g(ms.AddOp(y, image)), *grid(g, 1024, 9, "i1")))
 
+    x = g(ms.Conv2dOp(g.normal(1, 29, 29, 3), g.weight(19, 1, 1, 3, scale=0.5), format="nhwc"))
+    x = g(ms.Conv2dOp(x, g.weight(19, 3, 3, 1, scale=0.3), groups=19, activation="silu", **same))
+    g.case(ms.Conv2dOp(x, g.weight(5, 1, 1, 19, scale=0.2), format="nhwc"))
+
     g.case(g.results(ms.TopKOp(g.normal(5, 9), 3, 1))[1])
     g.case(ms.ScatterNdOp(g.normal(4, 5), g.input(np.int64([[3], [-1]])), g.normal(2, 5), "add"))
     g.case(ms.LstmOp(g.normal(3, 2, 5), g.weight(1, 28, 5), g.weight(1, 28, 7)))

@@ -36,12 +36,13 @@ typedef struct {
 } ms_block_epilogue;
 
 typedef struct {
-  float rows[BLOCK_ROWS][BLOCK_DEPTH + PANEL], sums[BLOCK_ROWS][BLOCK_WIDTH + PANEL];
-  float strip[STRIP_ROOM];
+  float sums[BLOCK_ROWS][BLOCK_WIDTH + PANEL], strip[STRIP_ROOM];
   /* The caller's: where each row of the block starts in the result, and room for those lists. */
   float *out[BLOCK_ROWS], *gate[BLOCK_ROWS], *residual[BLOCK_ROWS];
   const float *a[BLOCK_ROWS];
   float *partial[BLOCK_ROWS];
+  /* The reader's. It is last, so that one which copies nothing can put it to another use. */
+  _Alignas(MS_ALIGN) float rows[BLOCK_ROWS][BLOCK_DEPTH + PANEL];
 } ms_product_scratch;
 _Static_assert(sizeof(ms_product_scratch) <= MS_SCRATCH, "the scratch memory is too small");
 

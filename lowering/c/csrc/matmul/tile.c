@@ -67,6 +67,10 @@ MS_INLINE void tile_store(int rows, int vecs, tile_sums sums, float *const *out,
   }
 }
 
+MS_INLINE void tile_add_bias(int rows, int vecs, tile_sums sums, const float *bias) {
+  TILE_EACH(i, j) sums[i][j] = vec_add(sums[i][j], vec_load(bias + j * VEC));
+}
+
 MS_INLINE void tile_finish(int rows, int vecs, tile_sums sums, const ms_tile *t, int64_t first,
                            int64_t column) {
   if (column + vecs * VEC > t->column + t->width) {
@@ -76,9 +80,7 @@ MS_INLINE void tile_finish(int rows, int vecs, tile_sums sums, const ms_tile *t,
     return;
   }
   if (t->partial) tile_add(rows, vecs, sums, t->partial + first, column);
-  if (t->bias) {
-    TILE_EACH(i, j) sums[i][j] = vec_add(sums[i][j], vec_load(t->bias + column + j * VEC));
-  }
+  if (t->bias) tile_add_bias(rows, vecs, sums, t->bias + column);
   if (t->residual) tile_add(rows, vecs, sums, t->residual + first, column);
   float *const *out = t->out + first, ceiling = t->ceiling;
   if (ceiling)
@@ -125,6 +127,38 @@ MS_INLINE void tile_of(int rows, int vecs, const ms_tile *t, int64_t first, int6
   tile_finish(rows, vecs, sums, t, first, column);
 }
 
+/* A shallow tile is over so soon that starting it costs a tenth of its time. So a strip with only a
+ * bias and a clamp to apply is swept in one loop, which fetches nothing ahead. */
+MS_INLINE int tile_can_sweep(const ms_tile *t, int64_t rows) {
+  int is_shallow = t->depth <= 64 && t->depth >= TILE_STEPS && t->b_stride == t->depth * PANEL;
+  return is_shallow && TILE_PANELS == 1 && rows == TILE_ROWS && t->width % PANEL == 0 && t->bias &&
+         t->ceiling && !t->partial && !t->residual;
+}
+
+static __attribute__((noinline)) void tile_sweep(const ms_tile *t, int64_t first) {
+  const int rows = TILE_ROWS, vecs = PANEL_VECS;
+  const intptr_t start = -t->depth * (int)sizeof(float);
+  const float *bias = t->bias, ceiling = t->ceiling;
+  float *const *out = t->out + first;
+  tile_cursor at = {.b = t->b};
+  TILE_EACH_ROW(i) {
+    at.a[i] = (const char *)t->a[first + i] - start;
+    MS_PIN(at.a[i]);
+  }
+  for (int64_t column = t->column, end = column + t->width; column < end; column += PANEL) {
+    tile_sums sums;
+    TILE_EACH(i, j) sums[i][j] = vec_set(0);
+    tile_prefetch(rows, vecs, out, column);
+    at.k = start;
+    MS_KEEP_LOOP while (TILE_STEPS > 1 && at.k % (TILE_STEPS * sizeof(float)))
+      tile_steps(rows, vecs, 1, 1, sums, &at);
+    MS_KEEP_LOOP do tile_steps(rows, vecs, TILE_STEPS, TILE_LANES, sums, &at);
+    while (at.k);
+    tile_add_bias(rows, vecs, sums, bias + column);
+    tile_store(rows, vecs, sums, out, column, 1, ceiling);
+  }
+}
+
 /* A function for each shape, in rows by vectors. Those beyond this layer's tile are dropped. */
 _Static_assert(TILE_ROWS <= 6 && TILE_VECS <= 4, "the table of tiles is too small");
 #define TILE_FITS(rows, vecs) (rows <= TILE_ROWS && vecs <= TILE_VECS)
@@ -142,6 +176,10 @@ TILE_SHAPES(TILE_DEFINE)
 
 MS_API void ms_run_tile(const ms_tile *tile, int64_t first, int64_t count) {
   static void (*const shapes[])(const ms_tile *, int64_t, int64_t) = {TILE_SHAPES(TILE_ENTRY)};
+  if (tile_can_sweep(tile, count)) {
+    tile_sweep(tile, first);
+    return;
+  }
   int64_t all = ms_ceil_div(tile->width, PANEL), vecs = ms_ceil_div(tile->width, VEC);
   for (int64_t panel = 0, n; panel < all; panel += n) {
     n = ms_next_panels(all - panel, TILE_PANELS);

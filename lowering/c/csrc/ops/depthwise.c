@@ -2,11 +2,14 @@
  *
  * A few pixels of a line are summed together, which loads each weight once for them all. In the
  * common windows, each pixel that several of their taps share is loaded once too. They read the
- * image through a table of pointers, so the borders need no code of their own. A vector of channels
- * goes down a few lines before the next one starts, so the pixels that they share stay in L1. */
-#include "conv.h"
+ * image through a table of pointers, so the borders need no code of their own.
+ *
+ * A vector that fills a cache line goes down a few lines before the next one starts, so the pixels
+ * that they share stay in L1. Narrower vectors go along the channels first, and so use up each
+ * cache line at once. */
+#include "depthwise.h"
 
-enum { PIXELS = 8, LINES = 8, MOST_TAPS = 4096, WIDEST = 5 };
+enum { PIXELS = 8, MOST_TAPS = 4096, WIDEST = 5 };
 _Static_assert(MOST_TAPS * PIXELS * sizeof(float *) <= MS_SCRATCH, "the table does not fit");
 
 /* The window is cut into pieces of `width` taps side by side, and the table lists for each piece
@@ -26,23 +29,33 @@ typedef struct {
   float *out, ceiling;
 } depthwise_group;
 
-/* The channels of a line from c on, of which n are left. */
+/* Adds one piece to the sums of the channels from c on, of which n are left. */
+MS_INLINE void depthwise_piece(depthwise_cut cut, const depthwise_group *g, vec sums[PIXELS],
+                               int64_t line, int64_t piece, int64_t c, int64_t n) {
+  const float *weight = g->weight + piece * cut.width * g->channels + c;
+  const float **pixels = g->table + line * g->table_line + piece * depthwise_reach(cut);
+  vec weights[WIDEST];
+  MS_UNROLL for (int j = 0; j < cut.width; j++)
+    weights[j] = vec_load_upto(weight + j * g->channels, n, 0);
+  MS_UNROLL for (int w = 0; w < depthwise_reach(cut); w++) {
+    vec x = vec_load_upto(pixels[w] + (g->shift + c), n, 0);
+    MS_UNROLL for (int j = 0; j < cut.width; j++) {
+      int p = (w - j) / cut.stride;
+      if (w >= j && (w - j) % cut.stride == 0 && p < PIXELS)
+        sums[p] = vec_fma(x, weights[j], sums[p]);
+    }
+  }
+}
+
+/* Those channels of a line. The three pieces of a 3x3 window need no loop. */
 MS_INLINE void depthwise_sum(depthwise_cut cut, const depthwise_group *g, int64_t line, int64_t c,
                              int64_t n) {
-  vec sums[PIXELS], weights[WIDEST], bias = g->bias ? vec_load_upto(g->bias + c, n, 0) : vec_set(0);
+  vec sums[PIXELS], bias = g->bias ? vec_load_upto(g->bias + c, n, 0) : vec_set(0);
   MS_UNROLL for (int p = 0; p < PIXELS; p++) sums[p] = bias;
-  const float *weight = g->weight + c, **pixels = g->table + line * g->table_line;
-  for (int64_t piece = g->pieces; piece > 0; piece--, pixels += depthwise_reach(cut)) {
-    MS_UNROLL for (int j = 0; j < cut.width; j++, weight += g->channels)
-      weights[j] = vec_load_upto(weight, n, 0);
-    MS_UNROLL for (int w = 0; w < depthwise_reach(cut); w++) {
-      vec x = vec_load_upto(pixels[w] + (g->shift + c), n, 0);
-      MS_UNROLL for (int j = 0; j < cut.width; j++) {
-        int p = (w - j) / cut.stride;
-        if (w >= j && (w - j) % cut.stride == 0 && p < PIXELS)
-          sums[p] = vec_fma(x, weights[j], sums[p]);
-      }
-    }
+  if (cut.width == 3 && g->pieces == 3) {
+    MS_UNROLL for (int i = 0; i < 3; i++) depthwise_piece(cut, g, sums, line, i, c, n);
+  } else {
+    for (int64_t i = 0; i < g->pieces; i++) depthwise_piece(cut, g, sums, line, i, c, n);
   }
   float *out = g->out + line * g->out_line + c;
   if (g->ceiling) {
@@ -60,9 +73,11 @@ MS_INLINE void depthwise_channels(depthwise_cut cut, depthwise_group g, int64_t 
     depthwise_sum(cut, &g, 0, 0, n);
     return;
   }
-  for (int64_t c = 0; c < n; c += VEC)
+  int64_t run = sizeof(vec) == CACHE_LINE ? VEC : n;
+  for (int64_t first = 0; first < n; first += run)
     for (int64_t line = 0; line < g.lines; line++)
-      depthwise_sum(cut, &g, line, ms_least(c, n - VEC), VEC);
+      for (int64_t c = first; c < first + run; c += VEC)
+        depthwise_sum(cut, &g, line, ms_least(c, n - VEC), VEC);
 }
 
 typedef void depthwise_kernel(const depthwise_group *group, int64_t n);
@@ -90,69 +105,86 @@ static depthwise_kernel *depthwise_kernel_of(depthwise_cut cut) {
 
 /* Where a group starts in the result. */
 typedef struct {
-  int64_t image, row, column, channel;
+  int64_t row, column, channel;
 } depthwise_place;
 
-static void depthwise_locate(const float **table, depthwise_cut cut, const ms_images *x,
+static void depthwise_locate(const float **table, depthwise_cut cut, const ms_depthwise *d,
                              depthwise_place at, int64_t lines) {
-  int64_t step = cut.width == 1 ? x->across.stride : 1, size = x->across.size, pitch = x->pitch;
-  for (int64_t i = 0; i < (lines - 1) * x->down.stride + x->down.taps; i++) {
-    const float *line = ms_pixel(x, at.image, ms_tap(&x->down, at.row, i), 0);
-    for (int64_t j = 0; j < x->across.taps; j += cut.width) {
-      for (int64_t n = depthwise_reach(cut), w = ms_tap(&x->across, at.column, j); n--; w += step)
+  int64_t step = cut.width == 1 ? d->across.stride : 1, size = d->across.size, pitch = d->x.pitch;
+  for (int64_t i = 0; i < (lines - 1) * d->down.stride + d->down.taps; i++) {
+    const float *line = ms_line_under(d, at.row, i);
+    for (int64_t j = 0; j < d->across.taps; j += cut.width) {
+      for (int64_t n = depthwise_reach(cut), w = ms_tap(&d->across, at.column, j); n--; w += step)
         *table++ = line && w >= 0 && w < size ? line + w * pitch + at.channel : conv_padding;
     }
   }
 }
 
 /* Up to BLOCK_DEPTH channels of a few lines, from left to right. */
-static void depthwise_lines(depthwise_group g, depthwise_cut cut, const ms_convolution *c,
+static void depthwise_sweep(depthwise_group g, depthwise_cut cut, const ms_depthwise *d,
                             depthwise_place at) {
-  const ms_images *x = &c->x;
-  int is_inside = ms_avoids_padding(&x->down, at.row, at.row + g.lines - 1);
-  g.weight = ms_optional(c->weight, at.channel);
-  g.bias = ms_optional(c->bias, at.channel);
-  int64_t first = (at.image * x->down.steps + at.row) * x->across.steps;
-  for (; at.column < x->across.steps; at.column += PIXELS) {
+  int is_inside = ms_avoids_padding(&d->down, at.row, at.row + g.lines - 1);
+  float *out = g.out + at.channel;
+  g.weight = d->weight + at.channel;
+  g.bias = d->bias ? d->bias + at.channel : NULL;
+  for (; at.column < d->across.steps; at.column += PIXELS) {
     /* Away from the borders, the table of the pixels before only has to move along. */
     if (is_inside && at.column &&
-        ms_avoids_padding(&x->across, at.column - PIXELS, at.column + PIXELS - 1)) {
-      g.shift += PIXELS * x->across.stride * x->pitch;
+        ms_avoids_padding(&d->across, at.column - PIXELS, at.column + PIXELS - 1)) {
+      g.shift += PIXELS * d->across.stride * d->x.pitch;
     } else {
-      depthwise_locate(g.table, cut, x, at, g.lines);
+      depthwise_locate(g.table, cut, d, at, g.lines);
       g.shift = 0;
     }
-    g.pixels = ms_least(PIXELS, x->across.steps - at.column);
-    g.out = ms_optional(c->out, (first + at.column) * g.out_pitch + at.channel);
+    g.pixels = ms_least(PIXELS, d->across.steps - at.column);
+    g.out = out + at.column * g.out_pitch;
     depthwise_kernel_of(cut)(&g, ms_least(BLOCK_DEPTH, g.channels - at.channel));
+  }
+}
+
+MS_API void ms_depthwise_rows(const ms_depthwise *d, ms_range rows, ms_plane out,
+                              const float **table) {
+  const ms_slide down = d->down;
+  depthwise_cut cut = depthwise_cut_of(&d->across, d->channels);
+  depthwise_group g = {.table = table,
+                       .pieces = down.taps * d->across.taps / cut.width,
+                       .channels = d->channels,
+                       .out_pitch = out.pitch,
+                       .table_line = down.stride * depthwise_reach(cut),
+                       .out_line = out.line_pitch,
+                       .ceiling = d->ceiling};
+  int is_common = cut.width > 1 && down.taps <= WIDEST && down.dilation == 1;
+  int64_t most_lines = is_common && down.stride < down.taps ? DEPTHWISE_LINES : 1;
+  for (int64_t row = rows.begin; row < rows.end; row += g.lines) {
+    g.lines = ms_least(most_lines, rows.end - row);
+    g.out = ms_line(&out, row - rows.begin);
+    for (int64_t channel = 0; channel < d->channels; channel += BLOCK_DEPTH) {
+      depthwise_place at = {row, 0, channel ? ms_least(channel, d->channels - VEC) : 0};
+      depthwise_sweep(g, cut, d, at);
+    }
   }
 }
 
 MS_API void ms_depthwise_conv2d(ms_thread *t, const ms_call *call) {
   ms_convolution c = ms_convolution_of(call, &call->step->attrs.depthwise_conv2d);
-  const ms_slide down = c.x.down, across = c.x.across;
-  depthwise_cut cut = depthwise_cut_of(&across, c.filters);
-  depthwise_group g = {.table = t->scratch,
-                       .pieces = down.taps * across.taps / cut.width,
-                       .channels = c.filters,
-                       .out_pitch = c.out_pitch,
-                       .table_line = down.stride * depthwise_reach(cut),
-                       .out_line = across.steps * c.out_pitch,
-                       .ceiling = ms_take_clamp(&c)};
+  ms_depthwise d = {.down = c.x.down,
+                    .across = c.x.across,
+                    .channels = c.filters,
+                    .weight = c.weight.data,
+                    .bias = c.bias.data,
+                    .ceiling = ms_take_clamp(&c)};
+  int64_t height = d.down.steps, width = d.across.steps;
   int is_dense = c.out_pitch == c.filters && (!c.residual.layout || c.residual_pitch == c.filters);
-  int64_t together = is_dense ? across.steps : 1;
-  int is_common = cut.width > 1 && down.taps <= WIDEST && down.dilation == 1;
-  int64_t most_lines = is_common && down.stride < down.taps ? LINES : 1;
+  int64_t together = is_dense ? width : 1;
 
   ms_range mine = ms_share(t, ms_count(c.out, 2));
-  for (int64_t line = mine.begin; line < mine.end; line += g.lines) {
-    depthwise_place at = {.image = line / down.steps, .row = line % down.steps};
-    g.lines = ms_least(most_lines, ms_least(mine.end - line, down.steps - at.row));
-    for (int64_t channel = 0; channel < c.filters; channel += BLOCK_DEPTH) {
-      at.channel = channel ? ms_least(channel, c.filters - VEC) : 0;
-      depthwise_lines(g, cut, &c, at);
-    }
-    for (int64_t i = 0; i < g.lines * across.steps; i += together)
-      ms_finish_pixel(&c, line * across.steps + i, 0, together * c.filters);
+  for (int64_t line = mine.begin, n; line < mine.end; line += n) {
+    int64_t row = line % height;
+    n = ms_least(DEPTHWISE_LINES, ms_least(mine.end - line, height - row));
+    d.x = ms_plane_of(call->operands[0], line / height, 0, 0);
+    ms_plane out = ms_plane_of(c.out, line / height, row, 0);
+    ms_depthwise_rows(&d, (ms_range){row, row + n}, out, t->scratch);
+    for (int64_t i = 0; i < n * width; i += together)
+      ms_finish_pixel(&c, line * width + i, 0, together * c.filters);
   }
 }

@@ -4,6 +4,7 @@
 
 MS_API ms_kernel ms_attention, ms_avg_pool2d, ms_conv2d, ms_depthwise_conv2d, ms_lstm, ms_matmul;
 MS_API ms_kernel ms_max_pool2d, ms_norm, ms_pack, ms_rotary, ms_softmax, ms_winograd_conv2d;
+MS_API ms_kernel ms_inverted_residual;
 MS_API ms_kernel ms_quantized_conv2d, ms_quantized_gather, ms_quantized_matmul;
 
 MS_API const ms_layer *ms_this_layer(void) {
@@ -22,6 +23,7 @@ MS_API const ms_layer *ms_this_layer(void) {
           [MS_ELEMENTWISE] = ms_elementwise,
           [MS_GATHER] = ms_gather,
           [MS_GATHER_COLUMNS] = ms_gather_columns,
+          [MS_INVERTED_RESIDUAL] = ms_inverted_residual,
           [MS_IOTA] = ms_iota,
           [MS_LSTM] = ms_lstm,
           [MS_MATMUL] = ms_matmul,

@@ -101,6 +101,11 @@ typedef struct {
   ms_function_name activation, last;
 } ms_window_attrs;
 
+typedef struct {
+  int64_t taps_h, taps_w, stride_h, stride_w, dilation_h, dilation_w, top, left;
+  ms_function_name expand_activation, activation, project_activation, last;
+} ms_inverted_residual_attrs;
+
 /* Bytes from `least` on that stand for (byte - zero) * scale. With a scale of 0 there is none. */
 typedef struct {
   float scale, zero, least, ties_away;
@@ -131,6 +136,7 @@ typedef struct {
 typedef union {
   ms_loop_attrs elementwise, reduce;
   ms_window_attrs conv2d, winograd_conv2d, depthwise_conv2d, max_pool2d, avg_pool2d;
+  ms_inverted_residual_attrs inverted_residual;
   ms_attention_attrs attention;
   ms_detect_attrs detect;
   ms_quantized_attrs quantized_conv2d, quantized_gather, quantized_matmul;
@@ -155,9 +161,10 @@ typedef enum {
   MS_JUMP_UNLESS, /* its operand is true */
   MS_BIND_SYMBOL,
   MS_ASSERT, MS_ATTENTION, MS_AVG_POOL2D, MS_CONV2D, MS_COPY, MS_CUMSUM, MS_DEPTHWISE_CONV2D,
-  MS_DETECT, MS_ELEMENTWISE, MS_GATHER, MS_GATHER_COLUMNS, MS_IOTA, MS_LSTM, MS_MATMUL,
-  MS_MAX_POOL2D, MS_NORM, MS_PACK, MS_QUANTIZED_CONV2D, MS_QUANTIZED_GATHER, MS_QUANTIZED_MATMUL,
-  MS_REDUCE, MS_ROTARY, MS_SCATTER, MS_SOFTMAX, MS_TOP_K, MS_WINOGRAD_CONV2D, MS_OPCODES
+  MS_DETECT, MS_ELEMENTWISE, MS_GATHER, MS_GATHER_COLUMNS, MS_INVERTED_RESIDUAL, MS_IOTA, MS_LSTM,
+  MS_MATMUL, MS_MAX_POOL2D, MS_NORM, MS_PACK, MS_QUANTIZED_CONV2D, MS_QUANTIZED_GATHER,
+  MS_QUANTIZED_MATMUL, MS_REDUCE, MS_ROTARY, MS_SCATTER, MS_SOFTMAX, MS_TOP_K, MS_WINOGRAD_CONV2D,
+  MS_OPCODES
 } ms_opcode;
 
 typedef enum {
