@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from ms_opt import transforms
 
-from .images import image_networks
+from .images import image_networks, inverted_residuals
 from .layers import attentions, layers, whole_layers
 from .mixtures import mixtures
 from .regions import nests
@@ -42,7 +42,8 @@ FAMILIES = {
     "transposes": Family(mixtures("transposes"), ["eliminate-transpose"], 26, 8),
     "sums": Family(mixtures("sums"), _SUMS, 17, 5),
     "casts": Family(mixtures("casts"), [_WIDEN], 15, 10, most_others=2),
-    "images": Family(image_networks(), ["-O", "conv-fusion", "insert-transpose", _TO_NCHW], 6, 15),
+    "images": Family(image_networks(), ["-O", "conv-fusion", "insert-transpose", _TO_NCHW], 5, 12),
+    "inverted residuals": Family(inverted_residuals(), ["-O", "conv-fusion"], 1, 3),
     "layers": Family(layers(), ["-O", *_FUSIONS], 3, 10, most_others=2),
     "whole layers": Family(whole_layers(), ["layer-fusion", "-O"], 5, 8, most_others=1),
     "attentions": Family(attentions(), ["-O", "attention-fusion"], 1, 18, most_others=2),

@@ -102,3 +102,34 @@ def image_networks(draw):
         y = g.reshape(y, (ms.dims_of(y)[0], -1))
         y = g(ms.MatMulOp(y, g.weight((ms.dims_of(y)[1], 3), dtype)))
     return with_a_detail_changed(g, y) if g.one_in(3) else g.case([y])
+
+
+@st.composite
+def inverted_residuals(draw):
+    """Depthwise convolutions among pointwise ones, on images near the least size that is fused."""
+    g = Drawing(draw)
+    format = g.pick(["nchw", "nhwc"])
+
+    def layer(x, filters, taps=(1, 1), **attrs):
+        shape = (filters, *taps, _sizes(x, format)[3] // attrs.get("groups", 1))
+        weight = g.weight(in_format(format, shape), scale=np.prod(shape[1:]) ** -0.5)
+        bias = None if g.one_in(4) else g.weight((filters,))
+        y = g(ms.Conv2dOp(x, weight, bias, format=format, **attrs))
+        return activation(g, y) if g.one_in(2) else y
+
+    shape = (g.number(1, 2), g.pick([28, 31, 9, 57]), g.pick([28, 27, 33, 90]), g.pick([3, 8, 17]))
+    y = g.input(g.random(in_format(format, shape)))
+    for _ in range(g.number(1, 2)):
+        x = y
+        if not g.one_in(4):
+            y = layer(y, g.pick([16, 5, 35, 96]))
+        _, *sizes, channels = _sizes(y, format)
+        taps, attrs = _window(g, sizes, plain=False)
+        if g.one_in(2):
+            taps, attrs = [g.pick([3, 5])] * 2, {"padding": "same_upper"}
+        y = layer(y, channels, taps, groups=channels, **attrs)
+        if not g.one_in(4):
+            y = layer(y, g.pick([_sizes(x, format)[3], 20]))
+        if x.type == y.type and not g.one_in(3):
+            y = either_way(g, ms.AddOp, x, y)
+    return with_a_detail_changed(g, y) if g.one_in(3) else g.case([y])

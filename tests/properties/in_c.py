@@ -55,6 +55,8 @@ def _special_paths(op):
             yield "masks over several panels of keys"
     elif isinstance(op, kernel.WinogradConv2dOp):
         yield "winograd"
+    elif isinstance(op, kernel.InvertedResidualOp):
+        yield "inverted residual"
 
 
 def check_in_c(cases, tally):
