@@ -47,6 +47,7 @@ MS_API void ms_multiply_pass(ms_tile tile, ms_block block, const ms_panels *b, i
   /* Rows are spread evenly, since a very short tile could not keep the multipliers busy. */
   int64_t tiles = ms_ceil_div(block.height, TILE_ROWS);
   int64_t rows = block.height / tiles, taller = block.height % tiles;
+  int64_t full = rows == TILE_ROWS ? tiles : rows == TILE_ROWS - 1 ? taller : 0;
   int64_t in_l1 = L1_BYTES / 2 / (tile.depth * TILE_PANELS * PANEL * (int64_t)sizeof(float));
   int64_t most = (in_l1 ? in_l1 : 1) * TILE_PANELS;
   /* The tiles share out the prefetching of the next panels: each takes `fetched` bytes of each. */
@@ -59,7 +60,9 @@ MS_API void ms_multiply_pass(ms_tile tile, ms_block block, const ms_panels *b, i
     tile.width = ms_least(ms_next_panels(ms_ceil_div(left, PANEL), most) * PANEL, left);
     ms_load_panels(&tile, strip, b, k, column);
     tile.ahead = (uintptr_t)(tile.width < left ? ms_panel_at(b, k, column + tile.width) : after);
-    for (int64_t i = 0, first = 0; i < tiles; first += rows + (i++ < taller)) {
+    int64_t swept = ms_can_sweep(&tile) ? full : 0;
+    if (swept) ms_sweep_tiles(&tile, swept);
+    for (int64_t i = swept, first = i * TILE_ROWS; i < tiles; first += rows + (i++ < taller)) {
       tile.lines = i * fetched < tile.depth * PANEL * b->bits / 8 ? lines : 0;
       ms_run_tile(&tile, first, rows + (i < taller));
       tile.ahead += fetched;

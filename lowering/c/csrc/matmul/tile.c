@@ -127,35 +127,42 @@ MS_INLINE void tile_of(int rows, int vecs, const ms_tile *t, int64_t first, int6
   tile_finish(rows, vecs, sums, t, first, column);
 }
 
-/* A shallow tile is over so soon that starting it costs a tenth of its time. So a strip with only a
- * bias and a clamp to apply is swept in one loop, which fetches nothing ahead. */
-MS_INLINE int tile_can_sweep(const ms_tile *t, int64_t rows) {
-  int is_shallow = t->depth <= 64 && t->depth >= TILE_STEPS && t->b_stride == t->depth * PANEL;
-  return is_shallow && TILE_PANELS == 1 && rows == TILE_ROWS && t->width % PANEL == 0 && t->bias &&
-         t->ceiling && !t->partial && !t->residual;
+/* One tile of a sweep. It starts at at->b, and leaves that at the panel after its last. */
+MS_INLINE void tile_shallow(int vecs, const ms_tile *t, tile_cursor *at, float *const *out,
+                            int64_t column) {
+  const int rows = TILE_ROWS;
+  tile_sums sums;
+  TILE_EACH(i, j) sums[i][j] = vec_set(0);
+  tile_prefetch(rows, vecs, out, column);
+  at->k = -t->depth * (int)sizeof(float);
+  MS_KEEP_LOOP while (TILE_STEPS > 1 && at->k % (TILE_STEPS * sizeof(float)))
+    tile_steps(rows, vecs, 1, 1, sums, at);
+  MS_KEEP_LOOP do tile_steps(rows, vecs, TILE_STEPS, TILE_LANES, sums, at);
+  while (at->k);
+  at->b += at->panels[vecs / PANEL_VECS - 1];
+  tile_add_bias(rows, vecs, sums, t->bias + column);
+  tile_store(rows, vecs, sums, out, column, 1, t->ceiling);
 }
 
-static __attribute__((noinline)) void tile_sweep(const ms_tile *t, int64_t first) {
-  const int rows = TILE_ROWS, vecs = PANEL_VECS;
-  const intptr_t start = -t->depth * (int)sizeof(float);
-  const float *bias = t->bias, ceiling = t->ceiling;
-  float *const *out = t->out + first;
-  tile_cursor at = {.b = t->b};
-  TILE_EACH_ROW(i) {
-    at.a[i] = (const char *)t->a[first + i] - start;
-    MS_PIN(at.a[i]);
+MS_API void ms_sweep_tiles(const ms_tile *tile, int64_t count) {
+  const ms_tile t = *tile;
+  const int rows = TILE_ROWS;
+  tile_cursor at = {.b = t.b};
+  MS_UNROLL for (int p = 1; p < TILE_PANELS; p++) {
+    at.panels[p] = p * t.b_stride;
+    MS_PIN(at.panels[p]);
   }
-  for (int64_t column = t->column, end = column + t->width; column < end; column += PANEL) {
-    tile_sums sums;
-    TILE_EACH(i, j) sums[i][j] = vec_set(0);
-    tile_prefetch(rows, vecs, out, column);
-    at.k = start;
-    MS_KEEP_LOOP while (TILE_STEPS > 1 && at.k % (TILE_STEPS * sizeof(float)))
-      tile_steps(rows, vecs, 1, 1, sums, &at);
-    MS_KEEP_LOOP do tile_steps(rows, vecs, TILE_STEPS, TILE_LANES, sums, &at);
-    while (at.k);
-    tile_add_bias(rows, vecs, sums, bias + column);
-    tile_store(rows, vecs, sums, out, column, 1, ceiling);
+  for (int64_t first = 0; first < count * rows; first += rows, at.b = t.b) {
+    TILE_EACH_ROW(i) {
+      at.a[i] = (const char *)(t.a[first + i] + t.depth);
+      MS_PIN(at.a[i]);
+    }
+    for (int64_t left = t.width / PANEL, column = t.column, n; left; left -= n) {
+      n = ms_next_panels(left, TILE_PANELS);
+      MS_UNROLL for (int panels = 1; panels <= TILE_PANELS; panels++)
+        if (n == panels) tile_shallow(panels * PANEL_VECS, &t, &at, t.out + first, column);
+      column += n * PANEL;
+    }
   }
 }
 
@@ -176,10 +183,6 @@ TILE_SHAPES(TILE_DEFINE)
 
 MS_API void ms_run_tile(const ms_tile *tile, int64_t first, int64_t count) {
   static void (*const shapes[])(const ms_tile *, int64_t, int64_t) = {TILE_SHAPES(TILE_ENTRY)};
-  if (tile_can_sweep(tile, count)) {
-    tile_sweep(tile, first);
-    return;
-  }
   int64_t all = ms_ceil_div(tile->width, PANEL), vecs = ms_ceil_div(tile->width, VEC);
   for (int64_t panel = 0, n; panel < all; panel += n) {
     n = ms_next_panels(all - panel, TILE_PANELS);

@@ -33,6 +33,17 @@ typedef struct {
 /* Computes the rows [first, first + count) of the lists, where count <= TILE_ROWS. */
 MS_API void ms_run_tile(const ms_tile *tile, int64_t first, int64_t count);
 
+/* A shallow tile is over so soon that starting it costs a tenth of its time. So those with only a
+ * bias and a clamp to apply are swept in one loop, which fetches no panels ahead. */
+MS_INLINE int ms_can_sweep(const ms_tile *t) {
+  int is_shallow = t->depth <= 64 && t->depth >= TILE_STEPS && t->b_stride == t->depth * PANEL;
+  return is_shallow && t->width % PANEL == 0 && t->bias && t->ceiling && !t->partial &&
+         !t->residual;
+}
+
+/* Computes the first count * TILE_ROWS rows of the lists in that way. */
+MS_API void ms_sweep_tiles(const ms_tile *tile, int64_t count);
+
 /* Packs b[depth, columns] into panels. */
 MS_API void ms_pack_panels(float *to, const float *b, ms_axis depth, ms_axis columns);
 
