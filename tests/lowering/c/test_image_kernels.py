@@ -39,7 +39,7 @@ def test_convolution(g, everywhere):
 
 def test_shallow_convolutions_with_a_clamp(g, everywhere):
     """On both sides of the depths and the widths that the tile sweeps in one loop."""
-    for channels, filters in product((3, 4, 7, 64, 65), (16, 40, 80)):
+    for channels, filters in product((3, 4, 7, 64, 65), (16, 40, 112)):
         g.case(g.conv((1, 3, 11, channels), filters, (1, 1), activation="relu6"))
     g.case(g.conv((1, 5, 9, 3), 288, (3, 3), activation="relu"))
     g.case(g.conv((1, 3, 11, 8), 32, (1, 1), bias=False, activation="relu"))
@@ -65,6 +65,17 @@ def test_depthwise(g, everywhere):
     g.case(g.conv((1, 4, 30, 17), 17, (2, 3), 17, dilations=(1, 2), activation="relu6"))
     g.case(g.conv((1, 3, 11, 515), 515, (3, 3), 515, pads=(1, 1, 1, 1), activation="silu"))
     g.case(g.conv((1, 65, 66, 2), 2, (65, 65), 2))
+    g.check(everywhere)
+
+
+def test_depthwise_with_a_clamp(g, everywhere):
+    """A 3x3 window slides down two lines or more, unless it has a stride or a dilation."""
+    for height, width in [(1, 9), (2, 8), (3, 3), (10, 27)]:
+        shape = 2, height, width, 19
+        g.case(g.conv(shape, 19, (3, 3), 19, pads=(1, 1, 1, 1), activation="relu6"))
+    for window in [{}, {"strides": (2, 1)}, {"strides": (1, 2)}, {"dilations": (2, 1)}]:
+        g.case(g.conv((1, 13, 12, 16), 16, (3, 3), 16, bias=False, activation="relu", **window))
+    g.case(g.conv((1, 13, 12, 16), 16, (2, 3), 16, activation="relu"))
     g.check(everywhere)
 
 

@@ -66,18 +66,64 @@ MS_INLINE void depthwise_sum(depthwise_cut cut, const depthwise_group *g, int64_
   }
 }
 
+/* A 3x3 window on its way down. It needs 32 registers. */
+typedef struct {
+  vec weights[3][3], bias;
+  vec sums[2][PIXELS]; /* of the two lines of the result that lack two rows of taps, and one */
+} depthwise_window;
+
+/* Takes one line of pixels under each of the window's rows from `top` to `bottom`. The last row
+ * completes a line of the result, which goes to `out`. */
+MS_INLINE void depthwise_slide(depthwise_window *w, const depthwise_group *g, const float **pixels,
+                               int64_t c, float *out, int top, int bottom) {
+  vec x[PIXELS + 2];
+  MS_UNROLL for (int p = -2; p < PIXELS; p++) {
+    x[p + 2] = vec_load(pixels[p + 2] + (g->shift + c));
+    MS_UNROLL for (int i = 2; i >= 0; i--) {
+      if (p < 0 || i < top || i > bottom) continue;
+      vec sum = i ? w->sums[i - 1][p] : w->bias;
+      MS_UNROLL for (int j = 0; j < 3; j++) sum = vec_fma(x[p + j], w->weights[i][j], sum);
+      if (i < 2)
+        w->sums[i][p] = sum;
+      else if (p < g->pixels)
+        vec_store(out + p * g->out_pitch, vec_clamp(sum, g->ceiling));
+    }
+    MS_FENCE;
+  }
+}
+
+/* A vector of channels in all lines, which loads each weight and each pixel only once. */
+MS_INLINE void depthwise_column(const depthwise_group *g, int64_t c) {
+  depthwise_window w;
+  MS_UNROLL for (int i = 0; i < 9; i++)
+    w.weights[i / 3][i % 3] = vec_load(g->weight + i * g->channels + c);
+  w.bias = g->bias ? vec_load(g->bias + c) : vec_set(0);
+  const float **pixels = g->table;
+  float *out = g->out + c;
+  depthwise_slide(&w, g, pixels, c, NULL, 0, 0);
+  depthwise_slide(&w, g, pixels += PIXELS + 2, c, NULL, 0, 1);
+  for (int64_t line = 2; line < g->lines; line++, out += g->out_line)
+    depthwise_slide(&w, g, pixels += PIXELS + 2, c, out, 0, 2);
+  depthwise_slide(&w, g, pixels += PIXELS + 2, c, out, 1, 2);
+  depthwise_slide(&w, g, pixels + PIXELS + 2, c, out + g->out_line, 2, 2);
+}
+
 /* The last vector overlaps the one before, and repeats some of its sums. Only single taps take
  * fewer channels than a vector. */
 MS_INLINE void depthwise_channels(depthwise_cut cut, depthwise_group g, int64_t n) {
+  int is_wide = sizeof(vec) == CACHE_LINE;
+  int is_3x3 = cut.width == 3 && g.pieces == 3;
+  int has_no_stride = cut.stride == 1 && g.table_line == depthwise_reach(cut);
   if (cut.width == 1 && n < VEC) {
     depthwise_sum(cut, &g, 0, 0, n);
-    return;
+  } else if (is_wide && is_3x3 && has_no_stride && g.lines > 1 && g.ceiling) {
+    for (int64_t c = 0; c < n; c += VEC) depthwise_column(&g, ms_least(c, n - VEC));
+  } else {
+    for (int64_t first = 0, run = is_wide ? VEC : n; first < n; first += run)
+      for (int64_t line = 0; line < g.lines; line++)
+        for (int64_t c = first; c < first + run; c += VEC)
+          depthwise_sum(cut, &g, line, ms_least(c, n - VEC), VEC);
   }
-  int64_t run = sizeof(vec) == CACHE_LINE ? VEC : n;
-  for (int64_t first = 0; first < n; first += run)
-    for (int64_t line = 0; line < g.lines; line++)
-      for (int64_t c = first; c < first + run; c += VEC)
-        depthwise_sum(cut, &g, line, ms_least(c, n - VEC), VEC);
 }
 
 typedef void depthwise_kernel(const depthwise_group *group, int64_t n);
