@@ -62,8 +62,9 @@ def _fmas(loop: Sequence[str]) -> list[str]:
 
 
 def _inner_loops(assembly: str, prefix: str) -> dict[str, list[str]]:
-    """The loop with the most FMAs, for each shape of tile."""
-    functions = re.findall(rf"^{prefix}(\dx\d):(.*?)^\t\.size", assembly, re.MULTILINE | re.DOTALL)
+    """The loop with the most FMAs, for each shape of tile and each width of sweep."""
+    pattern = rf"^{prefix}(\dx\d|sweep_\d):(.*?)^\t\.size"
+    functions = re.findall(pattern, assembly, re.MULTILINE | re.DOTALL)
     return {shape: max(_loops(text), key=lambda x: len(_fmas(x))) for shape, text in functions}
 
 

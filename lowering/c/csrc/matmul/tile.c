@@ -127,42 +127,55 @@ MS_INLINE void tile_of(int rows, int vecs, const ms_tile *t, int64_t first, int6
   tile_finish(rows, vecs, sums, t, first, column);
 }
 
-/* One tile of a sweep. It starts at at->b, and leaves that at the panel after its last. */
-MS_INLINE void tile_shallow(int vecs, const ms_tile *t, tile_cursor *at, float *const *out,
-                            int64_t column) {
-  const int rows = TILE_ROWS;
-  tile_sums sums;
-  TILE_EACH(i, j) sums[i][j] = vec_set(0);
-  tile_prefetch(rows, vecs, out, column);
-  at->k = -t->depth * (int)sizeof(float);
-  MS_KEEP_LOOP while (TILE_STEPS > 1 && at->k % (TILE_STEPS * sizeof(float)))
-    tile_steps(rows, vecs, 1, 1, sums, at);
-  MS_KEEP_LOOP do tile_steps(rows, vecs, TILE_STEPS, TILE_LANES, sums, at);
-  while (at->k);
-  at->b += at->panels[vecs / PANEL_VECS - 1];
-  tile_add_bias(rows, vecs, sums, t->bias + column);
-  tile_store(rows, vecs, sums, out, column, 1, t->ceiling);
-}
-
-MS_API void ms_sweep_tiles(const ms_tile *tile, int64_t count) {
-  const ms_tile t = *tile;
-  const int rows = TILE_ROWS;
-  tile_cursor at = {.b = t.b};
-  MS_UNROLL for (int p = 1; p < TILE_PANELS; p++) {
-    at.panels[p] = p * t.b_stride;
+/* Sweeps `count` rows of tiles, each over the panels [begin, end) of t->b. */
+MS_INLINE void tile_sweep(int panels, const ms_tile *t, int64_t count, int64_t begin, int64_t end) {
+  const int rows = TILE_ROWS, vecs = panels * PANEL_VECS;
+  const intptr_t start = -t->depth * (int)sizeof(float);
+  tile_cursor at = {0};
+  MS_UNROLL for (int p = 1; p < panels; p++) {
+    at.panels[p] = p * t->b_stride;
     MS_PIN(at.panels[p]);
   }
-  for (int64_t first = 0; first < count * rows; first += rows, at.b = t.b) {
+  for (int64_t first = 0; first < count * rows; first += rows) {
+    float *const *out = t->out + first;
     TILE_EACH_ROW(i) {
-      at.a[i] = (const char *)(t.a[first + i] + t.depth);
+      at.a[i] = (const char *)t->a[first + i] - start;
       MS_PIN(at.a[i]);
     }
-    for (int64_t left = t.width / PANEL, column = t.column, n; left; left -= n) {
-      n = ms_next_panels(left, TILE_PANELS);
-      MS_UNROLL for (int panels = 1; panels <= TILE_PANELS; panels++)
-        if (n == panels) tile_shallow(panels * PANEL_VECS, &t, &at, t.out + first, column);
-      column += n * PANEL;
+    at.b = t->b + begin * t->b_stride;
+    for (int64_t panel = begin; panel < end; panel += panels, at.b += at.panels[panels - 1]) {
+      int64_t column = t->column + panel * PANEL;
+      tile_sums sums;
+      TILE_EACH(i, j) sums[i][j] = vec_set(0);
+      tile_prefetch(rows, vecs, out, column);
+      at.k = start;
+      MS_KEEP_LOOP while (TILE_STEPS > 1 && at.k % (TILE_STEPS * sizeof(float)))
+        tile_steps(rows, vecs, 1, 1, sums, &at);
+      MS_KEEP_LOOP do tile_steps(rows, vecs, TILE_STEPS, TILE_LANES, sums, &at);
+      while (at.k);
+      tile_add_bias(rows, vecs, sums, t->bias + column);
+      tile_store(rows, vecs, sums, out, column, 1, t->ceiling);
     }
+  }
+}
+
+/* A function for each width: given them all in one, clang runs out of registers. */
+#define TILE_DEFINE_SWEEP(panels)                                                                \
+  static void tile_sweep_##panels(const ms_tile *t, int64_t count, int64_t begin, int64_t end) { \
+    if (panels <= TILE_PANELS) tile_sweep(panels, t, count, begin, end);                         \
+  }
+#define TILE_SWEEP_ENTRY(panels) panels <= TILE_PANELS ? tile_sweep_##panels : NULL,
+#define TILE_SWEEPS(X) X(1) X(2) X(3) X(4)
+
+TILE_SWEEPS(TILE_DEFINE_SWEEP)
+
+MS_API void ms_sweep_tiles(const ms_tile *tile, int64_t count) {
+  static void (*const sweeps[])(const ms_tile *, int64_t, int64_t, int64_t) = {
+      TILE_SWEEPS(TILE_SWEEP_ENTRY)};
+  for (int64_t begin = 0, end = 0, all = tile->width / PANEL; end < all; begin = end) {
+    int64_t n = ms_next_panels(all - begin, TILE_PANELS);
+    while (ms_next_panels(all - end, TILE_PANELS) == n) end += n;
+    sweeps[n - 1](tile, count, begin, end);
   }
 }
 
