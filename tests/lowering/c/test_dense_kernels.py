@@ -167,6 +167,8 @@ def test_attention_with_absorbed_projections(g, everywhere):
         g.case(cross_attention(g, *size, nan_to_zero=True, **terms))
         g.case(cross_attention(g, *size, mask=g.input((keep[:, 0] | ~keep[0]).astype("f4"))))
     g.case(cross_attention(g, 1, 2, 3, 60, 528, 19))
+    for head_size in 48, 64, 80, 144:  # One query meets a few panels of Wk at a time.
+        g.case(cross_attention(g, 1, 2, 1, 20, head_size, 21))
     lower(lowered := g.module())
     assert not any(isinstance(op, kernel.AttentionOp) for op in lowered.walk())
     g.check(everywhere)

@@ -107,21 +107,34 @@ MS_INLINE void panels_stream(int count, ms_type type, int fetches, float *to, co
   }
 }
 
-/* Against a transposed matrix, each result is a dot product with one row of each panel. */
-MS_INLINE float panels_dot(ms_type type, const float *a, const ms_panels *b, int64_t column) {
-  vec sum = vec_set(0);
-  for (int64_t k = 0; k < b->depth; k += PANEL) {
-    MS_UNROLL for (int j = 0; j < PANEL; j += VEC) {
-      vec weights = panels_load(type, b->data, k * b->columns + column * PANEL + j);
-      sum = vec_fma(vec_load(a + k + j), weights, sum);
+/* Against a transposed matrix, each result is a dot product with one row of each panel. This adds
+ * the terms of `count` panels from k on. Each has a load of its own, as the hardware prefetcher
+ * follows the addresses of one instruction. */
+MS_INLINE void panels_dots(int count, ms_type type, int fetches, float *to, const float *a,
+                           const ms_panels *b, int64_t k, int64_t column, int64_t width) {
+  const char *from = ms_panel_at(b, k, column);
+  int64_t length = b->columns, row = PANEL * (type == MS_F32 ? 4 : 2);
+  for (int64_t i = 0; i < width; i++) {
+    vec sum = vec_set(0);
+    MS_UNROLL for (int p = 0; p < count; p++) {
+      uintptr_t line = (uintptr_t)from + (uintptr_t)((p * length + i) * row) + GEMV_LEAD;
+      if (fetches) __builtin_prefetch((const void *)line, 0, 2);
+      MS_UNROLL for (int j = 0; j < PANEL; j += VEC) {
+        vec weights = panels_load(type, from, (p * length + i) * PANEL + j);
+        sum = vec_fma(vec_load(a + k + p * PANEL + j), weights, sum);
+      }
     }
+    to[i] = (k ? to[i] : 0) + vec_total(sum);
   }
-  return vec_total(sum);
 }
 
 MS_INLINE void panels_row(ms_type type, int fetches, float *to, const float *a, const ms_panels *b,
                           int64_t column, int64_t width) {
-  for (int64_t j = 0; b->transposed && j < width; j++) to[j] = panels_dot(type, a, b, column + j);
+  for (int64_t k = 0, n; b->transposed && k < b->depth; k += n * PANEL) {
+    n = ms_least((b->depth - k) / PANEL, GEMV_PANELS);
+    MS_UNROLL for (int count = 1; count <= GEMV_PANELS; count++)
+      if (n == count) panels_dots(count, type, fetches, to, a, b, k, column, width);
+  }
   for (int64_t j = 0, n; !b->transposed && j < width; j += n * PANEL) {
     int64_t left = ms_ceil_div(width - j, PANEL);
     n = ms_ceil_div(left, ms_ceil_div(left, GEMV_PANELS));
