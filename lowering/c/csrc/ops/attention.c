@@ -4,6 +4,7 @@
  * time. The softmax is online: each query keeps its running maximum, and its sums of weights and
  * of weighted values relative to that. A decoder's step has too few queries to share out, so there
  * a task is a segment of the keys. */
+#include "../matmul/product.h"
 #include "../simd/functions.h"
 #include "scores.h"
 #include "../simd/wide.h"
@@ -383,7 +384,7 @@ MS_API void ms_attention(ms_thread *t, const ms_call *call) {
   while (ms_is_uneven(t, groups * blocks) && queries > blocks * 4 * TILE_ROWS) blocks++;
 
   /* Later queries go first, as they may see more keys. */
-  for (int64_t task; (task = ms_next_task(t, 0)) < groups * blocks;) {
+  for (int64_t task, end; (task = ms_take_task(t, groups * blocks, 0, &end)) >= 0;) {
     int64_t group = task / blocks, first = group / parts * sharing;
     ms_range heads = ms_part(sharing, parts, group % parts);
     attention_task(t->scratch, call, (ms_range){first + heads.begin, first + heads.end},
