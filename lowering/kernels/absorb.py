@@ -11,7 +11,7 @@ from ...dialects import ms
 from ...dialects.ms.constants.quantized import is_quantized
 from ...dialects.ms.core.builder import builder_at, replace
 from ...dialects.ms.core.types import F32
-from ...dialects.ms.ops.attention import attention_weights, project_heads
+from ...dialects.ms.ops.attention import attention_weights, project_heads, scaled
 from ...dialects.ms.sizes.dims import is_at_most
 
 _GAIN = 80
@@ -23,6 +23,12 @@ def _pays(op: ms.AttentionOp) -> bool:
     width, size = ms.dims_of(op.k)[-1], op.head_size
     absorbed, plain = length * width * (size + source), source * size * (width + length)
     return is_at_most(100 * absorbed + 1, _GAIN * plain)
+
+
+def _cancels_key_bias(op: ms.AttentionOp) -> bool:
+    """K's bias adds the same to all of a query's products. The softmax cancels that, unless they
+    are capped first, or some are replaced by `fill`."""
+    return not op.softcap and op.keep is None and not op.causal
 
 
 def _stacked(b: ms.GraphBuilder, x: SSAValue, matrices: SSAValue) -> SSAValue:
@@ -62,11 +68,11 @@ class AbsorbProjections(RewritePattern):
 
         w_k, w_v = (block(op.w_kv, index, width, heads, size) for index in (0, 1))
         b_q = None if op.b_qkv is None else block(op.b_qkv, 0, inner)
-        q = b(ms.LinearOp(sequences(op.q, length), op.w_q, b_q))
+        q = scaled(op, b, b(ms.LinearOp(sequences(op.q, length), op.w_q, b_q)))
         q = b.transpose(b.reshape(q, (batch, length, heads, size)), (0, 2, 1, 3))
         keys = b.transpose(sequences(op.k, source), (0, 2, 1))
         products = _stacked(b, by_heads(q, b.transpose(w_k, (1, 2, 0))), keys)
-        if op.b_qkv is not None:
+        if op.b_qkv is not None and not _cancels_key_bias(op):
             shift = b(ms.MulOp(q, block(op.b_qkv, 1, heads, 1, size)))
             products = b(ms.AddOp(products, b(ms.ReduceSumOp(shift, [3], keep_dims=True))))
         weights = attention_weights(op, b, products)

@@ -281,7 +281,7 @@ class AttentionOp(CompositeOp):
     def _attend(self, b: GraphBuilder) -> SSAValue:
         heads = dims_of(self.q)[1]
         k, v = (_repeat_heads(b, x, heads) for x in (self.k, self.v))
-        scores = b(MatMulOp(self.q, b.transpose(k, (0, 1, 3, 2))))
+        scores = scaled(self, b, b(MatMulOp(self.q, b.transpose(k, (0, 1, 3, 2)))))
         return b(MatMulOp(attention_weights(self, b, scores), v))
 
     def _project(self, b: GraphBuilder, w_o: SSAValue) -> Sequence[SSAValue]:
@@ -343,10 +343,12 @@ class AttentionOp(CompositeOp):
         return results
 
 
+def scaled(op: AttentionOp, b: GraphBuilder, x: SSAValue) -> SSAValue:
+    return x if op.scale == 1 else b(MulOp(x, b.scalar(op.scale, x)))
+
+
 def attention_weights(op: AttentionOp, b: GraphBuilder, scores: SSAValue) -> SSAValue:
-    """The probabilities [B, H, S, T], from the plain products Q·Kᵀ."""
-    if op.scale != 1:
-        scores = b(MulOp(scores, b.scalar(op.scale, scores)))
+    """The probabilities [B, H, S, T], from the scaled products Q·Kᵀ."""
     if op.softcap:
         cap = b.scalar(op.softcap, scores)
         scores = b(MulOp(b(TanhOp(b(DivOp(scores, cap)))), cap))

@@ -165,6 +165,7 @@ def test_attention_with_absorbed_projections(g, everywhere):
         g.case(cross_attention(g, *size, sequence_first=True, softcap=0.9))
         g.case(cross_attention(g, *size, fill=-1.0, mask=g.normal(s, t), **terms))
         g.case(cross_attention(g, *size, nan_to_zero=True, **terms))
+        g.case(cross_attention(g, *size, fill=-1.0, causal=True))
         g.case(cross_attention(g, *size, mask=g.input((keep[:, 0] | ~keep[0]).astype("f4"))))
     g.case(cross_attention(g, 1, 2, 3, 60, 528, 19))
     for head_size in 48, 64, 80, 144:  # One query meets a few panels of Wk at a time.
