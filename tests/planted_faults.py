@@ -33,7 +33,7 @@ class Fault(NamedTuple):
     """Text that stands once in the source, wherever that is."""
     wrong: str
     part: str
-    """A lit file or folder, or a pytest file or test."""
+    """A lit file or folder, or a pytest file or test, which may name its layer in brackets."""
 
 
 PASSES, LOWERING = "tests/filecheck/transforms/", "tests/filecheck/lowering/"
@@ -159,7 +159,7 @@ FAULTS = [
           IMAGES + "test_shallow_convolutions_with_a_clamp"),
     Fault("window-slides-despite-a-stride",
           "cut.stride == 1 && g.table_line == depthwise_reach(cut);", "cut.stride == 1;",
-          IMAGES + "test_depthwise_with_a_clamp"),
+          IMAGES + "test_depthwise_with_a_clamp[avx512]"),
     Fault("slice-hoisted-over-causal-attention",
           "is_row and not op.causal:", "is_row:",
           "tests/lowering/c/test_lit_cases.py"),
@@ -224,7 +224,8 @@ class Copy:
             return self.run("lit", "--verbose", "--max-failures=1", "--workers=1", part)
         # One vector layer is enough, and the others would each build the library again.
         layer = "not (avx512 or neon or plain)" if os.uname().machine == "x86_64" else "not avx"
-        return self.run("pytest", "--quiet", "--exitfirst", "-k", layer, part)
+        choice = () if part.endswith("]") else ("-k", layer)
+        return self.run("pytest", "--quiet", "--exitfirst", *choice, part)
 
     def write(self, file, text):
         """Bytecode is trusted by size and second, so a quick edit could go unseen."""
